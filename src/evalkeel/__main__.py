@@ -1,0 +1,3 @@
+from evalkeel.cli.main import console
+
+console()

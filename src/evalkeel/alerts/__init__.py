@@ -1,0 +1,1 @@
+"""Checks on a series, the state of its alerts, and their delivery."""

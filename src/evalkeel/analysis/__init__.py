@@ -1,0 +1,1 @@
+"""Pure functions over rows: comparison, attribution, drift, clusters, calibration."""

@@ -1,0 +1,103 @@
+"""The `evalkeel` command. Only the chosen command's module is imported."""
+
+import argparse
+import gc
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from evalkeel import __version__
+
+COMMANDS = {
+    "init": "write a starter project",
+    "demo": "catch a real regression in a small local model",
+    "validate": "check a suite without calling a model",
+    "run": "run a suite on one or more models",
+    "score": "score rows that already hold a response",
+    "resume": "complete a run and retry its error rows",
+    "rescore": "score a run's stored answers again, as a new run",
+    "verify": "check a run's digest and recompute its report",
+    "show": "show a run's figures, worst cases and errors",
+    "list": "list the runs",
+    "export": "write a run's rows, or all runs' metrics, as CSV",
+    "compare": "say whether a run got worse than another, why, and where",
+    "gate": "run a candidate until its verdict against a baseline is safe",
+    "baseline": "promote, list and roll back baselines",
+    "leaderboard": "rank models and versions side by side",
+    "clusters": "find the kinds of prompt that fail",
+    "trend": "show daily scores for each series",
+    "check": "look for drift, and send alerts",
+    "alerts": "list or accept alerts, or send a test message",
+    "schedule": "run, check and alert on a cron schedule",
+    "reindex": "rebuild the history database from the run directories",
+    "metrics": "export Prometheus metrics and a Grafana dashboard",
+    "report": "write an HTML report",
+    "serve": "open the dashboard",
+    "labels": "import people's labels for a run",
+    "calibrate": "check an evaluator against people's labels",
+    "schema": "print the JSON Schema of a suite or of the settings",
+}
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    if not words or words[0] not in COMMANDS:
+        _overview().parse_args(words or ["--help"])  # prints help or an error, and exits
+
+    from evalkeel.base.errors import EvalkeelError, ExitStatus
+    from evalkeel.cli import options, output
+
+    name = words[0]
+    command = importlib.import_module(f"evalkeel.cli.{name}")
+    parser = argparse.ArgumentParser(f"evalkeel {name}", description=command.__doc__)
+    command.configure(parser)
+    options.add_common(parser)
+    args = parser.parse_args(words[1:])
+    try:
+        with output.notices():
+            return int(command.main(args))
+    except EvalkeelError as error:
+        output.fail(str(error))
+        return error.exit_status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except OSError as error:
+        output.fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        return ExitStatus.BAD_INPUT
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except Exception:
+        # Python's own status for this is 1, which would read as "the model got worse".
+        output.crashed()
+        return ExitStatus.INCOMPLETE
+
+
+def _overview() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "evalkeel",
+        description="Tells you whether your LLM got worse, why, and on which cases.",
+        epilog="Exit status: 0 fine, 1 quality failed, 2 bad input or settings, 3 incomplete.",
+    )
+    parser.add_argument("--version", action="version", version=f"evalkeel {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser
+
+
+def console() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a GBK console cannot show every character
+            stream.reconfigure(errors="replace")
+    # Imports and rows make many objects and few cycles; the default threshold rescans them often.
+    gc.set_threshold(50_000, 20, 20)
+    status = main()
+    gc.freeze()  # spares the collector a last pass over everything at exit
+    sys.exit(status)

@@ -1,0 +1,144 @@
+"""Flags that several commands share. A flag named like a setting overrides that setting."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from evalkeel.base.errors import InputError
+from evalkeel.settings.models import read_models
+from evalkeel.settings.project import Settings
+
+MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
+SWITCH: dict[str, Any] = {"action": "store_true", "default": None}
+RUN_HELP = "a run id, a path, or 'latest'"
+
+
+def add_common(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("every command")
+    group.add_argument("--dir", help="the results folder (default: eval_results)")
+    group.add_argument("--json", action="store_true", help="print only JSON, an object a line")
+    group.add_argument("--config", type=Path, metavar="FILE", help="default: evalkeel.yaml")
+    group.add_argument("--database", metavar="URL", help="default: SQLite in the results folder")
+
+
+def add_suite(parser: ArgumentParser, metavar: str = "SUITE") -> None:
+    parser.add_argument(
+        "suite", nargs="?", metavar=metavar, help="JSON, JSONL, YAML, CSV, TSV or xlsx"
+    )
+    add = parser.add_argument_group("cases").add_argument
+    add("--category", metavar="NAME", help="only these categories", **MANY)
+    add("--difficulty", choices=("easy", "medium", "hard"), **MANY)
+    add("--tag", help="only cases with one of these tags", **MANY)
+    add("--limit", type=int, metavar="N", help="only the first N cases")
+    add("--map", type=_pair, metavar="FIELD=COLUMN", help="such as prompt=问题", **MANY)
+    add("--encoding", help="for text that is not UTF-8, UTF-16 or GB18030")
+    add("--strict", help="refuse unknown keys instead of keeping them as metadata", **SWITCH)
+
+
+def add_models(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("model").add_argument
+    add("--model", metavar="SPEC", help="provider:model, or a name from the settings", **MANY)
+    add("--models", dest="models_file", type=Path, metavar="FILE", help="a YAML or JSON list")
+    add("--model-version", metavar="V", help="default: the name that the server reports")
+    add("--temperature", type=float, help="above 0, scores are a mean of 5 samples by default")
+    add("--top-p", type=float)
+    add("--max-tokens", "--max-new-tokens", type=int, metavar="N")
+    add("--seed", type=int)
+    add("--sample", help="sample at temperature 0.7, unless another is given", **SWITCH)
+    add("--repeats", type=int, metavar="K", help="ask each case K times")
+    add_prompt(parser)
+
+
+def add_prompt(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("prompt").add_argument
+    add("--system", metavar="TEXT", help="a system prompt")
+    add(
+        "--prompt",
+        metavar="FILE",
+        help="a template, or YAML with system, template, examples",
+        **MANY,
+    )
+    add("--shots", type=int, metavar="N", help="how many of the examples to show (default: all)")
+
+
+def add_scoring(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("scoring").add_argument
+    add(
+        "--evaluator",
+        type=_value,
+        metavar="NAME",
+        help="a name, or JSON with options (default: auto)",
+    )
+    add("--pass-mark", type=float, metavar="SCORE", help="the lowest score that passes")
+    add("--judge", metavar="SPEC", help="the models that llm_judge asks", **MANY)
+    add("--judge-concurrency", type=int, metavar="N")
+
+
+def add_calls(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("calls").add_argument
+    add("--base-url", metavar="URL", help="for the models and judges on this command line")
+    add(
+        "--set", dest="options", type=_option, metavar="KEY=VALUE", help="a runner's option", **MANY
+    )
+    add("--concurrency", type=int, metavar="N", help="the most requests in flight (default: 10)")
+    add("--retries", type=int, metavar="N", help="default: 7")
+    add("--timeout", type=float, metavar="SECONDS", help="for one whole request (default: 300)")
+    add("--requests-per-minute", "--rpm", type=float, metavar="N")
+    add("--tokens-per-minute", "--tpm", type=float, metavar="N")
+    add("--budget", type=float, metavar="DOLLARS", help="stop, resumably, when this is spent")
+    add("--cache", help="reuse answers to identical requests", **SWITCH)
+    add("--cluster", metavar="ADDRESS", help="a Dask scheduler's address, or 'local'")
+
+
+def add_floors(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("floors").add_argument
+    add("--min-accuracy", type=float, metavar="SHARE", help="exit 1 below this")
+    add("--min-coverage", type=float, metavar="SHARE", help="exit 3 below this (default: 0.95)")
+
+
+def add_output(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--output", type=Path, metavar="FILE", help="also write the report (JSON) or rows (.csv)"
+    )
+
+
+def settings_from(args: Namespace) -> Settings:
+    flags = {key: value for key, value in vars(args).items() if key in Settings.__struct_fields__}
+    for key in ("map", "options", "vary"):
+        if flags.get(key):
+            flags[key] = dict(flags[key])
+    if path := getattr(args, "models_file", None):
+        flags["model"] = [*(flags["model"] or ()), *read_models(path)]
+    return Settings.load(args.config).override(**flags)
+
+
+def suite_path(settings: Settings) -> str:
+    if not settings.suite:
+        raise InputError("name a suite file, or set 'suite' in evalkeel.yaml.")
+    return settings.suite
+
+
+def variation(text: str) -> tuple[str, list[Any]]:
+    key, values = _pair(text)
+    return key, [_value(value) for value in values.split(",")]
+
+
+def _pair(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not (key and equals):
+        raise ArgumentTypeError("write it as NAME=VALUE")
+    return key, value
+
+
+def _option(text: str) -> tuple[str, Any]:
+    key, value = _pair(text)
+    return key.replace("-", "_"), _value(value)
+
+
+def _value(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except msgspec.DecodeError:
+        return text

@@ -1,0 +1,25 @@
+"""Complete a run that was interrupted or stopped, and retry its error rows."""
+
+from argparse import ArgumentParser, Namespace
+
+from evalkeel.cli import options
+from evalkeel.cli.running import make_runs
+from evalkeel.run.record import RunRecord
+from evalkeel.workflows.resuming import resume
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help=options.RUN_HELP)
+    options.add_output(parser)
+    options.add_calls(parser)
+    options.add_floors(parser)
+
+
+def main(args: Namespace) -> int:
+    settings = options.settings_from(args)
+    args.record = RunRecord.find(args.run, settings.results_dir)
+    return make_runs(
+        args,
+        settings,
+        lambda observers: [resume(args.record, observers=observers, settings=settings)],
+    )

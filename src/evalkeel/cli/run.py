@@ -1,0 +1,51 @@
+"""Run a suite on one or more models, prompts and settings."""
+
+from argparse import ArgumentParser, Namespace
+
+from evalkeel.cli import options, output
+from evalkeel.cli.running import make_runs
+from evalkeel.settings.project import Settings
+from evalkeel.workflows.matrix import Matrix
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_suite(parser)
+    parser.add_argument("--run-id", metavar="ID", help="with several runs: ID-1, ID-2, ...")
+    options.add_output(parser)
+    parser.add_argument("--dry-run", action="store_true", help="check and estimate; call nothing")
+    parser.add_argument(
+        "--vary",
+        type=options.variation,
+        metavar="KEY=A,B",
+        help="one run for each value, such as temperature=0,0.7",
+        **options.MANY,
+    )
+    options.add_models(parser)
+    options.add_scoring(parser)
+    options.add_calls(parser)
+    options.add_floors(parser)
+
+
+def main(args: Namespace) -> int:
+    settings = options.settings_from(args)
+    suite = options.suite_path(settings)
+    if args.dry_run:
+        return _dry_run(suite, settings, as_json=args.json)
+    return make_runs(
+        args,
+        settings,
+        lambda observers: Matrix(suite, settings, run_id=args.run_id, observers=observers).run(),
+    )
+
+
+def _dry_run(suite: str, settings: Settings, *, as_json: bool) -> int:
+    from evalkeel.report.run_tables import print_estimates
+    from evalkeel.run.estimate import estimate
+
+    estimates = [estimate(plan, meta) for _, plan, meta in Matrix(suite, settings).cells]
+    if as_json:
+        for each in estimates:
+            output.emit(each)
+    else:
+        print_estimates(estimates)
+    return 0

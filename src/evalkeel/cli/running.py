@@ -1,0 +1,108 @@
+"""What the commands that make runs share: progress, Ctrl-C, printing and the exit status."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import cast
+
+from evalkeel.base.errors import ExitStatus, RunStopped
+from evalkeel.base.files import write_json
+from evalkeel.cli import output
+from evalkeel.cli.progress import ProgressDisplay
+from evalkeel.run.engine import Observer
+from evalkeel.run.plan import resume_command
+from evalkeel.run.record import RunRecord
+from evalkeel.run.summary import Report
+from evalkeel.settings.project import Settings
+
+Outcomes = Callable[[list[Observer]], Iterable[Report | RunStopped]]
+
+
+@contextmanager
+def watched(settings: Settings) -> Iterator[list[Observer]]:
+    """Show progress, say how to go on after Ctrl-C, keep a user's `print` out of the results."""
+    display = ProgressDisplay()
+    try:
+        with redirect_stdout(sys.stderr):
+            yield [display]
+    except KeyboardInterrupt:
+        if display.run_id:
+            command = resume_command(RunRecord(settings.results_dir / display.run_id))
+            output.note(f"Interrupted. The rows so far are kept. To go on: {command}")
+        raise
+
+
+def make_runs(args: Namespace, settings: Settings, outcomes: Outcomes) -> ExitStatus:
+    """Print each run's report as it comes. An incomplete run outranks a low score."""
+    reports: list[Report] = []
+    statuses = [ExitStatus.OK]
+    results = sys.stdout
+    with watched(settings) as observers:
+        for outcome in _caught(outcomes, observers):
+            stopped = outcome if isinstance(outcome, RunStopped) else None
+            report = cast(Report | None, stopped.report if stopped else outcome)
+            if report:
+                reports.append(report)
+                with redirect_stdout(results):
+                    _print(report, args, settings)
+            if stopped:
+                output.fail(str(stopped))
+                statuses.append(ExitStatus.INCOMPLETE)
+            elif report:
+                statuses.append(_against_floors(report, args, settings))
+    if len(reports) > 1 and not args.json:
+        from evalkeel.report.run_tables import print_side_by_side
+
+        print_side_by_side(reports)
+    if args.output and reports:
+        _write(args.output, reports, args, settings)
+    return max(statuses)
+
+
+def _caught(outcomes: Outcomes, observers: list[Observer]) -> Iterator[Report | RunStopped]:
+    try:
+        yield from outcomes(observers)
+    except RunStopped as stopped:
+        yield stopped
+
+
+def _record(report: Report, args: Namespace, settings: Settings) -> RunRecord:
+    """`resume` works where its run lies, which may be outside the results folder."""
+    return getattr(args, "record", None) or RunRecord(settings.results_dir / report["run_id"])
+
+
+def _print(report: Report, args: Namespace, settings: Settings) -> None:
+    if args.json:
+        output.emit(report)
+    else:
+        from evalkeel.report.run_tables import print_run
+
+        print_run(report, _record(report, args, settings).path)
+
+
+def _against_floors(report: Report, args: Namespace, settings: Settings) -> ExitStatus:
+    accuracy, floor = report["accuracy"], settings.min_accuracy
+    if accuracy is None or report["coverage"] < settings.min_coverage:
+        record = _record(report, args, settings)
+        first = next(row for row in record.rows() if row.error)
+        output.fail(
+            f"only {report['coverage']:.1%} of the rows were scored, and the floor is "
+            f"{settings.min_coverage:.0%}. Case '{first.id}': {first.error}\n"
+            f"To try those rows again: {resume_command(record)}"
+        )
+        return ExitStatus.INCOMPLETE
+    if floor is not None and accuracy < floor:
+        output.note(f"failed: the accuracy of {accuracy:.1%} is under the floor of {floor:.1%}.")
+        return ExitStatus.QUALITY_FAILED
+    return ExitStatus.OK
+
+
+def _write(path: Path, reports: list[Report], args: Namespace, settings: Settings) -> None:
+    if path.suffix.lower() == ".csv":
+        from evalkeel.report.spreadsheet import write_rows
+
+        write_rows(path, [_record(report, args, settings) for report in reports])
+    else:
+        write_json(path, reports if len(reports) > 1 else reports[0])

@@ -1,0 +1,1 @@
+"""Evaluators: the contract, answer extraction, rules, embeddings, judges and sandboxed tests."""

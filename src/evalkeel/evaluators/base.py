@@ -1,0 +1,141 @@
+"""The contract for scoring an answer."""
+
+import asyncio
+import dataclasses
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any, ClassVar
+
+import msgspec
+
+from evalkeel.base.errors import EvalkeelError
+from evalkeel.base.identity import object_hash
+from evalkeel.base.loop import block_on
+from evalkeel.base.redaction import redact
+from evalkeel.base.validation import Share, convert
+from evalkeel.runners.client import ModelClient
+from evalkeel.runners.pool import ModelPool
+from evalkeel.runners.types import Completion, Usage, split_reasoning
+from evalkeel.suite.case import EvalSample
+
+
+class Verdict(msgspec.Struct, frozen=True, gc=False):
+    score: float
+    """From 0 to 1."""
+    extracted: str | None = None
+    """The part of the answer that was scored."""
+    detail: dict[str, Any] = {}
+    """Why: the rule that applied, a judge's reason, a test's output."""
+    flags: tuple[str, ...] = ()
+    usage: Usage | None = None
+    """What judges used."""
+
+
+class EvaluatorError(EvalkeelError):
+    """The answer could not be scored. It gets no score, and the row says why."""
+
+    def __init__(
+        self, message: str, detail: dict[str, Any] | None = None, usage: Usage | None = None
+    ) -> None:
+        super().__init__(redact(message))
+        self.detail = detail or {}
+        self.usage = usage
+
+
+class Evaluator:
+    """Write `score`, or `evaluate` to see the whole case and explain. Each gives the other."""
+
+    pass_mark: float = 0.5
+    """The lowest score that passes."""
+    revision: ClassVar[int] = 1
+    """Raise it when verdicts change, so that comparisons put the change down to the evaluator."""
+    instant: ClassVar[bool] = False
+    """True if scoring takes microseconds, so that the answer need not be saved first."""
+
+    def score(self, pred: str, ref: Any, **kwargs: Any) -> float:
+        """A score from 0 to 1. `kwargs` holds the case's other fields, such as `prompt`."""
+        case = self._case(ref, kwargs)
+
+        async def once() -> Verdict:
+            models = ModelPool()
+            try:
+                self.prepare(models)
+                self.check(case)
+                return await self.evaluate(case, Completion(split_reasoning(pred)[0]))
+            finally:
+                await self.aclose()
+                await models.aclose()
+
+        return block_on(once()).score
+
+    def aggregate(self, scores: Sequence[float]) -> Any:
+        """The mean. What a subclass returns in its place is reported as `aggregate`."""
+        return math.fsum(scores) / len(scores) if scores else None
+
+    async def evaluate(self, case: EvalSample, answer: Completion) -> Verdict:
+        """Score `answer.text`, which holds no reasoning blocks, or raise `EvaluatorError`."""
+        return Verdict(
+            await asyncio.get_running_loop().run_in_executor(
+                self._thread, score_case, self, case, answer.text
+            )
+        )
+
+    def prepare(self, models: ModelPool) -> None:
+        """Get ready for a run, or raise `InputError`. It comes before any model call."""
+
+    def check(self, case: EvalSample) -> None:
+        """Raise `InputError` if the case lacks what this evaluator needs."""
+
+    def paid_calls(self) -> Sequence[ModelClient]:
+        """The model of each call that one answer needs, once prepared. Estimates count them."""
+        return ()
+
+    async def aclose(self) -> None:
+        """Release what `prepare` took. The evaluator may be prepared again."""
+
+    def describe(self) -> dict[str, Any]:
+        """The options that shape the verdicts. They are recorded and hashed."""
+        if not (dataclasses.is_dataclass(self) and type(self).__module__.startswith("evalkeel.")):
+            return {"code": object_hash(self)}
+        values = {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.init}
+        options: dict[str, Any] = msgspec.to_builtins(values, enc_hook=_type_name)
+        return options
+
+    @cached_property
+    def _thread(self) -> ThreadPoolExecutor:
+        # One thread keeps the event loop free without asking that `score` be thread-safe.
+        return ThreadPoolExecutor(1, "evalkeel-evaluator")
+
+    @staticmethod
+    def _case(ref: Any, fields: dict[str, Any]) -> EvalSample:
+        return convert({**fields, "reference": ref}, EvalSample, "score()")
+
+
+def score_case(evaluator: Evaluator, case: EvalSample, text: str) -> float:
+    fields = msgspec.structs.asdict(case) | {"prompt": case.question}
+    return evaluator.score(text, fields.pop("reference"), **fields)
+
+
+def _type_name(value: object) -> str:
+    return type(value).__qualname__
+
+
+@dataclasses.dataclass(kw_only=True, eq=False)
+class Rule(Evaluator):
+    """An evaluator that is a quick, pure function of the case and the answer's text."""
+
+    pass_mark: Share = 1.0
+    instant: ClassVar[bool] = True
+
+    def verdict(self, case: EvalSample, text: str) -> Verdict:
+        raise NotImplementedError
+
+    def score(self, pred: str, ref: Any, **kwargs: Any) -> float:
+        case = self._case(ref, kwargs)
+        self.check(case)
+        return self.verdict(case, split_reasoning(pred)[0]).score
+
+    async def evaluate(self, case: EvalSample, answer: Completion) -> Verdict:
+        return self.verdict(case, answer.text)

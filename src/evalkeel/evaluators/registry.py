@@ -1,0 +1,28 @@
+"""Evaluators by name."""
+
+from evalkeel.base.registry import Registry
+from evalkeel.evaluators.base import Evaluator
+
+EVALUATORS = Registry[Evaluator](
+    "evaluator",
+    {
+        "exact": "evalkeel.evaluators.rules.exact:Exact",
+        "regex": "evalkeel.evaluators.rules.pattern:Regex",
+        "contains": "evalkeel.evaluators.rules.contains:Contains",
+        "short_answer": "evalkeel.evaluators.rules.short_answer:ShortAnswer",
+        "f1": "evalkeel.evaluators.rules.f1:F1",
+        "refusal": "evalkeel.evaluators.rules.refusal:Refusal",
+        "numeric": "evalkeel.evaluators.rules.numeric:Numeric",
+        "math": "evalkeel.evaluators.rules.math:Math",
+        "choice": "evalkeel.evaluators.rules.choice:Choice",
+        "boolean": "evalkeel.evaluators.rules.boolean:Boolean",
+        "date": "evalkeel.evaluators.rules.date:Date",
+        "json": "evalkeel.evaluators.rules.json:Json",
+        "tool_call": "evalkeel.evaluators.rules.tool_call:ToolCalls",
+        "constraints": "evalkeel.evaluators.constraints.evaluator:Constraints",
+        "embedding": "evalkeel.evaluators.embedding.evaluator:Embedding",
+        "llm_judge": "evalkeel.evaluators.judge.evaluator:LlmJudge",
+        "unit_test": "evalkeel.evaluators.unit_test.evaluator:UnitTest",
+        "weighted": "evalkeel.evaluators.weighted:Weighted",
+    },
+)

@@ -1,0 +1,166 @@
+"""Which evaluator scores which case, and the one gate that every verdict passes."""
+
+from collections.abc import Mapping
+from copy import copy
+from numbers import Real
+from typing import Any, NamedTuple
+
+import msgspec
+
+from evalkeel.base.errors import InputError
+from evalkeel.base.hashing import content_hash
+from evalkeel.base.redaction import describe_error
+from evalkeel.base.registry import import_from_project
+from evalkeel.base.validation import Share, build, convert, parameters
+from evalkeel.evaluators.auto import pick_method
+from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
+from evalkeel.evaluators.registry import EVALUATORS
+from evalkeel.runners.pool import ModelPool
+from evalkeel.runners.types import Completion, Failure, ModelError
+from evalkeel.suite.case import EvalSample
+
+AUTO = "auto"
+EvaluatorChoice = str | Mapping[str, Any] | list[Any] | Evaluator | None
+# 0.6 as a weighted mean or as 3 of 5 must meet a pass mark of 0.6.
+_ROUNDING = 1e-9
+
+
+def as_config(choice: str | Mapping[str, Any] | list[Any] | None) -> dict[str, Any]:
+    """An evaluator as users name it, in the shape of `evaluator_config`."""
+    if isinstance(choice, str):
+        return {"method": choice}
+    if isinstance(choice, list):
+        return {"method": "weighted", "evaluators": choice}
+    return dict(choice or {})
+
+
+def merge_configs(default: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """`own` on top of `default`, whose options do not carry over to another method."""
+    if "method" in own and own["method"] != default.get("method", own["method"]):
+        return dict(own)
+    return {**default, **own}
+
+
+class Scorer(NamedTuple):
+    """An evaluator that is ready for use, with the name and hash that its rows record."""
+
+    name: str
+    evaluator: Evaluator
+    hash: str
+
+    def hash_for(self, case: EvalSample) -> str:
+        if case.expected_pattern is None or self.name not in ("regex", "weighted"):
+            return self.hash
+        return content_hash([self.hash, case.expected_pattern])
+
+    def passes(self, score: float) -> bool:
+        return score >= self.evaluator.pass_mark - _ROUNDING
+
+    async def verdict(self, case: EvalSample, answer: Completion) -> Verdict:
+        """A verdict with a valid score; else `EvaluatorError`, or a judge's fatal `ModelError`."""
+        try:
+            verdict = await self.evaluator.evaluate(case, answer)
+        except EvaluatorError:
+            raise
+        except ModelError as error:
+            if error.failure is Failure.FATAL:
+                raise
+            raise EvaluatorError(str(error)) from None
+        except Exception as error:
+            raise EvaluatorError(describe_error(error)) from None
+        score: object = verdict.score
+        if type(score) is float and 0 <= score <= 1:
+            return verdict
+        if hasattr(score, "item"):  # numpy and torch scalars
+            score = score.item()
+        if not (isinstance(score, Real) and 0 <= float(score) <= 1):
+            raise EvaluatorError(f"{self.name} gave {score!r:.80}; a score is from 0 to 1.")
+        return msgspec.structs.replace(verdict, score=float(score))
+
+
+class Scoring:
+    """A case's own `evaluator_config` wins over the run's evaluator, and that over the suite's."""
+
+    def __init__(
+        self,
+        models: ModelPool,
+        choice: EvaluatorChoice = None,
+        suite_default: Mapping[str, Any] | None = None,
+        pass_mark: float | None = None,
+    ) -> None:
+        self._models = models
+        self._scorers: dict[object, Scorer | InputError] = {}
+        self._from_code: dict[str, Any] = {}
+        self.default: dict[str, Any]
+        self.is_object = isinstance(choice, Evaluator)
+        if isinstance(choice, Evaluator):
+            self.default = {"method": str(getattr(choice, "name", type(choice).__name__))}
+            self._from_code[self.default["method"]] = choice
+        else:
+            chosen = as_config(choice)
+            if chosen.get("method") == AUTO:
+                del chosen["method"]
+            self.default = merge_configs(suite_default or {}, chosen)
+            # Only the caller may name code: a suite is data.
+            if str(method := chosen.get("method")).startswith("python:"):
+                self._from_code[str(method)] = import_from_project(str(method).partition(":")[2])
+        if pass_mark is not None:
+            self.default["pass_mark"] = pass_mark
+
+    @property
+    def method(self) -> str:
+        return str(self.default.get("method", AUTO))
+
+    def scorer(self, case: EvalSample) -> Scorer:
+        own = case.evaluator_config
+        return self.scorer_from(merge_configs(self.default, own) if own else self.default, case)
+
+    def scorer_from(self, config: Mapping[str, Any], case: EvalSample) -> Scorer:
+        method = config.get("method", AUTO)
+        if method == AUTO:
+            method = pick_method(case, config)
+        key = method if config is self.default else (str(method), content_hash(config))
+        if (scorer := self._scorers.get(key)) is None:
+            try:
+                scorer = self._build(str(method), config)
+            except InputError as error:
+                scorer = error
+            self._scorers[key] = scorer
+        if isinstance(scorer, InputError):
+            raise InputError(*scorer.faults)
+        return scorer
+
+    def scorers(self) -> list[Scorer]:
+        """Those that the cases so far have needed."""
+        return [scorer for scorer in self._scorers.values() if isinstance(scorer, Scorer)]
+
+    async def aclose(self) -> None:
+        for scorer in self.scorers():
+            await scorer.evaluator.aclose()
+
+    def _build(self, method: str, config: Mapping[str, Any]) -> Scorer:
+        options = {key: value for key, value in config.items() if key != "method"}
+        evaluator = self._configure(method, options)
+        evaluator.prepare(self._models)
+        identity = [method, evaluator.revision, evaluator.pass_mark, evaluator.describe()]
+        return Scorer(method, evaluator, content_hash(identity))
+
+    def _configure(self, method: str, options: dict[str, Any]) -> Evaluator:
+        where = f"evaluator '{method}'"
+        factory = self._from_code[method] if method in self._from_code else EVALUATORS[method]
+        if isinstance(factory, Evaluator):
+            # A case's pass mark must not change the caller's object.
+            instance = copy(factory) if options else factory
+            factory = lambda: instance  # noqa: E731
+        pass_mark = None if "pass_mark" in parameters(factory) else options.pop("pass_mark", None)
+        evaluator = build(factory, options, where)
+        kind = type(evaluator)
+        if not isinstance(evaluator, Evaluator) or (
+            kind.score is Evaluator.score and kind.evaluate is Evaluator.evaluate
+        ):
+            raise InputError(
+                f"{where} must be an Evaluator with a method score(pred, ref, **kwargs)."
+            )
+        if pass_mark is not None:
+            evaluator.pass_mark = convert(pass_mark, Share, f"{where}: pass_mark")
+        return evaluator

@@ -1,0 +1,1 @@
+"""The index of finished runs, and baselines."""

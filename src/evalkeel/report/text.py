@@ -1,0 +1,47 @@
+"""Figures and foreign text, made fit to show."""
+
+import re
+from collections.abc import Sequence
+
+# Control characters can move a terminal's cursor, and the others can reverse what is shown.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+UNKNOWN = "-"
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def one_line(value: object, width: int = 100) -> str:
+    """The start of any value, on one line."""
+    text = " ".join(str(value)[: 8 * width].split())
+    return printable(text if len(text) <= width else f"{text[: width - 1]}…")
+
+
+def percent(share: float | None) -> str:
+    return UNKNOWN if share is None else f"{share:.1%}"
+
+
+def percent_range(bounds: Sequence[float] | None) -> str:
+    return UNKNOWN if bounds is None else f"{100 * bounds[0]:.1f} to {100 * bounds[1]:.1f}"
+
+
+def points(change: float | None) -> str:
+    """A change of a share, in percentage points."""
+    return UNKNOWN if change is None else f"{100 * change:+.1f}"
+
+
+def seconds(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    return f"{value * 1000:.0f} ms" if value < 1 else f"{value:.2f} s"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    return f"${amount:,.2f}" if amount >= 1 or not amount else f"${amount:.6f}".rstrip("0")
+
+
+def count(number: int | None) -> str:
+    return UNKNOWN if number is None else f"{number:,}"

@@ -1,0 +1,99 @@
+"""`raw_results.jsonl` while a run is going: append only, and the last line for a row counts."""
+
+from array import array
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from evalkeel.base.files import replacing
+from evalkeel.run.rows import Row, decode_row
+from evalkeel.suite.suite import EvalSuite
+
+_encode = msgspec.json.Encoder(enc_hook=str).encode
+_ABSENT = -1
+
+
+class Journal:
+    """Rows by slot, where a row's slot is `case index * repeats + repeat`."""
+
+    def __init__(self, path: Path, suite: EvalSuite, repeats: int) -> None:
+        self._path = path
+        self._starts = array("q", [_ABSENT]) * (len(suite) * repeats)
+        self._scored = bytearray(len(self._starts))
+        self._served: Counter[str] = Counter()
+        self._end = 0
+        self._failure: OSError | None = None
+        # Unbuffered, so that a row outlives the process as soon as it is written.
+        self._writer = path.open("ab", buffering=0)
+        self._reader = path.open("rb")
+        if path.stat().st_size:
+            self._recover({case.id: index * repeats for index, case in enumerate(suite)}, repeats)
+
+    def _recover(self, first_slots: dict[str, int], repeats: int) -> None:
+        for line in self._reader:
+            if not line.endswith(b"\n"):
+                self._writer.truncate(self._end)
+                break
+            # A damaged line costs its row alone, which is asked again.
+            with suppress(msgspec.DecodeError, KeyError):
+                if 0 <= (row := decode_row(line)).repeat < repeats:
+                    self._note(first_slots[row.id] + row.repeat, row)
+            self._end += len(line)
+        self._reader.close()  # its buffer may hold the torn line
+        self._reader = self._path.open("rb")
+
+    def _note(self, slot: int, row: Row) -> None:
+        self._starts[slot] = self._end
+        self._scored[slot] = row.status == "scored"
+        if row.served_model:
+            self._served[row.served_model] += 1
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def count_scored(self) -> int:
+        return self._scored.count(1)
+
+    def served_models(self) -> tuple[str, ...]:
+        return tuple(name for name, _ in self._served.most_common())
+
+    def is_scored(self, slot: int) -> bool:
+        return bool(self._scored[slot])
+
+    def get(self, slot: int) -> Row | None:
+        start = self._starts[slot]
+        return None if start == _ABSENT else decode_row(self._line_at(start))
+
+    def append(self, slot: int, row: Row) -> None:
+        if self._failure:  # another line would be joined to the torn one
+            raise self._failure
+        line = _encode(row) + b"\n"
+        try:
+            written = self._writer.write(line)
+            while written < len(line):
+                written += self._writer.write(line[written:])
+        except OSError as error:
+            self._failure = error
+            raise
+        self._note(slot, row)
+        self._end += len(line)
+
+    def finish(self) -> None:
+        """Leave one line for each row, in the suite's order."""
+        with replacing(self._path) as file:
+            file.writelines(self._lines())
+            self.close()
+
+    def _lines(self) -> Iterator[bytes]:
+        return (self._line_at(start) for start in self._starts if start != _ABSENT)
+
+    def _line_at(self, start: int) -> bytes:
+        self._reader.seek(start)
+        return self._reader.readline()
+
+    def close(self) -> None:
+        self._writer.close()
+        self._reader.close()

@@ -1,0 +1,94 @@
+"""`meta.json`: what was run, on what, and how."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+import msgspec
+
+from evalkeel.settings.models import ModelSpec
+from evalkeel.suite.prompt import Prompt
+
+FORMAT_VERSION = 1
+
+RunKind = Literal["run", "score", "rescore", "gate"]
+
+
+class DatasetInfo(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    version: str | None
+    description: str
+    path: str | None
+    size: int
+    hash: str
+    """Of the cases' hashes, in any order."""
+    filters: dict[str, Any]
+    evaluator_config: dict[str, Any]
+    """The suite's own default."""
+
+
+class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    hash: str
+    spec: ModelSpec | None
+    """How to call it again, without secrets. None for recorded answers."""
+    settings: dict[str, Any] = {}
+    """As sent."""
+    served_models: tuple[str, ...] = ()
+    """The names that the server reported, the most frequent first."""
+    notes: tuple[str, ...] = ()
+
+
+class PromptInfo(msgspec.Struct, frozen=True, kw_only=True):
+    hash: str
+    prompt: Prompt
+    variables: tuple[str, ...]
+    """The names that its templates use. Metadata of those names is in each case's hash."""
+
+
+class EvaluatorInfo(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    hash: str
+    """Of how each case is scored, in any order."""
+    config: dict[str, Any]
+    methods: dict[str, int]
+    """How many cases each evaluator scores."""
+    judges: tuple[ModelSpec, ...] = ()
+    is_object: bool = False
+    aggregate: Any = None
+    """What a user's own `Evaluator.aggregate` returned."""
+
+
+class RunMeta(msgspec.Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    run_id: str
+    kind: RunKind
+    timestamp: datetime
+    """When the answers were given: the start of the run, or `--at`."""
+    created: datetime
+    model_version: str | None
+    repeats: int
+    sampled: bool
+    dataset_info: DatasetInfo
+    model_info: ModelInfo
+    prompt_info: PromptInfo
+    evaluator_info: EvaluatorInfo
+    source_run: str | None = None
+    """The run whose answers a rescore uses."""
+    stopped_early: str | None = None
+    """Why the gate needed no more cases."""
+    stop_error: str | None = None
+    """The fatal error that left cases unasked."""
+    git_revision: str | None
+    packages: dict[str, str]
+
+    @property
+    def series(self) -> tuple[str, str]:
+        return self.dataset_info.name, self.model_info.name
+
+    @property
+    def partial(self) -> bool:
+        return bool(self.dataset_info.filters or self.stopped_early)
+
+    @property
+    def in_trends(self) -> bool:
+        return not self.partial and self.kind != "rescore"

@@ -1,0 +1,168 @@
+"""A run that is checked and ready, and how it becomes a finished record."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from evalkeel.base.clock import now
+from evalkeel.base.errors import InputError, RunStopped
+from evalkeel.base.files import write_json
+from evalkeel.base.redaction import describe_error, redact_data
+from evalkeel.evaluators.base import Evaluator
+from evalkeel.evaluators.scoring import Scoring
+from evalkeel.run.answers import Answers, ModelAnswers
+from evalkeel.run.checks import check_cases
+from evalkeel.run.engine import Engine, Observer
+from evalkeel.run.journal import Journal
+from evalkeel.run.meta import DatasetInfo, EvaluatorInfo, ModelInfo, PromptInfo, RunKind, RunMeta
+from evalkeel.run.provenance import git_revision, package_versions
+from evalkeel.run.record import REPORT, ROWS, RunRecord, new_run_id
+from evalkeel.run.summary import summarise
+from evalkeel.runners.pool import ModelPool
+from evalkeel.settings.models import ModelSpec
+from evalkeel.suite.prompt import Prompt
+from evalkeel.suite.suite import EvalSuite
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    suite: EvalSuite
+    answers: Answers
+    scoring: Scoring
+    models: ModelPool
+
+    def describe(
+        self,
+        kind: RunKind,
+        model_info: ModelInfo,
+        prompt: Prompt,
+        *,
+        run_id: str | None = None,
+        repeats: int = 1,
+        sampled: bool = False,
+        model_version: str | None = None,
+        at: datetime | None = None,
+    ) -> RunMeta:
+        """Check every case, and say what the run will be."""
+        suite, created, variables = self.suite, now(), tuple(prompt.variables())
+        checked = check_cases(suite, self.scoring, self.answers, variables)
+        return RunMeta(
+            run_id=run_id or new_run_id(created),
+            kind=kind,
+            timestamp=at or created,
+            created=created,
+            model_version=model_version,
+            repeats=repeats,
+            sampled=sampled,
+            dataset_info=DatasetInfo(
+                name=suite.name,
+                version=suite.version,
+                description=suite.description,
+                path=str(suite.path) if suite.path else None,
+                size=len(suite),
+                hash=checked.suite_hash,
+                filters=msgspec.to_builtins(suite.filters),
+                evaluator_config=redact_data(suite.evaluator_config),
+            ),
+            model_info=model_info,
+            prompt_info=PromptInfo(hash=prompt.content_hash(), prompt=prompt, variables=variables),
+            evaluator_info=EvaluatorInfo(
+                name=self.scoring.method,
+                hash=checked.evaluator_hash,
+                config=redact_data(self.scoring.default),
+                methods=checked.methods,
+                judges=tuple(storable(spec) for spec in self.models.judges_in_use()),
+                is_object=self.scoring.is_object,
+            ),
+            git_revision=git_revision(suite.path.parent if suite.path else Path()),
+            packages=package_versions(),
+        )
+
+    async def start(
+        self, meta: RunMeta, results_dir: Path, observers: Iterable[Observer] = ()
+    ) -> RunRecord:
+        try:
+            with RunRecord.create(results_dir, meta, self.suite) as record:
+                await self.complete(record, observers)
+        except OSError as error:
+            raise InputError(
+                f"cannot start a run in {results_dir}: {error.strerror}. Choose another --dir."
+            ) from None
+        return record
+
+    async def complete(self, record: RunRecord, observers: Iterable[Observer] = ()) -> None:
+        """Do what the record lacks, and write its report. The caller holds its lock."""
+        meta = record.meta
+        try:
+            (record.path / REPORT).unlink(missing_ok=True)
+            journal = Journal(record.path / ROWS, self.suite, meta.repeats)
+            engine = Engine(
+                meta, self.suite, self.answers, self.scoring, self.models, journal, observers
+            )
+            try:
+                await engine.run()
+                journal.finish()
+            finally:
+                journal.close()
+            meta = replace(meta, stop_error=engine.stop_error, stopped_early=engine.stopped_early)
+            record.write_meta(self._with_outcome(meta, record, journal.served_models()))
+            report = summarise(record.meta, record.final_rows(), record.digest())
+            write_json(record.path / REPORT, report)
+        except OSError as error:
+            raise RunStopped(
+                f"cannot write to {record.path}: {error.strerror}. The rows so far are kept. "
+                f"When that is mended: {resume_command(record)}"
+            ) from None
+
+    async def aclose(self) -> None:
+        await self.scoring.aclose()
+        await self.models.aclose()
+
+    def _with_outcome(self, meta: RunMeta, record: RunRecord, served: tuple[str, ...]) -> RunMeta:
+        """Add what only the finished calls can tell."""
+        model = meta.model_info
+        # A version that the user typed stays; one that came from the server follows it.
+        typed = meta.model_version not in (None, *model.served_models[:1])
+        version = meta.model_version if typed else next(iter(served), meta.model_version)
+        model = replace(model, served_models=served)
+        if isinstance(self.answers, ModelAnswers):
+            client = self.answers.client
+            notes = tuple(dict.fromkeys((*model.notes, *client.runner.notes())))
+            model = replace(model, settings=client.settings(), notes=notes)
+        return replace(
+            meta,
+            model_info=model,
+            model_version=version,
+            evaluator_info=replace(meta.evaluator_info, aggregate=self._aggregate(record)),
+            packages=meta.packages | package_versions(),
+        )
+
+    def _aggregate(self, record: RunRecord) -> Any:
+        for scorer in self.scoring.scorers():
+            overridden = type(scorer.evaluator).aggregate is not Evaluator.aggregate
+            if overridden and scorer.name == self.scoring.method:
+                own = (row for row in record.final_rows() if row.evaluator == scorer.name)
+                scores = [row.score for row in own if row.score is not None]
+                try:
+                    return msgspec.to_builtins(scorer.evaluator.aggregate(scores), enc_hook=float)
+                except Exception as error:  # the rows and the report matter more
+                    log.warning("%s.aggregate failed: %s", scorer.name, describe_error(error))
+        return None
+
+
+def storable(spec: ModelSpec) -> ModelSpec:
+    return msgspec.convert(redact_data(msgspec.to_builtins(spec)), ModelSpec)
+
+
+def resume_command(record: RunRecord) -> str:
+    folder = record.path.parent
+    elsewhere = "" if folder == Path("eval_results") else f" --dir {folder}"
+    return f"evalkeel resume {record.path.name}{elsewhere}"

@@ -1,0 +1,210 @@
+"""A run directory, found and read."""
+
+import hashlib
+import logging
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, cast
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from evalkeel.base.errors import InputError
+from evalkeel.base.files import replacing, write_json
+from evalkeel.base.validation import suggest
+from evalkeel.run.meta import FORMAT_VERSION, RunMeta
+from evalkeel.run.rows import Row, decode_row
+from evalkeel.run.summary import Report, summarise
+from evalkeel.suite.suite import EvalSuite
+
+META, CASES, ROWS, REPORT = "meta.json", "cases.jsonl", "raw_results.jsonl", "report.json"
+LATEST = "latest"
+_RUN_ID = re.compile(r"\w[\w.@+=-]{0,119}")
+
+log = logging.getLogger(__name__)
+
+RunState = Literal["running", "interrupted", "finished"]
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int
+
+
+def new_run_id(moment: datetime) -> str:
+    return f"{moment:%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
+
+
+def check_run_id(run_id: str, results_dir: Path) -> None:
+    """Raise `InputError` unless a new run can take this id."""
+    if not _RUN_ID.fullmatch(run_id) or run_id == LATEST:
+        raise InputError(
+            f"'{run_id}' cannot be a run id. Use up to 120 letters, digits, dots, dashes and "
+            f"underscores, and not '{LATEST}'."
+        )
+    if (results_dir / run_id / META).exists():
+        raise InputError(
+            f"run '{run_id}' exists already in {results_dir}. Choose another id, or continue it "
+            f"with: evalkeel resume {run_id}"
+        )
+
+
+class RunRecord:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @classmethod
+    def find(cls, run: "RunReference", results_dir: Path) -> "RunRecord":
+        """By id, by `latest`, or by the path of the directory or a file in it."""
+        if isinstance(run, RunRecord):
+            return run
+        if run == LATEST:
+            if not (runs := list_runs(results_dir)):
+                raise InputError(f"there are no runs in {results_dir}. Is --dir right?")
+            return runs[-1]
+        path = Path(run)
+        beside = [path.parent] if path.name in (META, CASES, ROWS, REPORT) else []
+        for folder in (results_dir / path, path, *beside):
+            if (folder / META).is_file():
+                return cls(folder)
+        recent = [record.run_id for record in list_runs(results_dir)[-10:]]
+        raise InputError(f"there is no run '{run}' in {results_dir}. {suggest(str(run), recent)}")
+
+    @classmethod
+    @contextmanager
+    def create(cls, results_dir: Path, meta: RunMeta, suite: EvalSuite) -> Iterator["RunRecord"]:
+        """A new run, locked for writing. Readers see it once its `meta.json` is there."""
+        record = cls(results_dir / meta.run_id)
+        record.path.mkdir(parents=True, exist_ok=True)
+        with record.locked():
+            check_run_id(meta.run_id, results_dir)
+            with replacing(record.path / CASES) as file:
+                suite.write_lines(file)
+            (record.path / ROWS).write_bytes(b"")
+            record.write_meta(meta)
+            yield record
+
+    @property
+    def run_id(self) -> str:
+        return self.meta.run_id
+
+    @cached_property
+    def meta(self) -> RunMeta:
+        with self._reading(META):
+            text = (self.path / META).read_bytes()
+            if (
+                found := msgspec.json.decode(text, type=_Versioned).format_version
+            ) > FORMAT_VERSION:
+                raise InputError(f"{self.path} has format {found}. Upgrade evalkeel to read it.")
+            return msgspec.json.decode(text, type=RunMeta)
+
+    @property
+    def finished(self) -> bool:
+        return (self.path / REPORT).exists()
+
+    def state(self) -> RunState:
+        if self.finished:
+            return "finished"
+        try:
+            with self._lock().acquire(blocking=False):
+                return "interrupted"
+        except Timeout:
+            return "running"
+        except OSError:  # a copy that cannot be written to has no writer
+            return "interrupted"
+
+    def report(self) -> Report:
+        """The stored report, or one over the rows so far if the run is not finished."""
+        if not self.finished:
+            return summarise(self.meta, self.rows(), digest=None)
+        with self._reading(REPORT):
+            return cast(Report, msgspec.json.decode((self.path / REPORT).read_bytes(), type=dict))
+
+    def suite(self) -> EvalSuite:
+        with self._reading(CASES):
+            suite = EvalSuite.from_lines(self.path / CASES)
+        info = self.meta.dataset_info
+        suite.name, suite.version, suite.description = info.name, info.version, info.description
+        suite.filters, suite.evaluator_config = info.filters, info.evaluator_config
+        suite.prompt = self.meta.prompt_info.prompt
+        return suite
+
+    def rows(self) -> Iterator[Row]:
+        """One row for each case and repeat so far, read as they are needed."""
+        return self.final_rows() if self.finished else self.journal_rows()
+
+    def final_rows(self) -> Iterator[Row]:
+        """The lines of a file that the engine has finished: in suite order, repeats together."""
+        with self._reading(ROWS), (self.path / ROWS).open("rb", buffering=1 << 18) as file:
+            yield from map(decode_row, file)
+
+    def journal_rows(self) -> Iterator[Row]:
+        """The last whole line for each row, by id."""
+        with self._reading(ROWS), (self.path / ROWS).open("rb") as file:
+            starts, position = {}, 0
+            for line in file:
+                with suppress(msgspec.DecodeError):  # torn, or still being written
+                    row = decode_row(line)
+                    starts[row.id, row.repeat] = position
+                position += len(line)
+            for key in sorted(starts):
+                file.seek(starts[key])
+                yield decode_row(file.readline())
+
+    def digest(self) -> str:
+        """The SHA-256 of what `sha256sum meta.json cases.jsonl raw_results.jsonl` prints."""
+        listing = ""
+        for name in (META, CASES, ROWS):
+            with self._reading(name), (self.path / name).open("rb") as file:
+                listing += f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {name}\n"
+        return f"sha256:{hashlib.sha256(listing.encode()).hexdigest()}"
+
+    def write_meta(self, meta: RunMeta) -> None:
+        write_json(self.path / META, meta)
+        self.meta = meta
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Be the only writer. The system drops the lock when a process dies."""
+        lock = self._lock()
+        try:
+            lock.acquire(timeout=0.2)  # a reader holds it for a moment to learn the state
+        except Timeout:
+            raise InputError(
+                f"another process is writing {self.path}. Wait for it to end, or stop it."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _lock(self) -> FileLock:
+        return FileLock(self.path / ".lock", thread_local=False)
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (msgspec.DecodeError, UnicodeDecodeError, FileNotFoundError) as error:
+            raise InputError(
+                f"{self.path / name} is damaged: {error}. Restore it from a copy."
+            ) from None
+
+
+RunReference = str | os.PathLike[str] | RunRecord
+
+
+def list_runs(results_dir: Path) -> list[RunRecord]:
+    """The runs in the order that they were made. One that cannot be read is left out, and named."""
+    runs = []
+    for path in results_dir.glob(f"*/{META}"):
+        record = RunRecord(path.parent)
+        try:
+            runs.append((record.meta.created, record))
+        except InputError as error:
+            log.warning("%s", error)
+    return [record for _, record in sorted(runs, key=lambda run: run[0])]

@@ -1,0 +1,64 @@
+"""Check that a run's files are as they were written, and that its report follows from them."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import msgspec
+
+from evalkeel.base.errors import InputError
+from evalkeel.run.record import REPORT, ROWS, RunRecord
+from evalkeel.run.summary import summarise
+
+_PROBLEMS_LISTED = 20
+
+
+class Verification(msgspec.Struct, frozen=True):
+    run: str
+    ok: bool
+    digest: str | None
+    problems: list[str]
+
+
+def verify(record: RunRecord) -> Verification:
+    problems: list[str] = []
+    digest = None
+    try:
+        if not record.finished:
+            raise InputError(
+                f"the run is not finished. Continue it: evalkeel resume {record.run_id}"
+            )
+        digest = record.digest()
+        problems += _report_problems(record, digest)
+        problems += islice(_row_problems(record), _PROBLEMS_LISTED)
+    except InputError as error:
+        problems += error.faults
+    return Verification(record.path.name, not problems, digest, problems)
+
+
+def _report_problems(record: RunRecord, digest: str) -> Iterator[str]:
+    stored = dict(record.report())
+    if stored.get("digest") != digest:
+        yield f"the files have changed: their digest is {digest}, not {stored.get('digest')}."
+    computed = dict(summarise(record.meta, record.rows(), digest))
+    for key in sorted((computed.keys() | stored.keys()) - {"digest"}):
+        if key not in stored or stored[key] != computed.get(key):
+            says, gives = f"{stored.get(key)!s:.60}", f"{computed.get(key)!s:.60}"
+            yield f"{REPORT} has {key} = {says}, but the rows give {gives}."
+
+
+def _row_problems(record: RunRecord) -> Iterator[str]:
+    """Rows follow the cases in order. Only a gate that stopped early leaves some out."""
+    meta = record.meta
+    rows = record.rows()
+    row = next(rows, None)
+    for case in record.suite():
+        case_hash = case.content_hash(meta.prompt_info.variables)
+        for repeat in range(meta.repeats):
+            if row and (row.id, row.repeat) == (case.id, repeat):
+                if row.case_hash != case_hash:
+                    yield f"case '{case.id}' is not the one that its row was run on."
+                row = next(rows, None)
+            elif not meta.stopped_early:
+                yield f"{ROWS} has no row for case '{case.id}', repeat {repeat}, in its place."
+    if row:
+        yield f"{ROWS} has a row too many, or out of order: case '{row.id}', repeat {row.repeat}."

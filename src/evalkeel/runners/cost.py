@@ -1,0 +1,73 @@
+"""What calls cost, and the budget that they share."""
+
+from functools import cached_property
+
+import msgspec
+
+from evalkeel.base.errors import InputError
+from evalkeel.runners.prices import listed_price
+from evalkeel.runners.types import Completion, Failure, ModelError, Request, Usage
+from evalkeel.settings.models import ModelSpec, Price
+
+
+def estimate_tokens(text: str) -> int:
+    """Roughly four ASCII characters to a token, and one token for each other character."""
+    ascii_length = len(text.encode("ascii", "ignore"))
+    return -(-ascii_length // 4) + len(text) - ascii_length
+
+
+def cost_of(usage: Usage, price: Price) -> float | None:
+    if usage.input_tokens is None or usage.output_tokens is None:
+        return None
+    cached, written = usage.cached_tokens or 0, usage.cache_write_tokens or 0
+    per_million = (
+        (usage.input_tokens - cached - written) * price.input
+        + cached * (price.input if price.cached_input is None else price.cached_input)
+        + written * (price.input if price.cache_write is None else price.cache_write)
+        + usage.output_tokens * price.output
+    )
+    return round(per_million / 1e6, 12)
+
+
+class Budget:
+    """Dollars that a command's models and judges may spend together."""
+
+    def __init__(self, limit: float) -> None:
+        self.limit = limit
+        self.spent = 0.0
+
+
+class Meter:
+    """Prices one model's calls, and charges them to the budget."""
+
+    def __init__(self, spec: ModelSpec, budget: Budget | None) -> None:
+        self._spec = spec
+        self._budget = budget
+        self.typical_output_tokens = 0
+        if budget and self.price is None:
+            raise InputError(
+                f"a budget needs the price of '{spec.label}', which is unknown. Add it to the "
+                "model's settings, in dollars per million tokens: price: {input: 0.15, output: 0.6}"
+            )
+
+    @cached_property
+    def price(self) -> Price | None:
+        return self._spec.price or listed_price(self._spec)
+
+    def check_budget(self) -> None:
+        if self._budget and self._budget.spent >= self._budget.limit:
+            raise ModelError(f"the budget of ${self._budget.limit:g} is spent", Failure.FATAL)
+
+    def charge(self, request: Request, answer: Completion) -> Usage:
+        """The answer's usage, with its cost where that is known."""
+        usage = answer.usage
+        if usage.output_tokens:
+            self.typical_output_tokens = (self.typical_output_tokens + usage.output_tokens) // 2
+        if self.price is None:
+            return usage
+        cost = cost_of(usage, self.price) if usage.cost is None else usage.cost
+        if self._budget:
+            # A server that reports no usage must not slip past the budget.
+            guess = Usage(estimate_tokens(request.text), estimate_tokens(answer.text))
+            self._budget.spent += (cost_of(guess, self.price) or 0) if cost is None else cost
+        return msgspec.structs.replace(usage, cost=cost)

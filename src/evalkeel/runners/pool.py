@@ -1,0 +1,78 @@
+"""The models that one run calls, each built once."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from evalkeel.base.errors import InputError
+from evalkeel.base.hashing import content_hash
+from evalkeel.runners.base import ModelRunner
+from evalkeel.runners.cache import AnswerCache
+from evalkeel.runners.client import ModelClient, spec_of
+from evalkeel.runners.cost import Budget
+from evalkeel.runners.registry import build_runner
+from evalkeel.settings.models import ModelEntry, ModelSpec
+from evalkeel.settings.project import Settings
+
+Model = ModelEntry | ModelSpec | ModelRunner
+
+
+class ModelPool:
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        judges: Sequence[Model] = (),
+        budget: Budget | None = None,
+    ) -> None:
+        self.settings = settings or Settings()
+        self._judges = judges or self.settings.judge
+        self._judges_used = False
+        self._budget = budget
+        self._cache = AnswerCache(self.settings.results_dir) if self.settings.cache else None
+        self._clients: dict[tuple[str, object], ModelClient] = {}
+
+    def candidate(self, model: Model) -> ModelClient:
+        """The model under test."""
+        return self._client("candidate", model)
+
+    def judges(self) -> list[ModelClient]:
+        """The judges that the user named for the run; there may be none."""
+        self._judges_used = True
+        return [self._client("judge", judge) for judge in self._judges]
+
+    def judges_in_use(self) -> list[ModelSpec]:
+        return [client.spec for client in self.judges()] if self._judges_used else []
+
+    def judge_named(self, name: str) -> ModelClient:
+        """A judge that a suite asks for. A data file must not be able to import code."""
+        if name.startswith("python:"):
+            raise InputError(
+                f"a suite cannot name code to run ('{name}'). Give it a name under 'models' in "
+                "evalkeel.yaml, and use that name."
+            )
+        return self._client("judge", name)
+
+    def stop(self, reason: str) -> None:
+        for client in self._clients.values():
+            client.stop(reason)
+
+    async def aclose(self) -> None:
+        for client in self._clients.values():
+            await client.runner.aclose()
+        if self._cache:
+            self._cache.close()
+
+    def _client(self, role: str, model: Model) -> ModelClient:
+        key = role, id(model) if isinstance(model, ModelRunner) else content_hash(model)
+        if key not in self._clients:
+            spec = self._spec(role, model)
+            runner = model if isinstance(model, ModelRunner) else build_runner(spec)
+            runner.prepare()
+            self._clients[key] = ModelClient(runner, spec, self._budget, self._cache)
+        return self._clients[key]
+
+    def _spec(self, role: str, model: Model) -> ModelSpec:
+        if isinstance(model, ModelSpec):
+            return model
+        entry = msgspec.to_builtins(spec_of(model)) if isinstance(model, ModelRunner) else model
+        return (self.settings.judge_spec if role == "judge" else self.settings.model_spec)(entry)

@@ -1,0 +1,34 @@
+"""Runners by provider name."""
+
+from evalkeel.base.redaction import expand_variables
+from evalkeel.base.registry import Registry
+from evalkeel.base.validation import build, parameters
+from evalkeel.runners.base import ModelRunner
+from evalkeel.settings.models import ModelSpec
+
+RUNNERS = Registry[ModelRunner](
+    "runner",
+    {
+        "openai": "evalkeel.runners.openai:OpenAIRunner",
+        "anthropic": "evalkeel.runners.anthropic:AnthropicRunner",
+        "ollama": "evalkeel.runners.ollama:OllamaRunner",
+        "azure": "evalkeel.runners.presets:AzureRunner",
+        "deepseek": "evalkeel.runners.presets:DeepSeekRunner",
+        "dashscope": "evalkeel.runners.presets:DashScopeRunner",
+        "gemini": "evalkeel.runners.presets:GeminiRunner",
+        "openrouter": "evalkeel.runners.presets:OpenRouterRunner",
+        "http": "evalkeel.runners.custom_http:CustomHttpRunner",
+        "hf": "evalkeel.runners.hf:HFRunner",
+        "vllm": "evalkeel.runners.vllm:vllm_runner",
+        "python": "evalkeel.runners.python:python_runner",
+    },
+)
+
+
+def build_runner(spec: ModelSpec) -> ModelRunner:
+    """A factory gets `model`, the spec's options, and `base_url` if it has such a parameter."""
+    factory = RUNNERS[spec.provider]
+    options = {"model": spec.model_id, **spec.options}
+    if spec.base_url and "base_url" in parameters(factory):
+        options["base_url"] = spec.base_url
+    return build(factory, expand_variables(options), f"model '{spec.label}'")

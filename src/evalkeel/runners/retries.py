@@ -1,0 +1,75 @@
+"""When a failed request is tried again, and when the service counts as down."""
+
+import random
+
+from evalkeel.runners.types import Failure, ModelError
+
+_FIRST_WAIT_S = 0.25
+_LONGEST_BACKOFF_S = 8.0
+_LONGEST_RETRY_AFTER_S = 120.0
+# A request that timed out may have been paid for, so it gets fewer tries.
+_MOST_TIMEOUTS = 2
+# While others get through, a 429 means "not now" and uses only part of a retry.
+_THROTTLED_RETRY_COST = 0.25
+_TRIES_TO_FIND_SERVER = 3
+_FAILED_REQUESTS_IN_OUTAGE = 10
+
+
+class Health:
+    """What all requests to one model have seen."""
+
+    def __init__(self) -> None:
+        self.successes = 0
+        self.failing = 0
+        """Requests that began after the last success, and failed."""
+
+    def succeeded(self) -> None:
+        self.successes += 1
+        self.failing = 0
+
+
+class Attempts:
+    """The failures of one request."""
+
+    def __init__(self, retries: int, health: Health, successes_at_start: int) -> None:
+        self._retries_left = float(retries)
+        self._health = health
+        self._successes_seen = successes_at_start
+        self._count = 0
+        self._timeouts = 0
+
+    def wait_after(self, error: ModelError) -> float:
+        """Seconds until the next try. Raises the error to report if there is to be none."""
+        if error.failure in (Failure.CASE, Failure.FATAL):
+            raise error
+        others_succeeded = self._health.successes > self._successes_seen
+        self._successes_seen = self._health.successes
+        self._count += 1
+        self._timeouts += error.failure is Failure.TIMEOUT
+        if self._count == 1 and not others_succeeded:
+            self._health.failing += 1
+        sharing = error.failure is Failure.THROTTLED and others_succeeded
+        self._retries_left -= _THROTTLED_RETRY_COST if sharing and self._retries_left else 1
+
+        unreachable = error.failure is Failure.UNREACHABLE
+        never_reached = unreachable and not self._health.successes
+        if never_reached and self._count >= _TRIES_TO_FIND_SERVER:
+            raise ModelError(f"{error}", Failure.FATAL)
+        if (error.retry_after or 0) > _LONGEST_RETRY_AFTER_S:
+            raise ModelError(
+                f"the service asks to wait {error.retry_after:.0f} s: {error}", Failure.FATAL
+            )
+        if self._retries_left < 0 or self._timeouts >= _MOST_TIMEOUTS:
+            raise self._give_up(error, gone=unreachable and not others_succeeded)
+        backoff = min(_FIRST_WAIT_S * 2 ** min(self._count - 1, 10), _LONGEST_BACKOFF_S)
+        if error.retry_after is not None:
+            return error.retry_after + random.uniform(0, _FIRST_WAIT_S)
+        return backoff * random.uniform(0.5, 1)
+
+    def _give_up(self, error: ModelError, *, gone: bool) -> ModelError:
+        message = f"{error} (tried {self._count} times)" if self._count > 1 else str(error)
+        # With retries off, nothing shows that the failures last.
+        lasting = self._count > 1 and self._health.failing >= _FAILED_REQUESTS_IN_OUTAGE
+        if gone or lasting:
+            return ModelError(f"the service seems to be down: {message}", Failure.FATAL)
+        return ModelError(message)

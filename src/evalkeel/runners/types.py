@@ -1,0 +1,133 @@
+"""What goes to a model and what comes back."""
+
+import re
+from enum import Enum, StrEnum, auto
+from typing import Any
+
+import msgspec
+
+from evalkeel.base.errors import EvalkeelError
+from evalkeel.base.redaction import redact
+from evalkeel.suite.case import Message
+
+
+class Flag(StrEnum):
+    """Something notable about a row. What the model did is scored all the same."""
+
+    CUT_OFF = "cut_off"
+    EMPTY = "empty"
+    REFUSED = "refused"
+    FILTERED = "filtered"
+    CACHED = "cached"
+    NO_ANSWER = "no_answer"
+    """The evaluator found nothing to extract."""
+    JUDGES_DISAGREE = "judges_disagree"
+
+
+class Request(msgspec.Struct, frozen=True, gc=False):
+    messages: list[Message]
+    tools: tuple[dict[str, Any], ...] = ()
+    repeat: int = 0
+    """Tells repeats apart for seeds and the cache; it is not sent."""
+
+    @classmethod
+    def of(cls, prompt: str) -> "Request":
+        return cls([{"role": "user", "content": prompt}])
+
+    @property
+    def text(self) -> str:
+        """The whole request as one string, for a model that takes nothing else."""
+        if len(self.messages) == 1:
+            return str(self.messages[0]["content"])
+        return "\n\n".join(f"{m['role']}: {m.get('content') or ''}" for m in self.messages)
+
+
+class ToolCall(msgspec.Struct, frozen=True, gc=False):
+    name: str
+    arguments: Any
+    """The decoded JSON, or the model's text where it is not JSON."""
+
+
+class Usage(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """None is unknown. The totals include their cached and reasoning parts."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cost: float | None = None
+    """US dollars."""
+
+    def __add__(self, other: "Usage") -> "Usage":
+        pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
+        total = Usage(*(b if a is None else a + (b or 0) for a, b in pairs))
+        if self.cost is None or other.cost is None:
+            return msgspec.structs.replace(total, cost=None)
+        return total
+
+
+class Completion(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    text: str
+    reasoning: str | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    finish_reason: str | None = None
+    """In the service's own words; `flags` says what it means."""
+    flags: tuple[str, ...] = ()
+    usage: Usage = Usage()
+    latency_s: float | None = None
+    """A runner sets this only where it knows better than the caller's clock."""
+    first_token_s: float | None = None
+    served_model: str | None = None
+    """The name, and digest if any, that the server gave for what answered."""
+
+
+class Failure(Enum):
+    CASE = auto()
+    """This request can never work, such as an overlong prompt. Others may."""
+    PASSING = auto()
+    THROTTLED = auto()
+    UNREACHABLE = auto()
+    TIMEOUT = auto()
+    FATAL = auto()
+    """No request can work until the user acts: a bad key, no quota, a spent budget."""
+
+
+class ModelError(EvalkeelError):
+    """A call gave no answer. `failure` decides whether it is retried or stops the run."""
+
+    def __init__(
+        self, message: str, failure: Failure = Failure.CASE, retry_after: float | None = None
+    ) -> None:
+        super().__init__(redact(message))
+        self.failure = failure
+        self.retry_after = retry_after
+
+
+_THINKING_TAG = re.compile(r"<(/?)(?:think|thinking|reasoning|thought)>", re.IGNORECASE)
+
+
+def split_reasoning(text: str) -> tuple[str, str | None]:
+    """The answer, and the reasoning blocks before it. A block left open leaves no answer.
+
+    A chat template may open the block itself, so a closing tag alone ends one too.
+    A tag that is quoted later in the answer is left as it is.
+    """
+    thoughts: list[str] = []
+    position = 0
+    while "<" in text and (tag := _THINKING_TAG.search(text, position)):
+        before = text[position : tag.start()]
+        if tag[1]:
+            if thoughts or before.endswith("`"):
+                break
+            thoughts.append(before)
+            position = tag.end()
+        elif before.strip():
+            break
+        else:
+            closing = re.compile(f"</{tag[0][1:]}", re.IGNORECASE).search(text, tag.end())
+            thoughts.append(text[tag.end() : closing.start() if closing else None])
+            position = closing.end() if closing else len(text)
+    if not thoughts:
+        return text, None
+    return text[position:].lstrip(), "\n\n".join(thought.strip() for thought in thoughts)

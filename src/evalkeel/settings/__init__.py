@@ -1,0 +1,1 @@
+"""What `evalkeel.yaml`, flags and keyword arguments can set, as frozen objects."""

@@ -1,0 +1,161 @@
+"""`evalkeel.yaml`, and the flags or keyword arguments that win over it."""
+
+from collections.abc import Mapping
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from evalkeel.base.documents import read_document
+from evalkeel.base.errors import InputError
+from evalkeel.base.redaction import expand_variables
+from evalkeel.base.validation import Count, Frozen, Positive, Share, convert, suggest
+from evalkeel.settings.alerts import AlertSettings
+from evalkeel.settings.drift import DriftSettings
+from evalkeel.settings.models import ModelEntry, ModelSpec, Retries, as_fields
+from evalkeel.settings.schedule import ScheduledJob
+
+SETTINGS_FILE = Path("evalkeel.yaml")
+
+Difficulty = Literal["easy", "medium", "hard"]
+
+# These take a list, and one value stands for a list of one.
+_LISTS = ("model", "judge", "prompt", "category", "difficulty", "tag")
+_LIMITS = ("concurrency", "retries", "timeout", "requests_per_minute", "tokens_per_minute")
+_GENERATION = ("temperature", "top_p", "max_tokens", "seed")
+
+
+class Settings(Frozen, frozen=True, kw_only=True, dict=True):
+    dir: str = "eval_results"
+    database: str | None = None
+
+    suite: str | None = None
+    suites: tuple[str, ...] = ()
+    map: dict[str, str] = {}
+    encoding: str | None = None
+    strict: bool = False
+    category: tuple[str, ...] = ()
+    difficulty: tuple[Difficulty, ...] = ()
+    tag: tuple[str, ...] = ()
+    limit: Count | None = None
+
+    model: tuple[ModelEntry, ...] = ()
+    models: dict[str, ModelEntry] = {}
+    model_version: str | None = None
+    base_url: str | None = None
+    temperature: float | None = None
+    top_p: Share | None = None
+    max_tokens: Count | None = None
+    seed: int | None = None
+    options: dict[str, Any] = {}
+    vary: dict[str, tuple[Any, ...]] = {}
+    repeats: Count | None = None
+    sample: bool = False
+
+    system: str | None = None
+    prompt: tuple[str, ...] = ()
+    shots: int | None = None
+
+    evaluator: str | dict[str, Any] | list[Any] | None = None
+    pass_mark: Share | None = None
+    judge: tuple[ModelEntry, ...] = ()
+    judge_concurrency: Count | None = None
+
+    concurrency: Count | None = None
+    retries: Retries | None = None
+    timeout: Positive | None = None
+    requests_per_minute: Positive | None = None
+    tokens_per_minute: Positive | None = None
+    budget: Positive | None = None
+    cache: bool = False
+    cluster: str | None = None
+
+    min_accuracy: Share | None = None
+    min_coverage: Share = 0.95
+    tolerance: Share = 0.03
+
+    drift: DriftSettings = DriftSettings()
+    alerts: AlertSettings = AlertSettings()
+    schedule: tuple[ScheduledJob, ...] = ()
+
+    @classmethod
+    def load(cls, path: Path | None = None) -> "Settings":
+        """Read `path`, or `evalkeel.yaml` in the working folder if there is one."""
+        if path is None and not SETTINGS_FILE.exists():
+            return cls()
+        path = path or SETTINGS_FILE
+        document = convert(read_document(path) or {}, dict[str, Any], str(path))
+        return convert(_with_lists(document), cls, str(path))
+
+    def override(self, **values: Any) -> "Settings":
+        """These settings with flags or keyword arguments on top. None means 'not given'."""
+        given = {
+            key: fspath(value) if isinstance(value, PathLike) else value
+            for key, value in values.items()
+            if value is not None
+        }
+        checked = convert(_with_lists(given), Settings, "options")
+        changes = {key: getattr(checked, key) for key in given}
+        changes["options"] = self.options | checked.options
+        merged = msgspec.structs.replace(self, **changes)
+        vars(merged)["overridden"] = self.overridden | {key: getattr(checked, key) for key in given}
+        return merged
+
+    @property
+    def overridden(self) -> dict[str, Any]:
+        """What came from flags: it wins over a named model's own values, where the file's don't."""
+        values: dict[str, Any] = vars(self).get("overridden", {})
+        return values
+
+    @property
+    def results_dir(self) -> Path:
+        return Path(self.dir).expanduser()
+
+    @property
+    def database_url(self) -> str | None:
+        return str(expand_variables(self.database)) if self.database else None
+
+    def model_spec(self, entry: ModelEntry) -> ModelSpec:
+        """The model under test: the file's defaults, then its own values, then the flags."""
+        keys = (*_LIMITS, *_GENERATION, "base_url")
+        flags = self._given(self.overridden, keys) | self.overridden.get("options", {})
+        defaults = self._given(msgspec.structs.asdict(self), keys) | self.options
+        if self.model_version:
+            flags["version"] = self.model_version
+        return ModelSpec.from_fields(defaults | self._fields(entry) | flags)
+
+    def judge_spec(self, entry: ModelEntry) -> ModelSpec:
+        """A judge takes none of the tested model's generation settings or rates."""
+        defaults = self._given(msgspec.structs.asdict(self), ("retries", "timeout"))
+        flags = {"concurrency": self.judge_concurrency} if self.judge_concurrency else {}
+        if "base_url" not in self.overridden:
+            defaults["base_url"] = self.base_url
+        elif entry in self.overridden.get("judge", ()):
+            flags |= self._given(self.overridden, ("base_url",))
+        return ModelSpec.from_fields(defaults | self._fields(entry) | flags)
+
+    def _fields(self, entry: ModelEntry) -> dict[str, Any]:
+        if isinstance(entry, str) and entry in self.models:
+            # A named model says where it lives; the file's base_url is for bare `provider:model`.
+            return {"name": entry, "base_url": None} | as_fields(self.models[entry])
+        fields = as_fields(entry)
+        provider, _, model_id = str(fields.get("model", "")).partition(":")
+        if not (provider and model_id):
+            named = f" or a name from the settings. {suggest(provider, self.models)}"
+            raise InputError(
+                f"'{fields.get('model', '')}' is not a model. Write provider:model, such as "
+                f"openai:gpt-4o-mini{named if self.models else '.'}"
+            )
+        return fields
+
+    @staticmethod
+    def _given(values: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
+        return {key: values[key] for key in keys if values.get(key) is not None}
+
+
+def _with_lists(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: [value] if key in _LISTS and isinstance(value, str | dict) else value
+        for key, value in values.items()
+    }

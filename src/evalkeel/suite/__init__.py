@@ -1,0 +1,1 @@
+"""Cases, suites, their file readers, and prompts."""

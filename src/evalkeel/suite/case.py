@@ -1,0 +1,67 @@
+"""One case, and the hash that says whether two cases are the same."""
+
+from collections.abc import Collection
+from typing import Any
+
+import msgspec
+
+from evalkeel.base.hashing import content_hash
+from evalkeel.settings.project import Difficulty
+
+Message = dict[str, Any]
+"""A turn in OpenAI's shape: `role`, `content`, and perhaps `tool_calls` or `tool_call_id`."""
+
+
+class EvalSample(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    id: str = ""
+    prompt: str = ""
+    messages: tuple[Message, ...] = ()
+    """A conversation, in place of `prompt`."""
+    reference: Any = None
+    """A string or number, a list (any one is right) or an object (matched by field)."""
+    expected_pattern: str | None = None
+    choices: tuple[str, ...] = ()
+    context: tuple[str, ...] | None = None
+    """Passages that the answer should rest on."""
+    tools: tuple[dict[str, Any], ...] = ()
+    """Tool definitions, each with `name`, `description` and `parameters` (a JSON Schema)."""
+    category: str = "general"
+    difficulty: Difficulty = "medium"
+    tags: tuple[str, ...] = ()
+    group: str | None = None
+    """Cases that share a group, such as rewordings of one question, count as one in statistics."""
+    evaluator_config: dict[str, Any] = {}
+    metadata: dict[str, Any] = {}
+    response: str | None = None
+    """A recorded answer, for `score`."""
+
+    @property
+    def expected_output(self) -> Any:
+        return self.reference
+
+    @property
+    def question(self) -> str:
+        """The prompt, or the last thing that the user said."""
+        said = (m.get("content") for m in reversed(self.messages) if m.get("role") == "user")
+        return self.prompt or str(next(said, ""))
+
+    def content_hash(self, variables: Collection[str] = ()) -> str:
+        """Covers the input and the reference. `variables` names the metadata in use."""
+        reference = self.reference
+        # A spreadsheet's "42" and JSON's 42 are the same case.
+        content = [self.prompt, str(reference) if type(reference) in (int, float) else reference]
+        inputs = {
+            "messages": self.messages,
+            "choices": self.choices,
+            "context": self.context,
+            "tools": self.tools,
+            "variables": self._used_metadata(variables) if variables else None,
+        }
+        if any(inputs.values()):
+            content.append({name: value for name, value in inputs.items() if value})
+        return content_hash(content)
+
+    def _used_metadata(self, variables: Collection[str]) -> dict[str, Any]:
+        if "metadata" in variables:
+            return self.metadata
+        return {name: self.metadata[name] for name in variables if name in self.metadata}

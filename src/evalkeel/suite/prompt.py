@@ -1,0 +1,150 @@
+"""A prompt: the system text, template and examples that turn a case into messages."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from evalkeel.base.documents import read_document, read_text
+from evalkeel.base.errors import InputError
+from evalkeel.base.hashing import content_hash
+from evalkeel.base.validation import Frozen, convert
+from evalkeel.suite.case import EvalSample, Message
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+
+class Example(Frozen, frozen=True, kw_only=True):
+    """A worked example, sent as a user turn and an assistant turn before the case."""
+
+    prompt: str = ""
+    answer: str
+    choices: tuple[str, ...] = ()
+    metadata: dict[str, Any] = {}
+
+
+class Prompt(Frozen, frozen=True, kw_only=True):
+    name: str = ""
+    system: str | None = None
+    template: str | None = None
+    examples: tuple[Example, ...] = ()
+
+    @classmethod
+    def from_file(cls, path: Path) -> "Prompt":
+        """A YAML or JSON file with these keys, or any other text file as the template."""
+        if path.suffix.lower() not in (".yaml", ".yml", ".json"):
+            return cls(name=path.stem, template=read_text(path))
+        prompt = convert(read_document(path), cls, str(path))
+        return msgspec.structs.replace(prompt, name=prompt.name or path.stem)
+
+    def over(self, default: "Prompt") -> "Prompt":
+        """This prompt, with the parts that it leaves out taken from `default`."""
+        return Prompt(
+            name=self.name or default.name,
+            system=default.system if self.system is None else self.system,
+            template=default.template if self.template is None else self.template,
+            examples=self.examples or default.examples,
+        )
+
+    def with_shots(self, shots: int | None) -> "Prompt":
+        """This prompt with its first `shots` examples, or with all."""
+        if shots is not None and not 0 <= shots <= len(self.examples):
+            raise InputError(
+                f"--shots {shots} needs that many examples, and the prompt has "
+                f"{len(self.examples)}. Add them under 'examples' in the suite or the prompt file."
+            )
+        return msgspec.structs.replace(self, examples=self.examples[:shots])
+
+    def content_hash(self) -> str:
+        return content_hash([self.system, self.template, self.examples])
+
+    def variables(self) -> list[str]:
+        """The names that the templates use."""
+        sources = (source for source in (self.system, self.template) if _is_template(source))
+        return sorted({name for source in sources for name in _compile(source)[1]})
+
+    def render(self, case: EvalSample) -> list[Message]:
+        turns = list(case.messages)
+        system = []
+        if self.system:
+            system.append(_fill(self.system, case))
+        if turns and turns[0]["role"] == "system":
+            system.append(turns.pop(0)["content"])
+        messages = [{"role": "system", "content": "\n\n".join(system)}] if system else []
+        for example in self.examples:
+            shown = EvalSample(
+                prompt=example.prompt, choices=example.choices, metadata=example.metadata
+            )
+            messages.append({"role": "user", "content": self._user_text(shown)})
+            messages.append({"role": "assistant", "content": example.answer})
+        if not turns:
+            return [*messages, {"role": "user", "content": self._user_text(case)}]
+        if turns[-1]["role"] == "user":
+            turns[-1] = turns[-1] | {"content": self._user_text(case)}
+        return messages + turns
+
+    def _user_text(self, case: EvalSample) -> str:
+        if self.template is not None:
+            return _fill(self.template, case)
+        return "\n\n".join(filter(None, (*(case.context or ()), _with_options(case))))
+
+
+def _with_options(case: EvalSample) -> str:
+    """The question, then its lettered options unless it lists them already."""
+    question = case.question
+    if not case.choices:
+        return question
+    options = [f"{chr(ord('A') + index)}. {text}" for index, text in enumerate(case.choices)]
+    if all(option in question for option in options):
+        return question
+    return "\n".join([question, *options])
+
+
+def _is_template(source: str | None) -> bool:
+    """Plain text never pays for importing Jinja."""
+    return source is not None and any(mark in source for mark in ("{{", "{%", "{#"))
+
+
+@lru_cache(maxsize=64)
+def _compile(source: str) -> tuple["Template", set[str]]:
+    from jinja2 import StrictUndefined, TemplateSyntaxError, meta
+    from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+    environment = ImmutableSandboxedEnvironment(undefined=StrictUndefined)
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
+    try:
+        tree = environment.parse(source)
+        return environment.from_string(source), meta.find_undeclared_variables(tree)
+    except TemplateSyntaxError as error:
+        raise InputError(
+            f"prompt template, line {error.lineno}: {error.message}. "
+            "Put literal braces between {% raw %} and {% endraw %}."
+        ) from None
+
+
+def _fill(source: str, case: EvalSample) -> str:
+    if not _is_template(source):
+        return source
+    template = _compile(source)[0]
+    values = _values(case)
+    try:
+        return template.render(values)
+    except Exception as error:  # a template can raise whatever its expressions do
+        raise InputError(
+            f"the prompt template fails: {error}. The case offers: {', '.join(values)}."
+        ) from None
+
+
+def _values(case: EvalSample) -> Mapping[str, Any]:
+    """What a template may use. The reference is left out, so that it cannot leak."""
+    values = {**case.metadata, "metadata": case.metadata, "category": case.category}
+    if case.question:
+        values |= {"prompt": _with_options(case), "question": case.question}
+    if case.choices:
+        values["choices"] = case.choices
+    if case.context is not None:
+        values["context"] = "\n\n".join(case.context)
+    return values

@@ -1,0 +1,201 @@
+"""One suite, one model, one run."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from evalkeel.base.errors import InputError, RunStopped
+from evalkeel.base.loop import block_on
+from evalkeel.evaluators.scoring import EvaluatorChoice, Scoring
+from evalkeel.history.indexing import index_run
+from evalkeel.run.answers import ModelAnswers
+from evalkeel.run.engine import Observer
+from evalkeel.run.meta import ModelInfo, RunKind, RunMeta
+from evalkeel.run.plan import Plan, resume_command, storable
+from evalkeel.run.record import RunRecord, check_run_id
+from evalkeel.run.summary import Report
+from evalkeel.runners.cost import Budget
+from evalkeel.runners.pool import Model, ModelPool
+from evalkeel.settings.project import Settings
+from evalkeel.suite.case import EvalSample
+from evalkeel.suite.dataset import EvalDataset
+from evalkeel.suite.prompt import Prompt
+from evalkeel.suite.suite import EvalSuite
+
+log = logging.getLogger(__name__)
+
+Dataset = str | PathLike[str] | EvalDataset | Sequence[EvalSample | Mapping[str, Any]]
+
+SAMPLES_BY_DEFAULT = 5
+_SAMPLING_TEMPERATURE = 0.7
+
+
+class EvalPipeline:
+    """Run a suite on a model, score the answers and keep the record.
+
+    Each argument takes a name or path, or an object. Further keyword arguments are the keys of
+    `evalkeel.yaml`, such as `base_url`, `concurrency` and `repeats`, and win over that file.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        model: Model,
+        evaluator: EvaluatorChoice = None,
+        output_dir: str | PathLike[str] | None = None,
+        *,
+        judge: Model | Sequence[Model] = (),
+        prompt: str | PathLike[str] | Prompt | None = None,
+        observers: Iterable[Observer] = (),
+        settings: Settings | None = None,
+        **options: Any,
+    ) -> None:
+        self.settings, self._judges = with_judges(settings, judge, dir=output_dir, **options)
+        self.suite = load_suite(dataset, self.settings)
+        self.prompt = load_prompt(prompt, self.suite, self.settings)
+        self._model = model
+        self._evaluator = evaluator or self.settings.evaluator
+        self._observers = list(observers)
+        self.budget = budget_of(self.settings)
+        """Pipelines that are given one budget share it."""
+
+    def run(self, run_id: str | None = None) -> Report:
+        """The report. A fatal error, such as a bad key, raises `RunStopped`."""
+        return block_on(self.arun(run_id))
+
+    async def arun(self, run_id: str | None = None) -> Report:
+        return await self.start(*await self.prepare(run_id))
+
+    async def prepare(
+        self, run_id: str | None = None, kind: RunKind = "run"
+    ) -> tuple[Plan, RunMeta]:
+        """Check everything, with no model call and nothing written."""
+        if run_id is not None:
+            check_run_id(run_id, self.settings.results_dir)
+        settings = self.settings
+        if settings.sample and settings.temperature is None:
+            settings = settings.override(temperature=_SAMPLING_TEMPERATURE)
+        models = ModelPool(settings, self._judges, self.budget)
+        client = models.candidate(self._model)
+        scoring = Scoring(models, self._evaluator, self.suite.evaluator_config, settings.pass_mark)
+        plan = Plan(self.suite, ModelAnswers(client, self.prompt), scoring, models)
+        spec = client.spec
+        sampled = settings.sample or bool(spec.options.get("temperature"))
+        model_info = ModelInfo(
+            name=spec.label, hash=client.identity, spec=storable(spec), settings=client.settings()
+        )
+        try:
+            return plan, plan.describe(
+                kind,
+                model_info,
+                self.prompt,
+                run_id=run_id,
+                repeats=settings.repeats or (SAMPLES_BY_DEFAULT if sampled else 1),
+                sampled=sampled,
+                model_version=spec.version,
+            )
+        except InputError:
+            await plan.aclose()
+            raise
+
+    async def start(self, plan: Plan, meta: RunMeta) -> Report:
+        return await start(plan, meta, self.settings, self._observers)
+
+    def resume(self, run_id: str) -> Report:
+        """Complete a run that this pipeline's objects began, and retry its error rows."""
+        return block_on(self.aresume(run_id))
+
+    async def aresume(self, run_id: str) -> Report:
+        from evalkeel.workflows.resuming import aresume
+
+        return await aresume(
+            run_id,
+            model=self._model,
+            evaluator=self._evaluator,
+            judge=self._judges,
+            observers=self._observers,
+            settings=self.settings,
+        )
+
+
+async def start(
+    plan: Plan, meta: RunMeta, settings: Settings, observers: Iterable[Observer]
+) -> Report:
+    try:
+        record = await plan.start(meta, settings.results_dir, observers)
+    finally:
+        await plan.aclose()
+    return conclude(record, settings)
+
+
+def conclude(record: RunRecord, settings: Settings) -> Report:
+    """Index a finished run and give its report, or raise what stopped it."""
+    index_run(record, settings)
+    report = record.report()
+    if reason := record.meta.stop_error:
+        scored = report["total_samples"] - report["failed_samples"]
+        raise RunStopped(
+            f"The run stopped with {scored} of {report['total_samples']} rows scored: "
+            f"{reason.rstrip('.')}.\nWhen that is mended: {resume_command(record)}",
+            report,
+        )
+    return report
+
+
+def with_judges(
+    settings: Settings | None, judge: Model | Sequence[Model], **options: Any
+) -> tuple[Settings, list[Model]]:
+    """The settings under `options`, and the judges. Judges given by name count as flags do."""
+    judges: list[Model] = list(judge) if isinstance(judge, list | tuple) else [judge]  # type: ignore[list-item]
+    named = [entry for entry in judges if isinstance(entry, str | dict)]
+    return (settings or Settings.load()).override(judge=named or None, **options), judges
+
+
+def budget_of(settings: Settings) -> Budget | None:
+    return Budget(settings.budget) if settings.budget else None
+
+
+def read_suite(dataset: Dataset, settings: Settings) -> EvalSuite:
+    if isinstance(dataset, EvalDataset):
+        return EvalSuite.from_dataset(dataset)
+    if not isinstance(dataset, str | PathLike):
+        return EvalSuite(dataset)
+    suite = EvalSuite.from_file(
+        dataset, columns=settings.map, encoding=settings.encoding, strict=settings.strict
+    )
+    for note in suite.notes:
+        log.info("%s", note)
+    return suite
+
+
+def filter_suite(suite: EvalSuite, settings: Settings) -> EvalSuite:
+    return suite.filter(
+        category=settings.category,
+        difficulty=settings.difficulty,
+        tag=settings.tag,
+        limit=settings.limit,
+    )
+
+
+def load_suite(dataset: Dataset, settings: Settings) -> EvalSuite:
+    suite = read_suite(dataset, settings)
+    if suite.by_model():
+        raise InputError(
+            f"{suite.path or suite.name} holds several models' answers under the same ids. "
+            "Score them with 'evalkeel score', or keep one row for each id."
+        )
+    return filter_suite(suite, settings)
+
+
+def load_prompt(
+    prompt: str | PathLike[str] | Prompt | None, suite: EvalSuite, settings: Settings
+) -> Prompt:
+    """The given prompt, over the settings' system text, over the suite's own."""
+    if prompt is None and len(settings.prompt) > 1:
+        raise InputError("the settings name several prompts. Choose one for this run.")
+    chosen = prompt or next(iter(settings.prompt), Prompt())
+    if not isinstance(chosen, Prompt):
+        chosen = Prompt.from_file(Path(chosen))
+    return chosen.over(Prompt(system=settings.system)).over(suite.prompt).with_shots(settings.shots)

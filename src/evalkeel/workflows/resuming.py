@@ -1,0 +1,177 @@
+"""Complete a run from its directory alone."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from evalkeel.base.errors import InputError
+from evalkeel.base.loop import block_on
+from evalkeel.base.redaction import MASK
+from evalkeel.evaluators.scoring import EvaluatorChoice, Scoring
+from evalkeel.run.answers import Answers, ModelAnswers, RecordedAnswers, StoredAnswers
+from evalkeel.run.checks import check_cases
+from evalkeel.run.engine import Observer
+from evalkeel.run.meta import RunMeta
+from evalkeel.run.plan import Plan
+from evalkeel.run.record import RunRecord, RunReference
+from evalkeel.run.summary import Report
+from evalkeel.runners.client import OBJECT_PROVIDER
+from evalkeel.runners.pool import Model, ModelPool
+from evalkeel.settings.models import ModelSpec
+from evalkeel.settings.project import Settings
+from evalkeel.workflows.pipeline import budget_of, conclude, with_judges
+
+log = logging.getLogger(__name__)
+
+# These change how a model is reached, not what it answers.
+_CHANGEABLE = (
+    "base_url",
+    "concurrency",
+    "retries",
+    "timeout",
+    "requests_per_minute",
+    "tokens_per_minute",
+)
+
+
+def resume(run: RunReference, **options: Any) -> Report:
+    """Ask what a run lacks and retry its error rows. It takes the options of `aresume`."""
+    return block_on(aresume(run, **options))
+
+
+async def aresume(
+    run: RunReference,
+    *,
+    model: Model | None = None,
+    evaluator: EvaluatorChoice = None,
+    judge: Model | Sequence[Model] = (),
+    observers: Iterable[Observer] = (),
+    settings: Settings | None = None,
+    **options: Any,
+) -> Report:
+    """`model`, `evaluator` and `judge` are needed only where the run was given objects."""
+    settings, judges = with_judges(settings, judge, **options)
+    record = RunRecord.find(run, settings.results_dir)
+    with record.locked():
+        if not _is_complete(record):
+            plan = _plan(record, model, evaluator, judges, settings)
+            try:
+                _check_same_scoring(plan, record.meta)
+                await plan.complete(record, observers)
+            finally:
+                await plan.aclose()
+    return conclude(record, settings)
+
+
+def _is_complete(record: RunRecord) -> bool:
+    if not record.finished:
+        return False
+    report = record.report()
+    if report["digest"] == record.digest():
+        return not (report["failed_samples"] or record.meta.stopped_early)
+    # A new digest would hide an edit, so only a record that has lost rows is repaired.
+    if sum(1 for _ in record.journal_rows()) >= report["total_samples"]:
+        raise InputError(
+            f"{record.path} was changed after it finished; 'evalkeel verify' says how. "
+            "Restore it, or make a new run from its answers with 'evalkeel rescore'."
+        )
+    return False
+
+
+def _plan(
+    record: RunRecord,
+    model: Model | None,
+    evaluator: EvaluatorChoice,
+    judges: Sequence[Model],
+    settings: Settings,
+) -> Plan:
+    meta, suite = record.meta, record.suite()
+    models = ModelPool(settings, recorded_judges(meta, judges, settings), budget_of(settings))
+    answers: Answers
+    if meta.source_run:
+        answers = StoredAnswers(RunRecord.find(meta.source_run, record.path.parent))
+    elif meta.model_info.spec is None:
+        answers = RecordedAnswers()
+    else:
+        client = models.candidate(model or _callable_again(meta.model_info.spec, settings, "model"))
+        if client.identity != meta.model_info.hash:
+            _refuse_or_note_change(meta, client.settings())
+        answers = ModelAnswers(client, meta.prompt_info.prompt)
+    if meta.evaluator_info.is_object and evaluator:
+        scoring = Scoring(models, evaluator, None, meta.evaluator_info.config.get("pass_mark"))
+    else:
+        scoring = Scoring(models, recorded_evaluator(meta))
+    return Plan(suite, answers, scoring, models)
+
+
+def _refuse_or_note_change(meta: RunMeta, now: dict[str, Any]) -> None:
+    """Mending a bug in one's own runner is the usual reason to resume; other changes are not."""
+    spec = meta.model_info.spec
+    if spec and spec.provider in (OBJECT_PROVIDER, "python"):
+        log.warning("the code of '%s' has changed since this run began.", meta.model_info.name)
+        return
+    raise InputError(
+        f"run '{meta.run_id}' began with the settings {meta.model_info.settings}, and would go on "
+        f"with {now}. Start a new run instead."
+    )
+
+
+def _check_same_scoring(plan: Plan, meta: RunMeta) -> None:
+    checked = check_cases(plan.suite, plan.scoring, plan.answers, meta.prompt_info.variables)
+    if checked.suite_hash != meta.dataset_info.hash:
+        raise InputError(f"the cases of run '{meta.run_id}' were edited. Start a new run.")
+    if checked.evaluator_hash != meta.evaluator_info.hash:
+        log.warning(
+            "the evaluator has changed since this run began. Each row records the one that scored "
+            "it; 'evalkeel rescore %s' then scores them all alike.",
+            meta.run_id,
+        )
+
+
+def recorded_evaluator(meta: RunMeta) -> dict[str, Any]:
+    if meta.evaluator_info.is_object:
+        raise InputError(
+            f"run '{meta.run_id}' was scored by the object {meta.evaluator_info.name}. "
+            "Pass it again from Python, as evaluator=."
+        )
+    return meta.evaluator_info.config
+
+
+def recorded_judges(meta: RunMeta, given: Sequence[Model], settings: Settings) -> Sequence[Model]:
+    """The judges given now, or else the run's own."""
+    if judges := given or settings.overridden.get("judge"):
+        return judges
+    address = meta.model_info.spec.base_url if meta.model_info.spec else None
+    # A new --base-url also moves the judges that shared the model's address.
+    unmoved = Settings(models=settings.models)
+    return [
+        _callable_again(spec, settings if spec.base_url == address else unmoved, "judge")
+        for spec in meta.evaluator_info.judges
+    ]
+
+
+def _callable_again(spec: ModelSpec, settings: Settings, role: str) -> ModelSpec:
+    """The recorded spec, with the limits given now and the secrets that the record left out."""
+    if spec.provider == OBJECT_PROVIDER:
+        raise InputError(
+            f"the {role} '{spec.label}' was given as an object. Pass it again from Python: "
+            "EvalPipeline(...).resume(run_id)."
+        )
+    if _is_masked(spec) and spec.name in settings.models:
+        spec = (settings.model_spec if role == "model" else settings.judge_spec)(spec.name)
+    keys = _CHANGEABLE if role == "model" else ("base_url", "retries", "timeout")
+    flags = settings.overridden
+    changes = {key: flags[key] for key in keys if key in flags}
+    spec = msgspec.structs.replace(spec, **changes, options=spec.options | flags.get("options", {}))
+    if _is_masked(spec):
+        raise InputError(
+            f"the record keeps no secrets, and the {role} '{spec.label}' had one in its address or "
+            "options. Give it again with --base-url or --set."
+        )
+    return spec
+
+
+def _is_masked(spec: ModelSpec) -> bool:
+    return MASK.encode() in msgspec.json.encode([spec.base_url, spec.options])
