@@ -1,0 +1,28 @@
+"""Tells Chinese from other text, and cuts it into words."""
+
+import re
+
+HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
+"""The Chinese characters, as the inside of a character class."""
+
+_HAN_RUN = re.compile(f"[{HAN}]+")
+_LATIN_WORD = re.compile("[A-Za-z]+")
+_KANA_OR_HANGUL = re.compile("[\u3041-\u30fa\uac00-\ud7a3]")
+
+
+def is_chinese(text: str) -> bool:
+    """Whether the text is mostly Chinese. A character weighs as much as a Latin word."""
+    if text.isascii():
+        return False
+    characters = sum(map(len, _HAN_RUN.findall(text)))
+    # Japanese and Korean borrow the characters, but mix in far more of their own letters.
+    if not characters or 4 * len(_KANA_OR_HANGUL.findall(text)) > characters:
+        return False
+    return characters >= len(_LATIN_WORD.findall(text))
+
+
+def segment(text: str) -> list[str]:
+    """Cuts text in any mix of Chinese and English into words, without spaces or punctuation."""
+    import rjieba  # Slow to load, with its dictionary.
+
+    return [word for word in rjieba.cut(text) if any(map(str.isalnum, word))]
