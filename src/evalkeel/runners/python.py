@@ -1,0 +1,141 @@
+"""A user's own function, object or `ModelRunner`, named as `python:module:name`."""
+
+import asyncio
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from evalkeel.base.errors import InputError
+from evalkeel.base.hashing import content_hash
+from evalkeel.base.identity import source_of
+from evalkeel.base.redaction import describe_error, remember_secrets_in
+from evalkeel.base.registry import import_from_project
+from evalkeel.base.validation import build
+from evalkeel.runners.base import ModelRunner
+from evalkeel.runners.client import spec_of
+from evalkeel.runners.types import Completion, ModelError, Request
+
+_Parameter = inspect.Parameter
+_FROM_THE_CASE = ("messages", "tools")
+
+
+def python_runner(model: str, base_url: str | None = None, **options: Any) -> ModelRunner:
+    """Options go to a class's constructor, or to each call of a function."""
+    target = import_from_project(model)
+    if base_url and callable(target) and "base_url" in _parameters(target):
+        options["base_url"] = base_url
+    call_options = options
+    if isinstance(target, type):
+        target, call_options = _construct(target, options, model), {}
+    if isinstance(target, ModelRunner):
+        if call_options:
+            raise InputError(
+                f"{model} is built already and takes no options ({', '.join(call_options)}). "
+                "Remove them, or name its class."
+            )
+        spec_of(target)  # refuses one with no method to call
+        return target
+    if not callable(target):
+        raise InputError(
+            f"{model} is a {type(target).__name__} and cannot be called. Name a function, a "
+            "method or a ModelRunner, as in python:app:answer or python:app:agent.ask."
+        )
+    module = sys.modules.get(model.partition(":")[0])
+    code = content_hash([source_of(module), source_of(target), options])
+    return CallableRunner(target, model, code, call_options)
+
+
+class CallableRunner(ModelRunner):
+    def __init__(
+        self, function: Callable[..., Any], name: str, code: str, options: Mapping[str, Any]
+    ) -> None:
+        self._function = function
+        self._name = name
+        self._code = code
+        self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+        declared = _parameters(function)
+        first = next(iter(declared.values()), None)
+        if first is None or first.kind is first.VAR_KEYWORD:
+            raise InputError(f"{name} must take the prompt as its first argument.")
+        self._first = first
+        self._extras = [extra for extra in _FROM_THE_CASE if extra in list(declared)[1:]]
+        own = [p for p in list(declared.values())[1:] if p.name not in _FROM_THE_CASE]
+        self._options = _checked(own, options, name)
+        self._tools_left_out = False
+        self.concurrency = getattr(function, "concurrency", self.concurrency)
+        for holder in (function, getattr(function, "__self__", None), inspect.getmodule(function)):
+            remember_secrets_in(getattr(holder, "__dict__", {}))
+
+    def describe(self) -> dict[str, Any]:
+        return {"code": self._code, **msgspec.to_builtins(self._options, enc_hook=str)}
+
+    def notes(self) -> list[str]:
+        left_out = f"{self._name} has no 'tools' parameter, so it was not given the cases' tools."
+        return [left_out] if self._tools_left_out else []
+
+    async def complete(self, request: Request) -> Completion:
+        call = self._call_for(request)
+        if self._is_async:
+            answer = call()
+        else:
+            answer = await asyncio.get_running_loop().run_in_executor(self._threads, _guard, call)
+        if inspect.isawaitable(answer):
+            answer = await answer
+        if isinstance(answer, str):
+            answer = Completion(answer)
+        if not (isinstance(answer, Completion) and isinstance(answer.text, str)):
+            raise ModelError(
+                f"{self._name} gave {type(answer).__name__}. Return a str, or a Completion of one."
+            )
+        # Half of a surrogate pair cannot be stored.
+        return msgspec.structs.replace(answer, text=answer.text.encode(errors="replace").decode())
+
+    def _call_for(self, request: Request) -> Callable[[], Any]:
+        self._tools_left_out |= bool(request.tools) and "tools" not in self._extras
+        # Copies, since an agent commonly appends to the conversation that it is given.
+        case = msgspec.to_builtins({"messages": request.messages, "tools": list(request.tools)})
+        keywords = self._options | {extra: case[extra] for extra in self._extras}
+        first = case["messages"] if self._first.name == "messages" else request.text
+        if self._first.kind is self._first.KEYWORD_ONLY:
+            return partial(self._function, **{self._first.name: first}, **keywords)
+        return partial(self._function, first, **keywords)
+
+
+def _guard(call: Callable[[], Any]) -> Any:
+    """From a thread, one of these would hang the call and the other would end the run."""
+    try:
+        return call()
+    except (StopIteration, SystemExit) as error:
+        raise ModelError(describe_error(error)) from None
+
+
+def _construct(kind: type, options: Mapping[str, Any], name: str) -> Any:
+    checked = _checked(list(_parameters(kind).values()), options, name)
+    try:
+        return kind(**checked)
+    except Exception as error:
+        raise InputError(f"cannot build {name}: {describe_error(error)}") from error
+
+
+def _checked(declared: list[_Parameter], options: Mapping[str, Any], name: str) -> dict[str, Any]:
+    """`options`, checked against these parameters and converted to their types."""
+
+    def collect(**checked: Any) -> dict[str, Any]:
+        return checked
+
+    collect.__signature__ = inspect.Signature(declared)  # type: ignore[attr-defined]
+    return build(collect, options, name)
+
+
+def _parameters(code: Callable[..., Any]) -> Mapping[str, _Parameter]:
+    try:
+        return inspect.signature(code, eval_str=True).parameters
+    except NameError:  # its annotations name types that only a type checker imports
+        declared = inspect.signature(code).parameters
+        return {name: p.replace(annotation=p.empty) for name, p in declared.items()}
+    except ValueError:  # compiled code may have no signature
+        return {"prompt": _Parameter("prompt", _Parameter.POSITIONAL_ONLY)}
