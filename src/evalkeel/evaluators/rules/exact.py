@@ -1,12 +1,26 @@
-"""The answer is the reference."""
+"""The whole answer is the reference."""
 
 from dataclasses import dataclass
 
-from evalkeel.evaluators.base import Rule, Verdict
+from evalkeel.evaluators.base import Verdict
+from evalkeel.evaluators.text.normalising import normalize
+from evalkeel.evaluators.text.references import ReferenceRule
 from evalkeel.suite.case import EvalSample
+
+_SHOWN = 200
 
 
 @dataclass(kw_only=True, eq=False)
-class Exact(Rule):
-    def verdict(self, case: EvalSample, text: str) -> Verdict:
-        return Verdict(float(text.strip() == str(case.reference)), text.strip())
+class Exact(ReferenceRule):
+    normalize: bool = True
+    """False compares character for character, with case and white space."""
+    case_sensitive: bool = False
+
+    def compare(self, case: EvalSample, text: str, reference: str) -> Verdict:
+        if text == reference:
+            return Verdict(1.0, text[:_SHOWN], {"rule": "identical"})
+        if not self.normalize:
+            return Verdict(0.0, text[:_SHOWN], {"rule": "identical"})
+        given = normalize(text, self.case_sensitive)
+        same = given == normalize(reference, self.case_sensitive)
+        return Verdict(float(same), given[:_SHOWN], {"rule": "normalized"})

@@ -1,0 +1,60 @@
+"""The answer matches a regular expression."""
+
+from dataclasses import dataclass
+
+import regex
+
+from evalkeel.base.errors import InputError
+from evalkeel.evaluators.base import Rule, Verdict
+from evalkeel.evaluators.text.normalising import normalize
+from evalkeel.evaluators.text.patterns import compile_pattern, search
+from evalkeel.evaluators.text.references import as_text, leaves
+from evalkeel.runners.types import Flag
+from evalkeel.suite.case import EvalSample
+
+ANSWER_GROUP = "answer"
+
+
+@dataclass(kw_only=True, eq=False)
+class Regex(Rule):
+    """A group named `answer` must also equal the reference."""
+
+    pattern: str | None = None
+    """For cases with no `expected_pattern`. Without either, the reference is the pattern."""
+    case_sensitive: bool = True
+    full_match: bool = False
+
+    def check(self, case: EvalSample) -> None:
+        for pattern in self._patterns(case):
+            if self._extracts(case, pattern) and None in leaves(case.reference):
+                raise InputError(
+                    f"the pattern's group '{ANSWER_GROUP}' is compared with the 'reference', "
+                    "and there is none. Add one, or rename the group."
+                )
+
+    def verdict(self, case: EvalSample, text: str) -> Verdict:
+        rule = "full match" if self.full_match else "search"
+        for pattern in self._patterns(case):
+            match = search(pattern, text.strip() if self.full_match else text, self.full_match)
+            if self._extracts(case, pattern):
+                return self._compare(match and match[ANSWER_GROUP], case)
+            if match:
+                return Verdict(1.0, match[0], {"rule": rule})
+        return Verdict(0.0, None, {"rule": rule})
+
+    def _compare(self, captured: str | None, case: EvalSample) -> Verdict:
+        if captured is None:
+            return Verdict(0.0, None, {"rule": "group"}, (Flag.NO_ANSWER,))
+        right = {normalize(as_text(one), self.case_sensitive) for one in leaves(case.reference)}
+        same = normalize(captured, self.case_sensitive) in right
+        return Verdict(float(same), captured, {"rule": "group"})
+
+    def _extracts(self, case: EvalSample, pattern: regex.Pattern[str]) -> bool:
+        return ANSWER_GROUP in pattern.groupindex and bool(case.expected_pattern or self.pattern)
+
+    def _patterns(self, case: EvalSample) -> list[regex.Pattern[str]]:
+        given = case.expected_pattern or self.pattern or case.reference
+        sources = given if isinstance(given, list | tuple) else [given]
+        if not sources or any(one in (None, "") or isinstance(one, dict) for one in sources):
+            raise InputError("it has no pattern. Add 'expected_pattern', or the option 'pattern'.")
+        return [compile_pattern(as_text(one), not self.case_sensitive) for one in sources]

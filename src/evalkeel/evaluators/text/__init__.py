@@ -1,0 +1,1 @@
+"""What the text evaluators share: normalising, references, patterns, JSON and refusals."""

@@ -1,0 +1,82 @@
+"""A reference is a text or number, a list (any one is right) or an object (matched by field)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from evalkeel.base.errors import InputError
+from evalkeel.evaluators.base import Rule, Verdict
+from evalkeel.evaluators.text.json_values import as_json, json_values
+from evalkeel.evaluators.text.normalising import fold, normalize
+from evalkeel.suite.case import EvalSample
+
+
+def as_text(value: object) -> str:
+    """A value as an answer would write it. A spreadsheet's 42.0 is 42."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return as_json(value).strip('"')
+
+
+def leaves(reference: Any) -> Iterator[Any]:
+    """Every single value in the reference; None stands for an empty list or object."""
+    if isinstance(reference, dict | list | tuple):
+        for part in (reference.values() if isinstance(reference, dict) else reference) or [None]:
+            yield from leaves(part)
+    else:
+        yield reference
+
+
+@dataclass(kw_only=True, eq=False)
+class ReferenceRule(Rule):
+    """Compares the answer with one text, and gains lists and objects of references by that."""
+
+    def compare(self, case: EvalSample, text: str, reference: str) -> Verdict:
+        raise NotImplementedError
+
+    def check(self, case: EvalSample) -> None:
+        if type(case.reference) is str and case.reference.strip():
+            return
+        if case.reference is None:
+            raise InputError("it has no 'reference'. Add the expected answer.")
+        if any(leaf is None or not as_text(leaf).strip() for leaf in leaves(case.reference)):
+            raise InputError("its 'reference' is empty, or has an empty part. Fill it in.")
+
+    def verdict(self, case: EvalSample, text: str) -> Verdict:
+        return self._against(case, text, case.reference)
+
+    def _against(self, case: EvalSample, text: str, reference: Any) -> Verdict:
+        if isinstance(reference, str):
+            return self.compare(case, text, reference)
+        if isinstance(reference, dict):
+            return self._by_field(case, text, reference)
+        if isinstance(reference, float) and reference.is_integer():
+            reference = [as_text(reference), str(reference)]
+        if not isinstance(reference, list | tuple):
+            return self.compare(case, text, as_text(reference))
+        verdicts = []
+        for one in reference:
+            if (verdict := self._against(case, text, one)).score == 1:
+                return verdict
+            verdicts.append(verdict)
+        return max(verdicts, key=lambda verdict: verdict.score)
+
+    def _by_field(self, case: EvalSample, text: str, reference: dict[str, Any]) -> Verdict:
+        given = _fields_in(text)
+        labelled = any(normalize(str(name)) in given for name in reference)
+        scores = {}
+        for name, expected in reference.items():
+            part = given.get(normalize(str(name)), "") if labelled else text
+            scores[str(name)] = self._against(case, part, expected).score
+        mean = sum(scores.values()) / len(scores)
+        return Verdict(mean, text.strip(), {"rule": "by field", "fields": scores})
+
+
+def _fields_in(text: str) -> dict[str, str]:
+    """The fields of the answer's last JSON object, or else its lines of the form `name: value`."""
+    if objects := [value for value, _ in json_values(text) if isinstance(value, dict)]:
+        return {normalize(name): as_text(value) for name, value in objects[-1].items()}
+    lines = (line.partition(":") for line in fold(text).replace("**", "").splitlines())
+    return {normalize(name.strip("-* ")): value.strip() for name, colon, value in lines if colon}
