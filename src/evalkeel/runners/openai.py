@@ -1,42 +1,55 @@
 """Any server that speaks OpenAI's chat completions."""
 
-from dataclasses import dataclass
-from typing import Any
+import os
+from collections.abc import Iterable
+from typing import Any, ClassVar
 
-import aiohttp
-import msgspec
+from evalkeel.runners.chat_api import Body, ChatApiRunner
+from evalkeel.runners.openai_replies import ChunkStream, read_reply
+from evalkeel.runners.types import Completion, Request
 
-from evalkeel.runners.base import ModelRunner
-from evalkeel.runners.types import Completion, Failure, ModelError, Request, Usage
+_ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
 
-@dataclass(eq=False)
-class OpenAIRunner(ModelRunner):
-    model: str
-    base_url: str = "https://api.openai.com/v1"
-    temperature: float | None = 0.0
+class OpenAIRunner(ChatApiRunner):
+    default_url = "https://api.openai.com/v1"
+    url_variable = "OPENAI_BASE_URL"
+    key_variable = "OPENAI_API_KEY"
+    path = "/chat/completions"
+    vendor_hosts: ClassVar[tuple[str, ...]] = ("api.openai.com",)
 
-    def __post_init__(self) -> None:
-        self._session: aiohttp.ClientSession | None = None
+    def _headers(self, key: str | None) -> dict[str, str]:
+        headers = super()._headers(key)
+        if self._is_at_openai():
+            headers |= {h: os.environ[v] for h, v in _ACCOUNT_HEADERS.items() if os.environ.get(v)}
+        return headers
 
-    def describe(self) -> dict[str, Any]:
-        return {"temperature": self.temperature}
+    def _wire_settings(self) -> Body:
+        settings = super()._wire_settings()
+        # OpenAI's newer models take only the new name; other servers may silently ignore it.
+        if self._is_at_openai() and "max_tokens" in settings:
+            settings["max_completion_tokens"] = settings.pop("max_tokens")
+        return settings
 
-    async def complete(self, request: Request) -> Completion:
-        self._session = self._session or aiohttp.ClientSession()
-        body = {"model": self.model, "messages": request.messages, **self.describe()}
-        async with self._session.post(f"{self.base_url}/chat/completions", json=body) as response:
-            if response.status != 200:
-                raise ModelError(f"HTTP {response.status}", Failure.PASSING)
-            reply = msgspec.json.decode(await response.read())
-        usage = reply["usage"]
-        return Completion(
-            reply["choices"][0]["message"]["content"],
-            usage=Usage(usage["prompt_tokens"], usage["completion_tokens"]),
-            served_model=reply["model"],
-        )
+    def _is_at_openai(self) -> bool:
+        return self._is_at(OpenAIRunner.vendor_hosts)
 
-    async def aclose(self) -> None:
-        if self._session:
-            await self._session.close()
-            self._session = None
+    def _body(self, request: Request, settings: Body) -> Body:
+        body = {"model": self.model, "messages": request.messages, **settings}
+        if request.tools:
+            body["tools"] = function_tools(request.tools)
+        if self.stream:
+            body["stream"] = True
+            if "stream_options" not in self._changes:
+                body.setdefault("stream_options", {"include_usage": True})
+        return body
+
+    def _read(self, raw: bytes) -> Completion:
+        return read_reply(raw)
+
+    def _new_stream(self) -> ChunkStream:
+        return ChunkStream()
+
+
+def function_tools(tools: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [{"type": "function", "function": tool} for tool in tools]

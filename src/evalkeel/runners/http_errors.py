@@ -1,0 +1,195 @@
+"""What a service's error means: for this case, for a moment, or for the whole run.
+
+Services share no error codes, so their words count as well as the status.
+"""
+
+import json
+import math
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC
+from typing import Any
+
+from evalkeel.base.redaction import redact
+from evalkeel.runners.types import Failure, ModelError
+
+_LONGEST_EXCERPT = 500
+_LONGEST_SEARCH = 20_000
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+_FILTERED = _any_of(
+    r"content_filter|content_policy_violation|ResponsibleAIPolicyViolation",  # OpenAI, Azure
+    r"flagged as potentially violating|invalid_prompt",
+    r"content (filtering|management) policy",  # Anthropic, Azure
+    r"data_?inspection_?failed",  # DashScope
+    r"Content Exists Risk",  # DeepSeek
+    r"requires moderation|flagged_input",  # OpenRouter
+    r"PROHIBITED_CONTENT",  # Gemini
+    r"不安全或敏感内容",  # Zhipu
+)
+_TOO_LONG = _any_of(
+    r"context[ _](length|size|window|limit)|maximum model length",
+    r"(prompt|input) is too long|input (length|token count)",
+    r"Request too large",  # more tokens than a whole minute's allowance
+)
+_NO_QUOTA = _any_of(
+    r"insufficient_quota|(spend|usage)_limit_exceeded|credit[ _]balance|billing_(error|hard_limit)",
+    r"Arrearage|FreeTierOnly|Free allocated quota",  # DashScope
+    r"exceeded_current_quota|insufficient (balance|credits)|余额不足",
+)
+# DashScope also answers `insufficient_quota` when only the minute's tokens are used up.
+_TOKEN_RATE = _any_of(r"(?<!Free )Allocated quota exceeded", r"error-code#token-limit")
+_DAILY_LIMIT = _any_of(r"per[ _-]?day|daily")
+_BAD_KEY = _any_of(r"invalid_api_key|API_KEY_INVALID|API key not valid|pass a valid API key")
+_NO_MODEL = _any_of(r"model_not_found|Model Not Exist|not a valid model|Invalid model name")
+_RETRY_DELAY = re.compile(r'"retryDelay": "(\d{1,9}(?:\.\d+)?)s"')  # Gemini's Retry-After
+_STATUS_OF_TYPE = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+}
+
+
+class ServiceError(ModelError):
+    """An error that the service itself reported, by its status or inside a reply."""
+
+    def __init__(
+        self, status: int, document: Any, headers: Mapping[str, str], heading: str
+    ) -> None:
+        self.status = status
+        self._fields = _error_fields(document)
+        self.words = _message(self._fields) or _as_text(document)
+        """The service's own message, which may hold a secret."""
+        self._everything = _as_text(document)[:_LONGEST_SEARCH]
+        self._heading = heading
+        wait = retry_after(headers)
+        failure, remedy = self._diagnosis(headers, told_to_wait=wait is not None)
+        if wait is None and (delay := _RETRY_DELAY.search(self._everything)):
+            wait = float(delay[1])
+        super().__init__(self._text(remedy), failure, wait)
+
+    @classmethod
+    def from_reply(
+        cls, status: int, body: bytes, headers: Mapping[str, str], url: str
+    ) -> "ServiceError":
+        document: Any = body.decode(errors="replace")
+        with suppress(ValueError, RecursionError):
+            document = json.loads(document)
+        request_id = headers.get("x-request-id") or headers.get("request-id")
+        heading = f"HTTP {status} from {url}"
+        heading += f" (request {excerpt(request_id)})" if request_id else ""
+        return cls(status, document, headers, heading)
+
+    @classmethod
+    def inside_reply(cls, error: Any) -> "ServiceError":
+        """An error that came after HTTP 200. One that names no cause counts as the server's."""
+        fields = _error_fields(error)
+        labels = [str(fields.get(key)) for key in ("code", "status", "type")]
+        statuses = (
+            int(label) if re.fullmatch(r"[45]\d\d", label) else _STATUS_OF_TYPE.get(label)
+            for label in labels
+        )
+        return cls(next(filter(None, statuses), 500), error, {}, "an error inside HTTP 200")
+
+    @property
+    def param(self) -> str | None:
+        """The request's field that the service blames."""
+        param = self._fields.get("param")
+        return param if isinstance(param, str) else None
+
+    @property
+    def filtered(self) -> bool:
+        """A content filter blocked the prompt or the answer."""
+        return self.status not in (401, 404, 429) and self.says(_FILTERED)
+
+    @property
+    def too_long(self) -> bool:
+        return self.says(_TOO_LONG)
+
+    def says(self, pattern: re.Pattern[str]) -> bool:
+        return bool(pattern.search(self._everything))
+
+    def treated_as(self, failure: Failure, remedy: str = "") -> ModelError:
+        """The same error, for a runner that knows better what it means."""
+        return ModelError(self._text(remedy), failure, self.retry_after)
+
+    def _text(self, remedy: str) -> str:
+        words = excerpt(self.words).rstrip(".") or "no reason given"
+        return f"{self._heading}: {words}. {remedy}".rstrip()
+
+    def _diagnosis(self, headers: Mapping[str, str], *, told_to_wait: bool) -> tuple[Failure, str]:
+        if remedy := self._what_user_must_do(headers, told_to_wait=told_to_wait):
+            return Failure.FATAL, remedy
+        advice = headers.get("x-should-retry")
+        if self.filtered or self.too_long or advice == "false":
+            return Failure.CASE, ""
+        if self.status == 429:
+            return Failure.THROTTLED, ""
+        if self.status in (408, 409) or self.status >= 500 or advice == "true":
+            return Failure.PASSING, ""
+        return Failure.CASE, ""
+
+    def _what_user_must_do(self, headers: Mapping[str, str], *, told_to_wait: bool) -> str | None:
+        if self.status < 400:
+            target = excerpt(headers.get("Location", "").partition("?")[0])
+            return f"Redirects are not followed, to keep the key safe. It points to '{target}'."
+        if self.status == 402 or (self.says(_NO_QUOTA) and not self.says(_TOKEN_RATE)):
+            return "The account has no quota or credit left."
+        if self.status == 429 and self.says(_DAILY_LIMIT) and not (told_to_wait or self.too_long):
+            return "The day's quota is used up."
+        if self.filtered:
+            return None
+        if self.status in (401, 403, 407) or self.says(_BAD_KEY):
+            return "Check the key, and that it may use this model."
+        if self.status in (404, 405) or self.says(_NO_MODEL):
+            return "Check the model's name, and the URL: a base URL often ends in /v1."
+        return None
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that a reply asks to wait, given as milliseconds, seconds or a date."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        with suppress(KeyError, ValueError):
+            if math.isfinite(seconds := float(headers[name]) * unit) and seconds >= 0:
+                return seconds
+
+    from email.utils import parsedate_to_datetime
+
+    with suppress(KeyError, ValueError, OverflowError):
+        moment = parsedate_to_datetime(headers["retry-after"])
+        return max(0.0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - time.time())
+    return None
+
+
+def excerpt(text: str) -> str:
+    """One short line of a server's text. Secrets go first: half of one could not be found."""
+    safe = redact(text).strip()
+    line = " ".join(safe[:_LONGEST_EXCERPT].split()).encode(errors="replace").decode()
+    return f"{line}…" if len(safe) > _LONGEST_EXCERPT else line
+
+
+def _error_fields(document: Any) -> Mapping[str, Any]:
+    if isinstance(document, list) and document:  # Gemini
+        document = document[0]
+    if isinstance(document, dict) and document.get("error"):
+        inner = document["error"]
+        return inner if isinstance(inner, dict) else {"message": inner, **document}
+    return document if isinstance(document, dict) else {}
+
+
+def _message(fields: Mapping[str, Any]) -> str:
+    return _as_text(fields.get("message") or fields.get("detail") or "")
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

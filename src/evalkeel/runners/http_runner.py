@@ -1,0 +1,93 @@
+"""What all runners over HTTP share: the timing of a call, and the reading of an answer's parts."""
+
+import json
+from abc import ABC, abstractmethod
+from time import perf_counter
+from typing import Any
+
+import msgspec
+
+from evalkeel.runners.base import ModelRunner
+from evalkeel.runners.http import Endpoint
+from evalkeel.runners.http_errors import ServiceError, excerpt
+from evalkeel.runners.http_stream import ReplyStream
+from evalkeel.runners.types import Completion, Flag, ToolCall
+
+BLOCKED = (Flag.FILTERED, Flag.REFUSED)
+"""The flags of an answer that a content filter stopped."""
+
+
+class HttpRunner(ModelRunner, ABC):
+    model: str
+    _endpoint: Endpoint
+
+    @abstractmethod
+    def _read(self, raw: bytes) -> Completion:
+        """The answer in a whole reply."""
+
+    async def _exchange(self, body: bytes, stream: ReplyStream[Any] | None) -> Completion:
+        self._endpoint.open()
+        started = perf_counter()
+        try:
+            if stream is None:
+                answer = self._read(await self._endpoint.post(body))
+            else:
+                answer = await self._streamed(body, stream, started)
+        except ServiceError as error:
+            if not error.filtered:
+                raise
+            answer = Completion("", finish_reason=excerpt(error.words), flags=BLOCKED)
+        return msgspec.structs.replace(_well_formed(answer), latency_s=perf_counter() - started)
+
+    async def _streamed(self, body: bytes, stream: ReplyStream[Any], started: float) -> Completion:
+        await self._endpoint.stream(body, stream.feed)
+        answer = stream.close()
+        if isinstance(answer, bytes):
+            return self._read(answer)
+        if stream.first_token_at is None:
+            return answer
+        first_token_s = round(stream.first_token_at - started, 6)
+        return msgspec.structs.replace(answer, first_token_s=first_token_s)
+
+    async def aclose(self) -> None:
+        await self._endpoint.aclose()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.model!r})"
+
+
+def _well_formed(answer: Completion) -> Completion:
+    """Join surrogate pairs that a stream split, and replace lone halves, which no file takes."""
+    try:
+        msgspec.json.encode(answer)
+    except UnicodeEncodeError:
+        text = json.dumps(msgspec.to_builtins(answer), ensure_ascii=False)
+        mended = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return msgspec.convert(json.loads(mended), Completion)
+    return answer
+
+
+def token_count(reported: object) -> int | None:
+    """Nonsense in a usage field makes the count unknown; it must not cost the answer."""
+    if isinstance(reported, int | float) and 0 <= reported < 1 << 40:
+        return int(reported)
+    return None
+
+
+def tool_call(name: str, arguments: Any) -> ToolCall:
+    """A call whose arguments may be JSON text. Other text stays as the model wrote it."""
+    if arguments is None or arguments == "":
+        return ToolCall(name, {})
+    if isinstance(arguments, str):
+        try:
+            return ToolCall(name, msgspec.json.decode(arguments))
+        except (ValueError, RecursionError):
+            pass
+    return ToolCall(name, arguments)
+
+
+def text_of(content: Any) -> str:
+    """A message's content, which is text, null or a list of parts."""
+    if isinstance(content, list):
+        return "".join(text_of(p.get("text") if isinstance(p, dict) else p) for p in content)
+    return "" if content is None else str(content)

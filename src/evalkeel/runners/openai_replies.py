@@ -1,0 +1,188 @@
+"""Read OpenAI's chat completions, whole or streamed, as the many servers that copy it send them."""
+
+from typing import Any
+
+import msgspec
+
+from evalkeel.runners.http import decode_reply, unusable_reply
+from evalkeel.runners.http_errors import ServiceError
+from evalkeel.runners.http_runner import BLOCKED, text_of, token_count, tool_call
+from evalkeel.runners.http_stream import ReplyStream
+from evalkeel.runners.types import Completion, Flag, Usage
+
+_FLAGS: dict[str | None, tuple[Flag, ...]] = {
+    "length": (Flag.CUT_OFF,),
+    "max_tokens": (Flag.CUT_OFF,),
+    "model_length": (Flag.CUT_OFF,),
+    "content_filter": BLOCKED,
+    "safety": BLOCKED,
+    "sensitive": BLOCKED,
+    "refusal": (Flag.REFUSED,),
+}
+# With these the service gave up: what came so far is not the model's answer.
+_SERVICE_FAILURES = {"error", "abort", "aborted", "insufficient_system_resource", "network_error"}
+
+
+class _Function(msgspec.Struct, gc=False):
+    name: str | None = None
+    arguments: Any = None
+
+
+class _ToolCall(msgspec.Struct, gc=False):
+    index: int | None = None
+    function: _Function | None = None
+
+
+class _Message(msgspec.Struct, gc=False):
+    content: Any = None
+    refusal: str | None = None
+    reasoning: Any = None
+    reasoning_content: Any = None
+    tool_calls: list[_ToolCall] | None = None
+    function_call: _Function | None = None
+
+
+class _Choice(msgspec.Struct, gc=False):
+    index: int | None = None
+    message: _Message | None = None
+    delta: _Message | None = None
+    finish_reason: str | int | None = None
+    error: Any = None
+
+
+class _Reply(msgspec.Struct, gc=False):
+    choices: list[_Choice] | None = None
+    model: str | None = None
+    usage: Any = None
+    error: Any = None
+
+
+_DECODER = msgspec.json.Decoder(_Reply)
+
+
+def read_reply(raw: bytes) -> Completion:
+    reply = decode_reply(raw, _DECODER)
+    choice = reply.choices[0] if reply.choices else _Choice()
+    if error := reply.error or choice.error:
+        raise ServiceError.inside_reply(error)
+    # A filter may leave out the message, but then it gives a reason.
+    if choice.message is None and _flags(choice.finish_reason) != BLOCKED:
+        raise unusable_reply(raw)
+    return _answer(choice.message or _Message(), choice.finish_reason, reply.usage, reply.model)
+
+
+def _flags(finish_reason: str | int | None) -> tuple[Flag, ...]:
+    reason = str(finish_reason).lower().partition(":")[0]  # Gemini adds a cause after a colon
+    if reason in _SERVICE_FAILURES:
+        raise ServiceError.inside_reply(f"the service stopped with the finish reason '{reason}'")
+    return _FLAGS.get(reason, ())
+
+
+def _answer(
+    message: _Message, finish_reason: str | int | None, usage: Any, model: str | None
+) -> Completion:
+    flags = _flags(finish_reason)
+    if message.refusal and Flag.REFUSED not in flags:
+        flags = (*flags, Flag.REFUSED)
+    functions = [call.function for call in message.tool_calls or ()] or [message.function_call]
+    return Completion(
+        text_of(message.content) or message.refusal or "",
+        reasoning=text_of(message.reasoning_content or message.reasoning) or None,
+        tool_calls=tuple([tool_call(f.name or "", f.arguments) for f in functions if f]),
+        finish_reason=None if finish_reason is None else str(finish_reason),
+        flags=flags,
+        usage=_usage(usage) if isinstance(usage, dict) else Usage(),
+        served_model=model or None,
+    )
+
+
+def _usage(usage: dict[str, Any]) -> Usage:
+    prompt, output = usage.get("prompt_tokens_details"), usage.get("completion_tokens_details")
+    prompt = prompt if isinstance(prompt, dict) else {}
+    output = output if isinstance(output, dict) else {}
+    return Usage(
+        token_count(usage.get("prompt_tokens")),
+        token_count(usage.get("completion_tokens")),
+        token_count(prompt.get("cached_tokens", usage.get("prompt_cache_hit_tokens"))),
+        token_count(prompt.get("cache_write_tokens")),
+        token_count(output.get("reasoning_tokens")),
+    )
+
+
+class ChunkStream(ReplyStream[_Reply]):
+    decoder = _DECODER
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._text: list[Any] = []
+        self._reasoning: list[Any] = []
+        self._refusal: list[str] = []
+        self._calls: list[tuple[str, list[Any]]] = []
+        self._arguments_at: dict[int | None, list[Any]] = {}
+        self._finish_reason: str | int | None = None
+        self._usage: Any = None
+        self._model: str | None = None
+
+    def take(self, events: list[_Reply]) -> None:
+        for chunk in events:
+            if chunk.error:
+                raise ServiceError.inside_reply(chunk.error)
+            self._model = chunk.model or self._model
+            self._usage = chunk.usage or self._usage
+            if chunk.choices and not (choice := chunk.choices[0]).index:
+                self._take_choice(choice)
+
+    def _take_choice(self, choice: _Choice) -> None:
+        if choice.error:
+            raise ServiceError.inside_reply(choice.error)
+        if choice.finish_reason:
+            self._finish_reason, self.finished = choice.finish_reason, True
+        if (delta := choice.delta) is None:
+            return
+        if delta.content:
+            self._text.append(delta.content)
+        if thought := delta.reasoning_content or delta.reasoning:
+            self._reasoning.append(thought)
+        if delta.refusal:
+            self._refusal.append(delta.refusal)
+        for call in delta.tool_calls or ():
+            self._take_call(call.index, call.function or _Function())
+
+    def _take_call(self, index: int | None, function: _Function) -> None:
+        arguments = self._arguments_at.get(index)
+        # Some servers give every call the same index, or none: then a name starts the next one.
+        if arguments is None or (function.name and _is_whole(arguments)):
+            arguments = self._arguments_at[index] = []
+            self._calls.append((function.name or "", arguments))
+        if function.arguments:
+            arguments.append(function.arguments)
+
+    def has_output(self) -> bool:
+        return bool(self._text or self._reasoning or self._refusal or self._calls)
+
+    def answer(self) -> Completion:
+        message = _Message(
+            content=_joined(self._text),
+            refusal="".join(self._refusal),
+            reasoning=_joined(self._reasoning),
+            tool_calls=[
+                _ToolCall(function=_Function(name, _arguments(parts)))
+                for name, parts in self._calls
+            ],
+        )
+        return _answer(message, self._finish_reason, self._usage, self._model)
+
+
+def _joined(pieces: list[Any]) -> str:
+    try:
+        return "".join(pieces)
+    except TypeError:  # content in parts
+        return text_of(pieces)
+
+
+def _arguments(pieces: list[Any]) -> Any:
+    return pieces[0] if len(pieces) == 1 else _joined(pieces)
+
+
+def _is_whole(pieces: list[Any]) -> bool:
+    return bool(pieces) and not isinstance(tool_call("", _arguments(pieces)).arguments, str)
