@@ -1,0 +1,109 @@
+"""A run without its text: what comparisons need, and what a baseline file keeps."""
+
+from array import array
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import attrgetter
+from statistics import fmean
+
+import msgspec
+
+from evalkeel.run.meta import RunMeta
+from evalkeel.run.rows import Row
+from evalkeel.run.summary import _percentiles
+from evalkeel.runners.types import Flag
+
+
+class CaseResult(msgspec.Struct, omit_defaults=True, gc=False):
+    id: str
+    case_hash: str
+    evaluator_hash: str
+    category: str
+    scores: tuple[float, ...]
+    """Of the repeats that were scored; there may be none."""
+    passed: int
+    """How many of those passed."""
+    group: str | None = None
+    flags: tuple[str, ...] = ()
+    """Those of every repeat, so one may come several times."""
+
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> "CaseResult":
+        """From the rows of one case."""
+        scores: tuple[float, ...] = ()
+        flags: tuple[str, ...] = ()
+        passed, first = 0, rows[0]
+        evaluator_hash = first.evaluator_hash
+        for row in rows:
+            flags += row.flags
+            if row.score is not None:
+                scores += (row.score,)
+                passed += row.passed or 0
+            if row.evaluator_hash != first.evaluator_hash:  # it changed before a resume
+                evaluator_hash = f"{first.evaluator_hash}+{row.evaluator_hash}"
+        return cls(
+            first.id,
+            first.case_hash,
+            evaluator_hash,
+            first.category,
+            scores,
+            passed,
+            first.group,
+            flags,
+        )
+
+    @property
+    def score(self) -> float:
+        return sum(self.scores) / len(self.scores)
+
+    @property
+    def passes(self) -> bool:
+        """Whether most of its scored repeats passed."""
+        return 2 * self.passed > len(self.scores)
+
+
+class CallFigures(msgspec.Struct, frozen=True):
+    """Tokens are means for one call. Cached rows say nothing of latency and are left out of it."""
+
+    latency_p50_s: float | None
+    latency_p95_s: float | None
+    input_tokens: float | None
+    output_tokens: float | None
+
+
+class RunResults(msgspec.Struct, frozen=True):
+    meta: RunMeta
+    digest: str | None
+    calls: CallFigures
+    cases: list[CaseResult]
+
+    @classmethod
+    def of(cls, meta: RunMeta, rows: Iterable[Row], digest: str | None) -> "RunResults":
+        """The rows of one case must come together."""
+        cases = []
+        latencies, sent, received = array("d"), array("d"), array("d")
+        for _, together in groupby(rows, attrgetter("id")):
+            case_rows = list(together)
+            cases.append(CaseResult.of(case_rows))
+            for row in case_rows:
+                if row.latency_s is not None and Flag.CACHED not in row.flags:
+                    latencies.append(row.latency_s)
+                if row.input_tokens is not None:
+                    sent.append(row.input_tokens)
+                if row.output_tokens is not None:
+                    received.append(row.output_tokens)
+        latency = _percentiles(latencies)
+        tokens = (fmean(counts) if counts else None for counts in (sent, received))
+        return cls(meta, digest, CallFigures(latency["p50"], latency["p95"], *tokens), cases)
+
+    @property
+    def coverage(self) -> float:
+        """The share of rows that are scored. Those that an interrupted run lacks are not."""
+        due = len(self.cases) if self.meta.stopped_early else self.meta.dataset_info.size
+        return sum(len(case.scores) for case in self.cases) / max(1, due * self.meta.repeats)
+
+
+def mean_score(cases: Iterable[CaseResult]) -> float | None:
+    """The headline score: repeats are averaged first, and unscored cases left out."""
+    scores = [case.score for case in cases if case.scores]
+    return fmean(scores) if scores else None

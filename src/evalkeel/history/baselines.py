@@ -1,0 +1,134 @@
+"""Pinned baselines: a small file for each series, which only `promote` and `roll_back` move.
+
+A file is JSON lines: one about the run, then one for each case, so that Git shows which changed.
+It holds scores and hashes, and no question or answer.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock
+
+from evalkeel.analysis.results import CallFigures, CaseResult, RunResults
+from evalkeel.base.errors import InputError
+from evalkeel.base.files import replacing, write_text
+from evalkeel.base.hashing import content_hash
+from evalkeel.run.meta import RunMeta
+from evalkeel.run.record import RunRecord
+
+Series = tuple[str, str]
+"""A suite's name and a model's."""
+
+_FORMAT = 1
+_SUFFIX = ".baseline.jsonl"
+
+
+class _Versioned(msgspec.Struct):
+    baseline_format: int
+
+
+class _Heading(_Versioned):
+    digest: str | None
+    cases: int
+    calls: CallFigures
+    meta: RunMeta
+
+
+def baseline_path(results_dir: Path, series: Series) -> Path:
+    # The hash keeps apart names that differ only in case, or in what a file name cannot hold.
+    names = (re.sub(r"[^\w.]+", "-", name).strip("-.")[:30] for name in series)
+    return results_dir / "baselines" / f"{'--'.join(names)}-{content_hash(series)[:6]}{_SUFFIX}"
+
+
+def pinned_baseline(results_dir: Path, series: Series) -> RunResults | None:
+    path = baseline_path(results_dir, series)
+    return read_baseline(path) if path.exists() else None
+
+
+def list_baselines(results_dir: Path) -> dict[Path, RunResults]:
+    return {path: read_baseline(path) for path in sorted(results_dir.glob(f"baselines/*{_SUFFIX}"))}
+
+
+def earlier_baselines(path: Path) -> list[Path]:
+    """Those that the file at `path` replaced, the oldest first."""
+    return sorted(_attic(path).glob(f"{path.name}.*"))
+
+
+def promote(record: RunRecord, results_dir: Path, min_coverage: float = 0.95) -> Path:
+    """Pin a run as the baseline of its series. The one before is kept for `roll_back`."""
+    results = _fit_to_pin(record, min_coverage)
+    path, content = baseline_path(results_dir, record.meta.series), _encoded(results)
+    with _moving(path):
+        if path.exists() and (before := path.read_bytes()) != content:
+            number = max((int(kept.suffix[1:]) for kept in earlier_baselines(path)), default=0) + 1
+            with replacing(_attic(path) / f"{path.name}.{number:06}") as file:
+                file.write(before)
+        with replacing(path) as file:
+            file.write(content)
+    return path
+
+
+def roll_back(path: Path) -> RunResults:
+    """Put back the baseline that the file at `path` replaced."""
+    with _moving(path):
+        if not (earlier := earlier_baselines(path)):
+            raise InputError(
+                f"{path} replaced no baseline here. Promote another run, or restore it from Git."
+            )
+        results = read_baseline(earlier[-1])
+        earlier[-1].replace(path)
+    return results
+
+
+def read_baseline(path: Path) -> RunResults:
+    first, _, rest = path.read_bytes().partition(b"\n")
+    remedy = "Restore it, or make one with: evalkeel baseline promote RUN"
+    try:
+        if (found := msgspec.json.decode(first, type=_Versioned).baseline_format) > _FORMAT:
+            raise InputError(f"{path} has format {found}. Upgrade evalkeel to read it.")
+        heading = msgspec.json.decode(first, type=_Heading)
+        cases = msgspec.json.Decoder(CaseResult).decode_lines(rest)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not a baseline file ({error}). {remedy}") from None
+    if len(cases) != heading.cases:
+        raise InputError(f"{path} holds {len(cases)} of its {heading.cases} cases. {remedy}")
+    for line, case in enumerate(cases, 2):
+        if not (0 <= case.passed <= len(case.scores) and all(0 <= s <= 1 for s in case.scores)):
+            raise InputError(f"{path}, line {line}: these scores are impossible. {remedy}")
+    return RunResults(heading.meta, heading.digest, heading.calls, cases)
+
+
+def _fit_to_pin(record: RunRecord, min_coverage: float) -> RunResults:
+    meta, refusal = record.meta, f"run '{record.run_id}' cannot be a baseline"
+    if not record.finished or meta.stopped_early:
+        raise InputError(f"{refusal}: it stopped early. Complete it with 'evalkeel resume'.")
+    if meta.dataset_info.filters:
+        raise InputError(f"{refusal}: it covers part of the suite. Run it without filters.")
+    if (digest := record.digest()) != record.report()["digest"]:
+        raise InputError(f"{refusal}: it was changed after it finished. See 'evalkeel verify'.")
+    results = RunResults.of(meta, record.rows(), digest)
+    if results.coverage < min_coverage:
+        raise InputError(
+            f"{refusal}: only {results.coverage:.1%} of its rows are scored. Retry the rest with "
+            "'evalkeel resume', or lower --min-coverage."
+        )
+    return results
+
+
+def _encoded(results: RunResults) -> bytes:
+    heading = _Heading(_FORMAT, results.digest, len(results.cases), results.calls, results.meta)
+    return msgspec.json.Encoder().encode_lines([heading, *results.cases])
+
+
+def _attic(path: Path) -> Path:
+    return path.parent / ".earlier"
+
+
+@contextmanager
+def _moving(path: Path) -> Iterator[None]:
+    write_text(_attic(path) / ".gitignore", "*\n")  # Git keeps its own history
+    with FileLock(_attic(path) / "lock"):
+        yield
