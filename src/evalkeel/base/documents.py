@@ -1,20 +1,152 @@
-"""Read a user's text, JSON or YAML file."""
+"""Read a user's text, JSON or YAML file, gzipped or not."""
 
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+import msgspec
+
+from evalkeel.base import limits
 from evalkeel.base.errors import InputError
+
+_ENCODINGS = ["utf_8", "utf_16", "gb18030"]
+_SAMPLE_BYTES = limits.MB
+_NAMING_KEYS = ("name", "version", "model_version", "answer")
+
+KeyPath = tuple[str, ...]
+
+
+def format_of(path: Path) -> str:
+    """The suffix that says what a file holds: `.csv` for `a.CSV.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Whatever stops a file from being read becomes an `InputError` that names it."""
+    try:
+        yield
+    except InputError as error:
+        raise error.at(str(path)) from None
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{path}: it is not gzip, or is cut short. Fetch it again.") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise InputError(
+            f"{path}: cannot read its text. Save it as UTF-8, or name its encoding, such as "
+            "--encoding big5 or --encoding cp1252."
+        ) from None
+
+
+class _Unpacking(gzip.GzipFile):
+    def readinto(self, buffer: Any) -> int:
+        count = super().readinto(buffer)
+        limits.check_size(self.tell())
+        limits.check_expansion(self.tell(), self.myfileobj.tell() if self.myfileobj else 0)
+        return count
+
+
+def open_bytes(path: Path) -> BinaryIO:
+    limits.check_size(path.stat().st_size)
+    return io.BufferedReader(_Unpacking(path), limits.MB) if is_gzipped(path) else path.open("rb")
+
+
+@contextmanager
+def open_text(path: Path, encoding: str | None = None) -> Iterator[io.TextIOWrapper]:
+    """The file's text, with every line ending as a line feed, and no byte order mark."""
+    with open_bytes(path) as file:
+        try:
+            text = io.TextIOWrapper(file, encoding or _encoding_of(file))
+        except LookupError:
+            raise InputError(f"'{encoding}' is not an encoding. Try utf-8 or gbk.") from None
+        if text.read(1) != "\ufeff":
+            text.seek(0)
+        yield text
+
+
+def _encoding_of(file: BinaryIO) -> str:
+    from charset_normalizer import from_bytes
+
+    sample = file.read(_SAMPLE_BYTES)
+    if len(sample) == _SAMPLE_BYTES:  # end on a whole character, in UTF-16 too
+        sample += file.readline(4 * limits.MOST_LINE_CHARACTERS)
+        sample += b"\0" * (len(sample) % 2)
+    file.seek(0)
+    # Test prompts are often odd on purpose, so no text is too messy to be what it decodes as.
+    matches = from_bytes(sample, steps=1, cp_isolation=_ENCODINGS, threshold=float("inf"))
+    if not matches:
+        raise UnicodeError
+    return min((match.encoding for match in matches), key=_ENCODINGS.index)
 
 
 def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from None
+    with reading(path), open_text(path) as file:
+        return file.read()
+
+
+def _is_a_name(keys: KeyPath) -> bool:
+    return bool(keys) and keys[-1] in _NAMING_KEYS
 
 
 def read_document(path: Path) -> Any:
     """The data in a JSON or YAML file."""
-    import yaml
+    with reading(path), open_text(path) as file:
+        if format_of(path) != ".json":
+            return parse_yaml(file, _is_a_name)
+        document = parse_json(as_utf8(file))
+        limits.check_depth(document)
+        return document
 
-    return yaml.safe_load(read_text(path))
+
+def parse_yaml(file: io.TextIOWrapper, as_written: Callable[[KeyPath], bool]) -> Any:
+    """`as_written` says under which keys `no` and `1.10` stay text."""
+    from evalkeel.base.plain_yaml import load
+
+    text = file.read(limits.MOST_YAML_BYTES + 1)
+    limits.check_size(len(text), limits.MOST_YAML_BYTES)
+    return load(text, as_written)
+
+
+def as_utf8(file: io.TextIOWrapper) -> bytearray:
+    """A piece at a time: as one string, a large file can take four times its size."""
+    data = bytearray()
+    for piece in iter(partial(file.read, limits.MB), ""):
+        data += piece.encode()
+    return data
+
+
+def parse_json(data: str | bytes | bytearray | msgspec.Raw, kind: Any = Any) -> Any:
+    try:
+        return msgspec.json.decode(data, type=kind)
+    except RecursionError:
+        raise InputError(limits.TOO_DEEP) from None
+    except msgspec.ValidationError as error:
+        raise InputError(f"{error}.") from None
+    except msgspec.DecodeError as error:
+        raw = data.encode() if isinstance(data, str) else bytes(data)
+        raise InputError(_json_fault(str(error), raw.rstrip())) from None
+
+
+def _json_fault(message: str, data: bytes) -> str:
+    if not (found := re.fullmatch(r"JSON is malformed: (.*) \(byte (\d+)\)", message)):
+        return "the JSON is cut short. Close its quotes and brackets." if data else "it is empty."
+    cause, offset = found[1], int(found[2])
+    line = data.count(b"\n", 0, offset) + 1
+    place = f" on line {line}" if b"\n" in data else ""
+    near = " ".join(data[max(0, offset - 30) : offset + 15].decode(errors="ignore").split())
+    if cause == "trailing characters":
+        remedy = "A .json file holds one value, and a .jsonl file one on each line."
+    else:
+        remedy = "JSON needs double quotes, and has no comments, trailing commas or NaN."
+    return f"not valid JSON{place} ({cause}), near `{near}`. {remedy}"

@@ -1,16 +1,18 @@
 """Many JSON lines by number, kept in a file so that their size costs no memory."""
 
-import shutil
 import weakref
 from array import array
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from io import BytesIO
 from itertools import accumulate
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from threading import Lock
 from typing import IO
 
-_MOST_IN_MEMORY = 16 << 20
+_MOST_IN_MEMORY = 8 << 20
+_BLOCK = 1 << 16
 
 
 class LineFile:
@@ -24,9 +26,15 @@ class LineFile:
     def spool(cls, lines: Iterable[bytes]) -> "LineFile":
         """Keep `lines`, each with its line feed, in a temporary file."""
         file = SpooledTemporaryFile(_MOST_IN_MEMORY)  # noqa: SIM115 - closed with the object
-        starts = array("q", [0])
+        starts, block, written = array("q", [0]), bytearray(), 0
         kept = cls(file, starts)
-        starts.extend(accumulate(map(file.write, lines)))
+        for line in lines:
+            block += line
+            starts.append(written + len(block))
+            if len(block) > _BLOCK:
+                written += file.write(block)
+                block.clear()
+        file.write(block)
         return kept
 
     @classmethod
@@ -38,12 +46,16 @@ class LineFile:
         return len(self._starts) - 1
 
     def __getitem__(self, number: int) -> bytes:
-        start, end = self._starts[number], self._starts[number + 1]
-        with self._position_lock:
-            self._file.seek(start)
-            return self._file.read(end - start)
+        return self._read(number, number + 1)
 
-    def copy_to(self, target: IO[bytes]) -> None:
+    def __iter__(self) -> Iterator[bytes]:
+        first = 0
+        while first < len(self):
+            end = bisect_left(self._starts, self._starts[first] + _BLOCK, first, len(self))
+            yield from BytesIO(self._read(first, end))
+            first = end
+
+    def _read(self, first: int, end: int) -> bytes:
         with self._position_lock:
-            self._file.seek(0)
-            shutil.copyfileobj(self._file, target)
+            self._file.seek(self._starts[first])
+            return self._file.read(self._starts[end] - self._starts[first])

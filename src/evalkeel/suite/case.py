@@ -12,7 +12,23 @@ Message = dict[str, Any]
 """A turn in OpenAI's shape: `role`, `content`, and perhaps `tool_calls` or `tool_call_id`."""
 
 
-class EvalSample(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+class _TakesExpectedOutput(msgspec.StructMeta):
+    def __call__(cls, *args: Any, **fields: Any) -> Any:
+        if "expected_output" in fields and "reference" not in fields:
+            fields["reference"] = fields.pop("expected_output")
+        return super().__call__(*args, **fields)
+
+
+class EvalSample(
+    msgspec.Struct,
+    metaclass=_TakesExpectedOutput,
+    frozen=True,
+    kw_only=True,
+    omit_defaults=True,
+    gc=False,
+):
+    """One case. `reference` may also be given as `expected_output`."""
+
     id: str = ""
     prompt: str = ""
     messages: tuple[Message, ...] = ()

@@ -1,23 +1,36 @@
 """The built-in dataset: checked cases with a name, a version and suite-wide defaults."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from array import array
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, overload
 
 import msgspec
 
+from evalkeel.base.documents import is_gzipped, reading
 from evalkeel.base.errors import InputError
 from evalkeel.base.lines import LineFile
-from evalkeel.base.validation import convert
 from evalkeel.suite.case import EvalSample
 from evalkeel.suite.dataset import EvalDataset
+from evalkeel.suite.evaluator_config import as_config
+from evalkeel.suite.header import as_example
+from evalkeel.suite.native import CMMLU
 from evalkeel.suite.prompt import Prompt
+from evalkeel.suite.rows import RowReader
+from evalkeel.suite.sources import object_rows, open_source
+from evalkeel.suite.store import CaseStore, Collector
 
 _decode = msgspec.json.Decoder(EvalSample).decode
-_encode = msgspec.json.Encoder().encode
+_VALUES_NAMED = 30
+
+
+class FaultySuite(InputError):
+    """Some rows could not be read. `sound` holds the rest, so that they can be checked too."""
+
+    sound: "EvalSuite"
 
 
 class EvalSuite(EvalDataset):
@@ -30,20 +43,24 @@ class EvalSuite(EvalDataset):
         name: str = "suite",
         version: str | None = None,
         description: str = "",
-        evaluator_config: Mapping[str, Any] | None = None,
+        evaluator_config: str | Mapping[str, Any] | list[Any] | None = None,
         prompt: Prompt | None = None,
+        required_fields: Sequence[str] = (),
     ) -> None:
         self.name = name
         self.version = version
         self.description = description
-        self.evaluator_config = dict(evaluator_config or {})
+        self.evaluator_config = as_config(evaluator_config)
         self.prompt = prompt or Prompt()
         self.path: Path | None = None
-        self.notes: list[str] = []
-        """What the reader wants said once, such as the keys that became metadata."""
         self.filters: dict[str, Any] = {}
         """How this subset was chosen; empty for a whole suite."""
-        self._lines = LineFile.spool(_encode(_checked(case)) + b"\n" for case in cases)
+        reader = RowReader(required=required_fields)
+        collector = Collector(reader, name, "case", self.prompt.variables())
+        self._hold(collector.collect(object_rows(cases)))
+        self.notes = collector.notes()
+        """What the reader wants said once, such as the keys that became metadata."""
+        self._refuse(collector.faults())
 
     @classmethod
     def from_file(
@@ -54,44 +71,104 @@ class EvalSuite(EvalDataset):
         encoding: str | None = None,
         strict: bool = False,
     ) -> "EvalSuite":
-        path = Path(path)
-        with path.open("rb") as file:
-            suite = cls(map(msgspec.json.decode, file), name=path.stem)
+        """Read JSON, JSONL, YAML, CSV, TSV or xlsx, or raise one `InputError` with every fault.
+
+        `columns` gives the column of a field, such as `{"prompt": "Input"}`. `strict` refuses
+        unknown keys, which otherwise become metadata.
+        """
+        path = Path(path).expanduser()
+        with reading(path), open_source(path, encoding, columns or {}) as source:
+            header = source.header
+            reader = RowReader(columns=columns, defaults=header.defaults, strict=strict)
+            collector = Collector(reader, str(path), source.unit, header.prompt.variables())
+            store = collector.collect(source.rows)
+        suite = cls(
+            name=header.name or (Path(path.stem) if is_gzipped(path) else path).stem,
+            version=header.version,
+            description=header.description,
+            evaluator_config=header.evaluator_config,
+            prompt=header.prompt,
+        )
         suite.path = path
+        suite._hold(store)
+        notes, faults = source.notes + collector.notes(), header.faults
+        if unknown := ", ".join(f"'{key}'" for key in header.unknown):
+            (faults if strict else notes).append(f"these are not keys of a suite: {unknown}.")
+        suite._refuse([f"{path}: {fault}" for fault in faults] + collector.faults())
+        if not len(suite):
+            raise InputError(f"{path} has no cases. Add a row with a prompt.")
+        if reader.native == CMMLU.name:
+            notes += suite._take_examples(path.resolve(), encoding)
+        suite.notes = [f"{path}: {note}" for note in notes]
         return suite
 
     @classmethod
     def from_dataset(cls, dataset: EvalDataset) -> "EvalSuite":
         if isinstance(dataset, EvalSuite):
             return dataset
-        return cls(dataset, name=str(getattr(dataset, "name", type(dataset).__name__)))
+        required: Any = dataset.required_fields
+        version = getattr(dataset, "version", None)
+        return cls(
+            dataset,
+            name=str(getattr(dataset, "name", type(dataset).__name__)),
+            version=None if version is None else str(version),
+            required_fields=list(required() if callable(required) else required),
+        )
 
     @classmethod
     def from_lines(cls, path: Path) -> "EvalSuite":
         """Open what `write_lines` wrote, without checking it again."""
-        suite = cls()
-        suite._lines = LineFile.open(path)
+        suite, lines = cls(), LineFile.open(path)
+        suite._hold(CaseStore(lines, range(1, len(lines) + 1)))
         return suite
 
+    def to_file(self, path: str | PathLike[str]) -> None:
+        """Write JSON, JSONL or YAML, gzipped if the name ends in `.gz`."""
+        from evalkeel.suite.writing import write_suite
+
+        header = {
+            "name": self.name,
+            "version": self.version,
+            "description": self.description,
+            "evaluator_config": self.evaluator_config,
+            "system": self.prompt.system,
+            "template": self.prompt.template,
+            "examples": self.prompt.examples,
+        }
+        write_suite(Path(path), {k: v for k, v in header.items() if v or k == "name"}, self)
+
     def write_lines(self, file: IO[bytes]) -> None:
-        self._lines.copy_to(file)
+        file.writelines(self._lines())
 
     def __len__(self) -> int:
-        return len(self._lines)
+        return len(self._chosen)
 
-    def __getitem__(self, index: int) -> EvalSample:
-        return _decode(self._lines[range(len(self))[index]])
+    @overload
+    def __getitem__(self, index: int) -> EvalSample: ...
+    @overload
+    def __getitem__(self, index: slice) -> "EvalSuite": ...
+    def __getitem__(self, index: int | slice) -> "EvalSample | EvalSuite":
+        if isinstance(index, slice):
+            return self._view(self._chosen[index], slice=[index.start, index.stop, index.step])
+        return _decode(self._store.lines[self._chosen[index]])
 
     def __iter__(self) -> Iterator[EvalSample]:
-        return map(_decode, map(self._lines.__getitem__, range(len(self))))
+        return map(_decode, self._lines())
+
+    def __repr__(self) -> str:
+        return f"<EvalSuite '{self.name}': {len(self):,} cases>"
 
     def where(self, index: int) -> str:
-        """The place of a case, for a message."""
-        return f"{self.path or self.name}, row {index + 1} (id '{self[index].id}')"
+        """The place of a case in its file, for a message."""
+        number = self._store.numbers[self._chosen[index]]
+        return f"{self.path or self.name}, {self._store.unit} {number} (id '{self[index].id}')"
 
     def by_model(self) -> dict[str, "EvalSuite"]:
         """The recorded answers of each model, where ids repeat across models; else nothing."""
-        return {}
+        chosen: dict[str, array[int]] = {}
+        for at in self._chosen if self._store.models else ():
+            chosen.setdefault(self._store.models[at] or "recorded", array("q")).append(at)
+        return {name: self._view(own) for name, own in chosen.items()} if len(chosen) > 1 else {}
 
     def filter(
         self,
@@ -101,30 +178,74 @@ class EvalSuite(EvalDataset):
         tag: Collection[str] = (),
         limit: int | None = None,
     ) -> "EvalSuite":
-        given = {"category": category, "difficulty": difficulty, "tag": tag, "limit": limit}
-        if not any(given.values()):
+        """The first `limit` cases that match one of the values of each filter."""
+        given = {"category": category, "difficulty": difficulty, "tag": tag}
+        wanted = {key: [v] if isinstance(v, str) else list(v) for key, v in given.items() if v}
+        if limit is not None and limit < 1:
+            raise InputError(f"the limit is {limit}. Give 1 or more.")
+        if not wanted and limit is None:
             return self
+        self._check_values(wanted)
 
         def matches(case: EvalSample) -> bool:
-            return (
-                (not category or case.category in category)
-                and (not difficulty or case.difficulty in difficulty)
-                and (not tag or not set(tag).isdisjoint(case.tags))
-            )
+            return all(any(v in values for v in _values(case, k)) for k, values in wanted.items())
 
-        return self.subset(matches, **{key: value for key, value in given.items() if value})
+        return self.subset(matches, **wanted, **({"limit": limit} if limit else {}))
 
     def subset(self, keep: Callable[[EvalSample], bool], **how: Any) -> "EvalSuite":
         """The cases that `keep` accepts. `how` describes the choice; its `limit` is applied."""
-        chosen = islice(filter(keep, self), how.get("limit"))
-        subset = copy(self)
-        subset._lines = LineFile.spool(_encode(case) + b"\n" for case in chosen)
-        subset.filters = self.filters | how
+        kept = (at for at, case in zip(self._chosen, self, strict=True) if keep(case))
+        subset = self._view(array("q", islice(kept, how.get("limit"))), **(how or {"subset": True}))
         if not len(subset):
-            raise InputError(f"no case of '{self.name}' matches {subset.filters}.")
+            choice = " and ".join(f"{key} {value}" for key, value in subset.filters.items())
+            raise InputError(f"no case of '{self.name}' matches {choice}. Drop a filter.")
         return subset
 
+    def _hold(self, store: CaseStore) -> None:
+        self._store = store
+        self._chosen: Sequence[int] = range(len(store.lines))
 
-def _checked(item: EvalSample | Mapping[str, Any]) -> EvalSample:
-    case = item if isinstance(item, EvalSample) else convert(item, EvalSample, "case")
-    return case if case.id else msgspec.structs.replace(case, id=case.content_hash())
+    def _lines(self) -> Iterator[bytes]:
+        lines = self._store.lines
+        whole = self._chosen == range(len(lines))
+        return iter(lines) if whole else map(lines.__getitem__, self._chosen)
+
+    def _view(self, chosen: Sequence[int], **how: Any) -> "EvalSuite":
+        view = copy(self)
+        view._chosen, view.filters = chosen, self.filters | how
+        return view
+
+    def _refuse(self, faults: list[str]) -> None:
+        if faults:
+            error = FaultySuite(*faults)
+            error.sound = self
+            raise error
+
+    def _check_values(self, wanted: Mapping[str, list[str]]) -> None:
+        """A mistyped value beside a right one would silently leave its cases out."""
+        for key, values in wanted.items():
+            present: set[str] = set()
+            for case in self:
+                present.update(_values(case, key))
+                if present.issuperset(values):
+                    break
+            else:
+                lacking = [value for value in values if value not in present]
+                if key != "difficulty" or lacking == values:
+                    named = ", ".join(sorted(present)[:_VALUES_NAMED]) or "none"
+                    raise InputError(
+                        f"no case of '{self.name}' has the {key} '{lacking[0]}'. It has: {named}."
+                    )
+
+    def _take_examples(self, path: Path, encoding: str | None) -> list[str]:
+        """CMMLU keeps each subject's worked examples in a folder beside its tests."""
+        source = path.parent.parent / "dev" / path.name
+        if path.parent.name != "test" or not source.is_file():
+            return []
+        examples = tuple(map(as_example, self.from_file(source, encoding=encoding)))
+        self.prompt = Prompt(examples=examples)
+        return [f"{len(examples)} examples from dev/{path.name} lead each case; see --shots."]
+
+
+def _values(case: EvalSample, key: str) -> Sequence[str]:
+    return case.tags if key == "tag" else (getattr(case, key),)

@@ -1,0 +1,89 @@
+"""Check a case's messages and tools, and bring them to the one shape that runners read."""
+
+from typing import Any
+
+from evalkeel.base.errors import InputError
+from evalkeel.base.validation import suggest
+from evalkeel.suite.case import Message
+
+ROLES = ("system", "user", "assistant", "tool")
+_MESSAGE_KEYS = ("role", "content", "name", "tool_calls", "tool_call_id")
+_TOOL_KEYS = ("name", "description", "parameters", "input_schema", "strict", "type")
+
+
+def read_messages(turns: Any) -> tuple[Message, ...]:
+    if not isinstance(turns, list) or not all(isinstance(turn, dict) for turn in turns):
+        raise InputError('write a list such as [{"role": "user", "content": "Hello"}].')
+    messages = []
+    for number, turn in enumerate(turns, 1):
+        try:
+            messages.append(_message(turn))
+        except InputError as error:
+            raise error.at(f"message {number}") from None
+    if messages and not any(message["role"] == "user" for message in messages):
+        raise InputError("none is from the user. Add one with the role 'user'.")
+    return tuple(messages)
+
+
+def _message(turn: dict[str, Any]) -> Message:
+    turn = {key: value for key, value in turn.items() if value is not None}
+    _check_keys(turn, _MESSAGE_KEYS)
+    role = "system" if turn.get("role") == "developer" else turn.get("role", "")
+    if role not in ROLES:
+        raise InputError(f"'{role}' is not a role. {suggest(str(role), ROLES)}")
+    if role == "tool" and "tool_call_id" not in turn:
+        raise InputError("add 'tool_call_id', the id of the call that this answers.")
+    calls = turn.get("tool_calls", [])
+    if not isinstance(calls, list) or not all(map(_is_call, calls)):
+        raise InputError(
+            'write \'tool_calls\' as [{"id": "1", "type": "function", '
+            '"function": {"name": "f", "arguments": "{}"}}].'
+        )
+    if "content" not in turn and not calls:
+        raise InputError("add its 'content'.")
+    return turn | {"role": role, "content": _content(turn.get("content", ""))}
+
+
+def _is_call(call: Any) -> bool:
+    function = call.get("function") if isinstance(call, dict) else None
+    return isinstance(function, dict) and "name" in function and "id" in call
+
+
+def _content(content: Any) -> str:
+    parts = content if isinstance(content, list) else [content]
+    texts = [part.get("text") if isinstance(part, dict) else part for part in parts]
+    if not all(isinstance(text, str | int | float) for text in texts):
+        raise InputError("its 'content' must be text. Images and files are not supported.")
+    return "\n".join(map(str, texts))
+
+
+def read_tools(tools: Any) -> tuple[dict[str, Any], ...]:
+    if not isinstance(tools, list) or not all(isinstance(tool, dict) for tool in tools):
+        raise InputError("write a list of objects with 'name', 'description' and 'parameters'.")
+    flat = tuple(map(_tool, tools))
+    if len({tool["name"] for tool in flat}) < len(flat):
+        raise InputError("two tools have the same name. Rename one.")
+    return flat
+
+
+def _tool(written: dict[str, Any]) -> dict[str, Any]:
+    """From OpenAI's nested shape, Anthropic's, or the flat one."""
+    tool = written.get("function", written)
+    if not (isinstance(tool, dict) and isinstance(tool.get("name"), str) and tool["name"]):
+        raise InputError("give each tool a 'name'.")
+    _check_keys(tool, _TOOL_KEYS)
+    schema = tool.get("parameters") or tool.get("input_schema")
+    if not isinstance(schema, dict | None):
+        raise InputError(f"the 'parameters' of '{tool['name']}' must be a JSON Schema object.")
+    flat = {
+        "name": tool["name"],
+        "description": str(tool.get("description") or ""),
+        "parameters": schema or {"type": "object", "properties": {}},
+    }
+    return flat | {"strict": True} if tool.get("strict") else flat
+
+
+def _check_keys(written: dict[str, Any], known: tuple[str, ...]) -> None:
+    for key in written:
+        if key not in known:
+            raise InputError(f"unknown key '{key}'. {suggest(key, known)}")

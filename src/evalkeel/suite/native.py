@@ -1,0 +1,153 @@
+"""Rows of public benchmarks as their makers publish them, told apart by their fields."""
+
+import re
+from collections.abc import Callable
+from string import ascii_uppercase
+from typing import Any, NamedTuple
+
+from evalkeel.base.errors import InputError
+
+Row = dict[str, Any]
+
+_GROUPED_NUMBER = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
+_LETTERS = re.compile(r"[A-Z]+(,[A-Z]+)*")
+
+
+class Native(NamedTuple):
+    name: str
+    keys: set[str]
+    translate: Callable[[Row], Row | None]
+    """Gives the fields of a case, or None if the values show that the row is something else."""
+    extras: tuple[str, ...] = ()
+    """The format's other keys, which are metadata."""
+    used: tuple[str, ...] = ()
+    """The keys that `translate` uses up."""
+
+
+def plain_number(text: str) -> str:
+    return text.replace(",", "") if _GROUPED_NUMBER.fullmatch(text) else text
+
+
+def _gsm8k(row: Row) -> Row | None:
+    solution, mark, final = str(row["answer"]).rpartition("####")
+    if not (mark and re.fullmatch(r"-?[\d,.]+", final.strip())):
+        return None
+    return {"reference": plain_number(final.strip()), "metadata.solution": solution.strip()}
+
+
+def _humaneval(row: Row) -> Row:
+    function = row["entry_point"]
+    config = {
+        "method": "unit_test",
+        "test_function": function,
+        "tests": f"{row['test']}\n\ncheck({function})\n",
+        "starter": row["prompt"],
+    }
+    return {
+        "id": row.get("task_id"),
+        "reference": row.get("canonical_solution"),
+        "evaluator_config": config,
+    }
+
+
+def _ifeval(row: Row) -> Row:
+    kinds, arguments = row["instruction_id_list"], row["kwargs"]
+    paired = isinstance(kinds, list) and isinstance(arguments, list)
+    if not (paired and len(kinds) == len(arguments)) or not all(
+        isinstance(each, dict | None) for each in arguments
+    ):
+        raise InputError("'kwargs' must list one object for each of 'instruction_id_list'.")
+    instructions = [
+        {"id": kind} | {name: value for name, value in (given or {}).items() if value is not None}
+        for kind, given in zip(kinds, arguments, strict=True)
+    ]
+    config = {"method": "constraints", "instructions": instructions}
+    return {"id": row.get("key"), "evaluator_config": config}
+
+
+def _mmlu_pro(row: Row) -> Row | None:
+    if not isinstance(row["options"], list):
+        return None
+    options = list(row["options"])
+    key = row.get("answer") or _letter(row["answer_index"], options)
+    # Some releases pad every question to ten options.
+    while options and options[-1] == "N/A" and key != _letter(len(options) - 1, options):
+        options.pop()
+    return {"id": row.get("question_id"), "choices": options, "reference": key}
+
+
+def _mmlu(row: Row) -> Row | None:
+    if type(row["answer"]) is not int or not isinstance(row["choices"], list):
+        return None
+    return {"reference": _letter(row["answer"], row["choices"]), "category": row["subject"]}
+
+
+def _letter(index: Any, options: list[Any]) -> str:
+    if type(index) is not int or not 0 <= index < min(len(options), len(ascii_uppercase)):
+        raise InputError(f"there is no option {index}: they are counted from 0. Mend the answer.")
+    return ascii_uppercase[index]
+
+
+def _gaokao(row: Row) -> Row:
+    answer = row["answer"]
+    parts = answer if isinstance(answer, list) else [answer]
+    key = ",".join("".join(str(part).split()) for part in parts)
+    # Its `category` is the exam paper; the subject is the file's.
+    fields = {"id": row.get("index"), "metadata.paper": row.get("category")}
+    if _LETTERS.fullmatch(key):
+        return fields | {"reference": key, "evaluator_config": "choice"}
+    return fields | {"reference": "\n".join(map(str, parts))}
+
+
+def _cmmlu(row: Row) -> Row:
+    return {"id": row["index"]}
+
+
+CMMLU = Native("CMMLU", {"index", "Question", *"ABCD", "Answer"}, _cmmlu, used=("index",))
+_NATIVES = (
+    Native(
+        "HumanEval",
+        {"prompt", "entry_point", "test"},
+        _humaneval,
+        extras=("entry_point",),
+        used=("task_id", "test", "canonical_solution"),
+    ),
+    Native(
+        "IFEval",
+        {"prompt", "instruction_id_list", "kwargs"},
+        _ifeval,
+        extras=("instruction_id_list",),
+        used=("key", "kwargs"),
+    ),
+    Native(
+        "MMLU-Pro",
+        {"question", "options", "answer_index"},
+        _mmlu_pro,
+        extras=("cot_content", "src"),
+        used=("question_id", "options", "answer", "answer_index"),
+    ),
+    Native("MMLU", {"question", "choices", "answer", "subject"}, _mmlu, used=("answer", "subject")),
+    Native(
+        "GAOKAO",
+        {"question", "answer", "analysis", "year", "score"},
+        _gaokao,
+        extras=("analysis", "year", "score"),
+        used=("answer", "index", "category"),
+    ),
+    Native("GSM8K", {"question", "answer"}, _gsm8k, used=("answer",)),
+    CMMLU,
+)
+
+
+def recognise(row: Row) -> tuple[str | None, Row]:
+    """The benchmark that a row is from, if any, and the row with a case's own keys."""
+    keys = row.keys()
+    for native in _NATIVES:
+        if keys >= native.keys and (fields := native.translate(row)) is not None:
+            kept = {
+                f"metadata.{key}" if key in native.extras else key: value
+                for key, value in row.items()
+                if key not in native.used
+            }
+            return native.name, {k: v for k, v in fields.items() if v is not None} | kept
+    return None, row

@@ -1,0 +1,119 @@
+"""The rows of a suite file, or of Python objects."""
+
+import io
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from evalkeel.base import documents, limits
+from evalkeel.base.documents import KeyPath, parse_json
+from evalkeel.base.errors import InputError
+from evalkeel.suite.header import Header, cases_key, gaokao_header, read_header
+from evalkeel.suite.store import Rows
+
+JSON_LINES = (".jsonl", ".ndjson")
+YAML = (".yaml", ".yml")
+_WORKBOOKS = (".xlsx", ".xlsm")
+_SEPARATED = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
+# Under these keys `0.50` is a number and `no` a switch, as in the settings.
+_TYPED_KEYS = frozenset(("evaluator", "evaluator_config", "tools"))
+
+
+class Source(NamedTuple):
+    header: Header
+    rows: Rows
+    unit: str
+    notes: list[str]
+
+
+@contextmanager
+def open_source(path: Path, encoding: str | None, columns: Mapping[str, str]) -> Iterator[Source]:
+    kind = documents.format_of(path)
+    if kind in _WORKBOOKS:
+        from evalkeel.suite.workbook import open_sheet
+
+        with open_sheet(path, columns) as (rows, notes):
+            yield Source(Header(), rows, "row", notes)
+        return
+    if kind not in (".json", *JSON_LINES, *YAML, *_SEPARATED):
+        path.stat()  # a name that is mistyped is better told as missing
+        raise InputError(
+            "a suite is a .json, .jsonl, .yaml, .csv, .tsv or .xlsx file, gzipped or not. "
+            "Save it as one of those."
+        )
+    with documents.open_text(path, encoding) as file:
+        guessed = file.encoding == "gb18030" and not encoding
+        notes = ["read as GB18030. If that is wrong, give --encoding."] if guessed else []
+        if kind in JSON_LINES:
+            rows = ((n, line) for n, line in enumerate(_lines(file), 1) if not line.isspace())
+            yield Source(Header(), rows, "line", notes)
+        elif kind in _SEPARATED:
+            from evalkeel.suite.tables import separated_rows
+
+            rows = separated_rows(_lines(file), _SEPARATED[kind], columns)
+            yield Source(Header(), rows, "row", notes)
+        else:
+            header, cases = _json_suite(file) if kind == ".json" else _yaml_suite(file)
+            yield Source(header, enumerate(cases, 1), "case", notes)
+
+
+def _lines(file: io.TextIOWrapper) -> Iterator[str]:
+    most = limits.MOST_LINE_CHARACTERS
+    for line in iter(partial(file.readline, most), ""):
+        if len(line) == most:
+            raise InputError(f"a line is over the limit of {most // limits.MB} MB. Shorten it.")
+        yield line
+
+
+def _json_suite(file: io.TextIOWrapper) -> tuple[Header, list[Any]]:
+    """The cases stay unparsed until each is read, which spares most of the memory."""
+    document = parse_json(documents.as_utf8(file), list[msgspec.Raw] | dict[str, msgspec.Raw])
+    if isinstance(document, dict):
+        key = cases_key(document)
+        cases = document.pop(key)
+        document = {name: parse_json(value) for name, value in document.items()}
+        limits.check_depth(document)
+        is_list = memoryview(cases)[:1] == b"["
+        document[key] = parse_json(cases, list[msgspec.Raw]) if is_list else None
+    return _split(document)
+
+
+def _yaml_suite(file: io.TextIOWrapper) -> tuple[Header, Iterable[Any]]:
+    header, cases = _split(documents.parse_yaml(file, _as_written) or [])
+    return header, map(msgspec.json.encode, cases)
+
+
+def _as_written(keys: KeyPath) -> bool:
+    return _TYPED_KEYS.isdisjoint(keys)
+
+
+def _split(document: Any) -> tuple[Header, list[Any]]:
+    if isinstance(document, list):
+        return Header(), document
+    key = cases_key(document if isinstance(document, dict) else {})
+    if not isinstance(cases := document.pop(key), list):
+        raise InputError(f"'{key}' must be a list of cases.")
+    return read_header(document if key == "cases" else gaokao_header(document)), cases
+
+
+def object_rows(items: Iterable[Any]) -> Rows:
+    """Objects take the way of JSON, so that they are checked as a file's rows are."""
+    encode = msgspec.json.Encoder(enc_hook=_as_data).encode
+    for number, item in enumerate(items, 1):
+        try:
+            yield number, encode(item)
+        except (TypeError, ValueError, RecursionError) as error:
+            yield number, InputError(f"it cannot be stored as JSON: {error}. Use plain values.")
+
+
+def _as_data(value: Any) -> Any:
+    if hasattr(value, "tolist"):  # numpy and torch
+        return value.tolist()
+    for kind, plain in ((Mapping, dict), (str, str), (Path, str), (float, float), (int, int)):
+        if isinstance(value, kind):
+            return plain(value)
+    raise TypeError(f"it holds a {type(value).__name__}")
