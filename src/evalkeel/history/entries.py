@@ -1,0 +1,105 @@
+"""What the history gives back."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict
+
+import msgspec
+
+from evalkeel.run.meta import RunKind
+from evalkeel.run.record import ROWS, RunRecord
+from evalkeel.run.rows import Row, Status, decode_row
+
+if TYPE_CHECKING:
+    from evalkeel.run.summary import Report
+else:
+    Report = dict[str, Any]  # as it was stored, whichever version wrote it
+
+Series = tuple[str, str]
+"""A suite's name and a model's name."""
+
+
+class IndexedRun(msgspec.Struct, frozen=True, kw_only=True):
+    run_id: str
+    suite: str
+    model: str
+    kind: RunKind
+    timestamp: datetime
+    in_trends: bool
+    model_version: str | None
+    served_model: str | None
+    suite_path: str | None
+    suite_hash: str
+    model_hash: str
+    prompt_hash: str
+    evaluator_hash: str
+    report: Report
+
+    @classmethod
+    def of(cls, record: RunRecord) -> "IndexedRun":
+        meta = record.meta
+        return cls(
+            run_id=meta.run_id,
+            suite=meta.dataset_info.name,
+            model=meta.model_info.name,
+            kind=meta.kind,
+            timestamp=meta.timestamp,
+            in_trends=meta.in_trends,
+            model_version=meta.model_version,
+            served_model=next(iter(meta.model_info.served_models), None),
+            suite_path=meta.dataset_info.path,
+            suite_hash=meta.dataset_info.hash,
+            model_hash=meta.model_info.hash,
+            prompt_hash=meta.prompt_info.hash,
+            evaluator_hash=meta.evaluator_info.hash,
+            report=record.report(),
+        )
+
+
+class SeriesInfo(msgspec.Struct, frozen=True):
+    suite: str
+    model: str
+    runs: int
+    latest: IndexedRun
+
+    @property
+    def series(self) -> Series:
+        return self.suite, self.model
+
+
+class CaseRow(msgspec.Struct, frozen=True):
+    """One row of one case."""
+
+    run_id: str
+    timestamp: datetime
+    case_id: str
+    repeat: int
+    status: Status
+    score: float | None
+    latency_s: float | None
+    output_tokens: int | None
+    line_start: int
+
+    def row(self, results_dir: Path) -> Row | None:
+        """The whole row, with its answer. None if the run's folder is gone or has changed."""
+        try:
+            with (results_dir / self.run_id / ROWS).open("rb") as file:
+                file.seek(self.line_start)
+                row = decode_row(file.readline())
+        except (OSError, msgspec.DecodeError):
+            return None
+        return row if (row.id, row.repeat) == (self.case_id, self.repeat) else None
+
+
+class TrendPoint(TypedDict):
+    date: str
+    """The day in UTC."""
+    suite: str
+    model: str
+    category: str
+    score: float | None
+    count: int
+    """Scored rows."""
+    latency: float | None
+    """The mean, in seconds."""
+    runs: int

@@ -1,0 +1,156 @@
+"""Copy one run into the database, a part at a time.
+
+Rows are kept twice: in a table for people who write SQL, and packed into columns, so that a year
+of them is read in milliseconds.
+"""
+
+import hashlib
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from functools import cache
+from itertools import accumulate, islice
+from math import nan
+
+import msgspec
+
+from evalkeel.base.errors import InputError
+from evalkeel.history.database import Session
+from evalkeel.history.entries import IndexedRun
+from evalkeel.run.record import ROWS, RunRecord
+from evalkeel.runners.types import Flag
+
+CACHED, REFUSED, CUT_OFF, UNANSWERED = 1, 2, 4, 8
+_BITS: dict[str, int] = {
+    Flag.CACHED: CACHED,
+    Flag.REFUSED: REFUSED,
+    Flag.FILTERED: REFUSED,
+    Flag.CUT_OFF: CUT_OFF,
+}
+_ROWS_IN_A_PART = 1000
+_TABLES = ("eval_rows", "eval_categories", "eval_columns", "eval_runs")
+
+
+class _Row(msgspec.Struct, gc=False):
+    """Skipping the prompt and the answer makes a row several times quicker to read."""
+
+    id: str
+    repeat: int
+    case_hash: str
+    evaluator_hash: str
+    category: str
+    difficulty: str
+    status: str
+    score: float | None
+    flags: tuple[str, ...]
+    latency_s: float | None
+    input_tokens: int | None
+    output_tokens: int | None
+    detail: msgspec.Raw
+    group: str | None = None
+
+
+_decode = msgspec.json.Decoder(_Row).decode
+
+
+def save_run(session: Session, record: RunRecord) -> None:
+    """Replaces what the database holds under the run's id."""
+    run = IndexedRun.of(record)
+    delete_run(session, run.run_id)
+    [(number,)] = session.run("SELECT coalesce(max(run_no), 0) + 1 FROM eval_runs")
+    times = stamp(run.timestamp), stamp(record.meta.created)
+    about = (run.run_id, run.suite, run.model, run.model_version, *times, run.in_trends)
+    summary = msgspec.json.encode(run).decode()
+    session.insert("eval_runs", [(number, *about, run.report["digest"], summary)])
+    sums: defaultdict[str, list[float]] = defaultdict(lambda: [0, 0.0, 0, 0.0])
+    for part, (rows, starts) in enumerate(_parts(record)):
+        _save_rows(session, number, rows, starts)
+        _save_columns(session, number, part, rows)
+        _add_up(sums, rows)
+    day = times[0][:10]
+    session.insert("eval_categories", [(number, day, name, *sums[name]) for name in sums])
+
+
+def delete_run(session: Session, run_id: str) -> None:
+    for (number,) in session.run("SELECT run_no FROM eval_runs WHERE run_id = ?", run_id):
+        for table in _TABLES:
+            session.run(f"DELETE FROM {table} WHERE run_no = ?", number)
+
+
+def stamp(moment: datetime) -> str:
+    """Of one width, so that SQLite's text sorts as time does."""
+    return moment.astimezone(UTC).isoformat(timespec="microseconds")
+
+
+def _parts(record: RunRecord) -> Iterator[tuple[list[_Row], list[int]]]:
+    """Rows, and where the line of each starts."""
+    path, position = record.path / ROWS, 0
+    try:
+        with path.open("rb", buffering=1 << 18) as file:
+            while lines := list(islice(file, _ROWS_IN_A_PART)):
+                *starts, position = accumulate(map(len, lines), initial=position)
+                yield list(map(_decode, lines)), starts
+    except (msgspec.DecodeError, UnicodeDecodeError, OSError) as error:
+        raise InputError(f"{path} is damaged: {error}. Restore it from a copy.") from None
+
+
+def _save_rows(session: Session, number: int, rows: Sequence[_Row], starts: Sequence[int]) -> None:
+    session.insert(
+        "eval_rows",
+        [
+            (
+                number,
+                row.id,
+                row.repeat,
+                row.category,
+                row.difficulty,
+                row.status,
+                row.score,
+                row.latency_s,
+                row.input_tokens,
+                row.output_tokens,
+                str(row.detail, "utf-8"),
+                start,
+            )
+            for row, start in zip(rows, starts, strict=True)
+        ],
+    )
+
+
+def _save_columns(session: Session, number: int, part: int, rows: Sequence[_Row]) -> None:
+    """Runs of an unchanged suite share their lists of cases."""
+    cases = msgspec.msgpack.encode(
+        [(row.id, row.case_hash, row.evaluator_hash, row.category, row.group) for row in rows]
+    )
+    case_list = hashlib.sha256(cases).hexdigest()
+    session.run(
+        "INSERT INTO eval_case_lists VALUES (?, ?) ON CONFLICT DO NOTHING", case_list, cases
+    )
+    columns = (
+        _packed([row.score for row in rows]),
+        bytes([UNANSWERED if row.status == "model_error" else _bits(row.flags) for row in rows]),
+        _packed([row.latency_s for row in rows]),
+        _packed([row.output_tokens for row in rows]),
+    )
+    session.insert("eval_columns", [(number, part, case_list, *columns)])
+
+
+def _packed(values: Sequence[float | None]) -> bytes:
+    return array("f", [nan if value is None else value for value in values]).tobytes()
+
+
+@cache
+def _bits(flags: tuple[str, ...]) -> int:
+    return sum({_BITS.get(flag, 0) for flag in flags})
+
+
+def _add_up(sums: defaultdict[str, list[float]], rows: Sequence[_Row]) -> None:
+    for row in rows:
+        own = sums[row.category]
+        if row.score is not None:
+            own[0] += 1
+            own[1] += row.score
+        if row.latency_s is not None and "cached" not in row.flags:
+            own[2] += 1
+            own[3] += row.latency_s

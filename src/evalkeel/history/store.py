@@ -1,0 +1,218 @@
+"""The index of finished runs."""
+
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from evalkeel.base.clock import now, parse_time
+from evalkeel.base.errors import InputError
+from evalkeel.base.validation import Count, convert
+from evalkeel.history.database import open_database
+from evalkeel.history.entries import CaseRow, IndexedRun, Series, SeriesInfo, TrendPoint
+from evalkeel.history.saving import delete_run, save_run
+from evalkeel.run.record import REPORT, RunRecord, RunReference
+from evalkeel.settings.project import Settings
+
+if TYPE_CHECKING:
+    from evalkeel.history.alert_log import AlertLog
+    from evalkeel.history.grid import Grid
+
+DATABASE_FILE, ALERTS_FILE = "eval_results.db", "alerts.json"
+_OF_SERIES = "in_trends AND test_suite = ? AND model_name = ?"
+_NEWEST_FIRST = "ORDER BY timestamp DESC, created DESC, run_id DESC"
+_LONGEST_TREND_DAYS = 36_500
+
+log = logging.getLogger(__name__)
+
+RunOrReport = RunReference | Mapping[str, Any]
+
+folders_of_own_runs: dict[str, Path] = {}
+"""A report does not say where its run is, so this process remembers where it put each."""
+
+_decode_run = msgspec.json.Decoder(IndexedRun).decode
+
+
+class _Finished(msgspec.Struct):
+    run_id: str
+    digest: str | None
+
+
+class EvalResultStore:
+    """Runs in SQLite or PostgreSQL. It holds no connection, so threads may share it.
+
+    `location` is a results folder, a database file or a PostgreSQL URL; by default it is what the
+    settings say. A store that is given only a database holds just what is saved to it.
+    """
+
+    def __init__(
+        self,
+        location: str | os.PathLike[str] | None = None,
+        *,
+        settings: Settings | None = None,
+        patience_s: float = 60,
+    ) -> None:
+        settings = settings or Settings.load()
+        self.results_dir = settings.results_dir
+        address = settings.database_url if location is None else os.fspath(location)
+        self._follows_folder = location is None
+        if address == ":memory:":
+            raise InputError("the history cannot be kept in memory. Give a file's path.")
+        if location is not None and os.path.isdir(location):  # noqa: PTH112 - a URL is no Path
+            self.results_dir, address, self._follows_folder = Path(location), None, True
+        self.database = open_database(address or str(self.results_dir / DATABASE_FILE), patience_s)
+
+    def find(self, run: RunOrReport) -> RunRecord:
+        """By id, path or report."""
+        if isinstance(run, Mapping):
+            run_id = convert(run.get("run_id"), str, "the report's run_id")
+            run = folders_of_own_runs.get(run_id, run_id)
+        elif isinstance(run, str) and not (self.results_dir / run).exists():
+            run = folders_of_own_runs.get(run, run)
+        return RunRecord.find(run, self.results_dir)
+
+    def save(self, run: RunOrReport) -> str:
+        """Index a finished run, and give its id. Saving it again replaces it."""
+        record = self.find(run)
+        if not record.finished:
+            raise InputError(
+                f"run '{record.run_id}' is not finished. Continue it: evalkeel resume {record.path}"
+            )
+        with self.database.writing() as session:
+            save_run(session, record)
+        return record.run_id
+
+    def sync(self, *, again: bool = False) -> int:
+        """Index the folder's runs that are new or changed, or all `again`. Gives their number."""
+        if not self._follows_folder:
+            return 0
+        indexed, saved = {} if again else self._digests(), 0
+        for run_id, (folder, digest) in self._finished_runs().items():
+            if run_id not in indexed or indexed[run_id] != digest:
+                try:
+                    self.save(RunRecord(folder))
+                    saved += 1
+                except InputError as error:
+                    log.warning("%s", error)
+        return saved
+
+    def prune(self) -> int:
+        """Forget the runs that are not in the results folder. Gives their number."""
+        gone = self._digests().keys() - self._finished_runs().keys()
+        with self.database.writing() as session:
+            for run_id in gone:
+                delete_run(session, run_id)
+            in_use = "SELECT case_list FROM eval_columns"
+            session.run(f"DELETE FROM eval_case_lists WHERE hash NOT IN ({in_use})")
+        return len(gone)
+
+    def series(self) -> list[SeriesInfo]:
+        """Each series that has a run in trends, by name."""
+        with self.database.reading() as session:
+            counts = session.run(
+                "SELECT test_suite, model_name, count(*) FROM eval_runs WHERE in_trends "
+                "GROUP BY test_suite, model_name"
+            )
+            latest = f"SELECT summary FROM eval_runs WHERE {_OF_SERIES} {_NEWEST_FIRST} LIMIT 1"
+            return [
+                SeriesInfo(suite, model, runs, _decode_run(session.run(latest, suite, model)[0][0]))
+                for suite, model, runs in sorted(counts)
+            ]
+
+    def runs(self, series: Series | None = None, *, last: int | None = None) -> list[IndexedRun]:
+        """Oldest first: a series' runs that are in trends, or with no series every run."""
+        where = f"WHERE {_OF_SERIES}" if series else ""
+        limit = "" if last is None else f"LIMIT {last:d}"
+        with self.database.reading() as session:
+            found = session.run(
+                f"SELECT summary FROM eval_runs {where} {_NEWEST_FIRST} {limit}", *series or ()
+            )
+        return [_decode_run(summary) for (summary,) in reversed(found)]
+
+    def case_history(self, series: Series, case_id: str) -> list[CaseRow]:
+        """Oldest first."""
+        with self.database.reading() as session:
+            found = session.run(
+                "SELECT run_id, timestamp, case_id, repeat, status, score, latency_s, "
+                "output_tokens, line_start FROM eval_runs CROSS JOIN eval_rows "
+                f"WHERE eval_rows.run_no = eval_runs.run_no AND {_OF_SERIES} AND case_id = ? "
+                "ORDER BY timestamp, created, run_id, repeat",
+                *series,
+                case_id,
+            )
+        return [CaseRow(run_id, parse_time(at), *rest) for run_id, at, *rest in found]
+
+    def grid(self, run_ids: Iterable[str], *, cached: bool = True) -> "Grid":
+        """These runs by the cases of the last one. `cached=False` leaves cached rows out."""
+        from evalkeel.history.grid import read_grid
+
+        with self.database.reading() as session:
+            return read_grid(session, list(run_ids), cached=cached)
+
+    @cached_property
+    def alerts(self) -> "AlertLog":
+        from evalkeel.history.alert_log import AlertLog
+
+        copy = self.results_dir / ALERTS_FILE if self._follows_folder else None
+        return AlertLog(self.database, copy)
+
+    def get_trend(
+        self,
+        category: str | None = None,
+        days: int = 30,
+        *,
+        suite: str | None = None,
+        model: str | None = None,
+    ) -> list[TrendPoint]:
+        """A point for each series, category and UTC day, from `days` days ago. Oldest first."""
+        back = timedelta(min(convert(days, Count, "days"), _LONGEST_TREND_DAYS))
+        self.sync()
+        named = {"category": category, "test_suite": suite, "model_name": model}
+        wanted = {column: name for column, name in named.items() if name is not None}
+        with self.database.reading() as session:
+            found = session.run(
+                "SELECT day, test_suite, model_name, category, sum(scored), sum(score_sum), "
+                "sum(timed), sum(latency_sum), count(*) "
+                "FROM eval_categories JOIN eval_runs USING (run_no) WHERE in_trends AND day >= ? "
+                + "".join(f"AND {column} = ? " for column in wanted)
+                + "GROUP BY day, test_suite, model_name, category",
+                (now() - back).date().isoformat(),
+                *wanted.values(),
+            )
+        return [
+            TrendPoint(
+                date=day,
+                suite=suite_name,
+                model=model_name,
+                category=name,
+                score=round(score_sum / int(scored), 12) if scored else None,
+                count=int(scored),
+                latency=round(seconds / int(timed), 6) if timed else None,
+                runs=runs,
+            )
+            for day, suite_name, model_name, name, scored, score_sum, timed, seconds, runs in sorted(
+                found
+            )
+        ]
+
+    def _digests(self) -> dict[str, str | None]:
+        with self.database.reading() as session:
+            return dict(session.run("SELECT run_id, digest FROM eval_runs"))
+
+    def _finished_runs(self) -> dict[str, tuple[Path, str | None]]:
+        """Of two folders that hold one id, the one named after it counts."""
+        found: dict[str, tuple[Path, str | None]] = {}
+        for path in sorted(self.results_dir.glob(f"*/{REPORT}")):
+            try:
+                run = msgspec.json.decode(path.read_bytes(), type=_Finished)
+            except (msgspec.DecodeError, UnicodeDecodeError, OSError) as error:
+                log.warning("%s is damaged, and left out of the history: %s.", path, error)
+                continue
+            if run.run_id not in found or path.parent.name == run.run_id:
+                found[run.run_id] = path.parent, run.digest
+        return found
