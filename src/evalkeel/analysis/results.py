@@ -10,7 +10,7 @@ import msgspec
 
 from evalkeel.run.meta import RunMeta
 from evalkeel.run.rows import Row
-from evalkeel.run.summary import _percentiles
+from evalkeel.run.summary import percentiles
 from evalkeel.runners.types import Flag
 
 
@@ -92,7 +92,7 @@ class RunResults(msgspec.Struct, frozen=True):
                     sent.append(row.input_tokens)
                 if row.output_tokens is not None:
                     received.append(row.output_tokens)
-        latency = _percentiles(latencies)
+        latency = percentiles(latencies)
         tokens = (fmean(counts) if counts else None for counts in (sent, received))
         return cls(meta, digest, CallFigures(latency["p50"], latency["p95"], *tokens), cases)
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -12,9 +12,12 @@ MASK = "***"
 # Shorter values, such as the "x" that local servers take for a key, would mask ordinary words.
 _SHORTEST_SECRET = 6
 _SECRET_NAME = re.compile(
-    r"(?i)(api_?key|(?<![a-z])key|secret|token(?!s|iz)|passw|(?<![a-z])pwd_|credential|cookie"
-    r"|auth(?!or(?!iz))|signature)"
+    r"api_?key|(?<![a-z])key(?![a-z])|secret|passw|credential|cookie|signature|auth(?!or(?!iz))"
+    r"|(?<!stop_)(?<![be]os_)(?<!pad_)token(?!s|iz|_id)",
+    re.IGNORECASE,
 )
+# A larger collection on an object is its data, not its settings.
+_MOST_SETTINGS = 200
 _SECRET_SHAPE = re.compile(r"\bsk-[\w*-]{6,}|(?<=\bBearer )[\w.~+/=-]{8,}|(?<=://)[^/\s]+(?=@)")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _PLAIN_QUERY_KEYS = frozenset({"api-version"})
@@ -29,21 +32,31 @@ def remember_secret(value: str | None) -> None:
         _known.add(value)
 
 
-def remember_secrets_in(value: object, name: str = "", *, secret: bool = False) -> None:
+def remember_secrets_in(value: object, name: str = "", depth: int = 6) -> None:
     """Remember what settings or an object's attributes hold under secret names and in URLs."""
-    secret = secret or bool(_SECRET_NAME.search(name))
-    if isinstance(value, Mapping):
-        for key, inner in value.items():
-            is_header = name == "headers" and str(key).lower() not in _PLAIN_HEADERS
-            remember_secrets_in(inner, str(key), secret=secret or is_header)
-    elif isinstance(value, list | tuple):
-        for inner in value:
-            remember_secrets_in(inner, name, secret=secret)
-    elif isinstance(value, str) and not _VARIABLE.search(value) and not name.endswith("_env"):
-        if secret:
+    if isinstance(value, str):
+        if _is_secret(name, value):
             remember_secret(value.removeprefix("Bearer "))
-        elif "://" in value and " " not in value:
+        elif "://" in value and " " not in value and not _VARIABLE.search(value):
             _remember_url(value)
+    elif depth and isinstance(value, Mapping | list | tuple) and len(value) <= _MOST_SETTINGS:
+        for inner_name, inner in _named_parts(value, name):
+            remember_secrets_in(inner, inner_name, depth - 1)
+
+
+def _named_parts(value: Mapping[Any, Any] | Sequence[Any], name: str) -> list[tuple[str, Any]]:
+    """Each part with the name that it is judged by. Any unusual header may be a credential."""
+    if not isinstance(value, Mapping):
+        return [(name, inner) for inner in value]
+    if name.lower().endswith("headers"):
+        plain = {key for key in value if str(key).lower() in _PLAIN_HEADERS}
+        return [("" if key in plain else "secret", inner) for key, inner in value.items()]
+    return [(str(key), inner) for key, inner in value.items()]
+
+
+def _is_secret(name: str, value: str) -> bool:
+    names_a_variable = name.endswith("_env") or _VARIABLE.search(value)
+    return bool(_SECRET_NAME.search(name) and not names_a_variable)
 
 
 def _remember_url(url: str) -> None:
@@ -70,32 +83,28 @@ def redact(text: str) -> str:
     return _SECRET_SHAPE.sub(lambda found: found[0] if "${" in found[0] else MASK, text)
 
 
-def redact_data(value: Any, name: str = "") -> Any:
+def redact_data(value: Any) -> Any:
     """A copy of JSON-like settings that is safe to store. `${NAME}` references stay."""
-    remember_secrets_in(value, name)
-    if isinstance(value, Mapping):
-        return {key: redact_data(inner, str(key)) for key, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return [redact_data(inner, name) for inner in value]
-    if not isinstance(value, str):
-        return value
-    if _SECRET_NAME.search(name) and not name.endswith("_env") and not _VARIABLE.search(value):
-        return MASK
-    return redact(value)
+    remember_secrets_in(value)
+    return _map_strings(
+        value, "", lambda name, text: MASK if _is_secret(name, text) else redact(text)
+    )
 
 
-def expand_variables(value: Any, name: str = "") -> Any:
+def expand_variables(value: Any) -> Any:
     """Replace each `${NAME}` in JSON-like settings from the environment; secrets are remembered."""
-    if isinstance(value, Mapping):
-        expanded = {key: expand_variables(inner, str(key)) for key, inner in value.items()}
-        remember_secrets_in(expanded, name)
-        return expanded
-    if isinstance(value, list | tuple):
-        return [expand_variables(inner, name) for inner in value]
+    expanded = _map_strings(value, "", lambda _, text: _VARIABLE.sub(_from_environment, text))
+    remember_secrets_in(expanded)
+    return expanded
+
+
+def _map_strings(value: Any, name: str, change: Callable[[str, str], str]) -> Any:
     if isinstance(value, str):
-        value = _VARIABLE.sub(_from_environment, value)
-        remember_secrets_in(value, name)
-    return value
+        return change(name, value)
+    if not isinstance(value, Mapping | list | tuple):
+        return value
+    parts = [_map_strings(inner, known_as, change) for known_as, inner in _named_parts(value, name)]
+    return dict(zip(value, parts, strict=True)) if isinstance(value, Mapping) else parts
 
 
 def _from_environment(reference: re.Match[str]) -> str:

@@ -3,8 +3,9 @@
 import logging
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import msgspec
 
@@ -17,6 +18,13 @@ def emit(value: object) -> None:
     sys.stdout.flush()
     sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
     sys.stdout.buffer.flush()
+
+
+def wrote(paths: Iterable[Path], *, as_json: bool) -> None:
+    if as_json:
+        emit({"files": [str(path) for path in paths]})
+    else:
+        print("\n".join(f"wrote {path}" for path in paths))
 
 
 def note(message: str) -> None:

@@ -4,8 +4,6 @@ import asyncio
 import dataclasses
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from typing import Any, ClassVar
 
 import msgspec
@@ -53,6 +51,8 @@ class Evaluator:
     """Raise it when verdicts change, so that comparisons put the change down to the evaluator."""
     instant: ClassVar[bool] = False
     """True if scoring takes microseconds, so that the answer need not be saved first."""
+    parallel: ClassVar[bool] = True
+    """False keeps a slow `score` on one thread, as one that changes its attributes is anyway."""
 
     def score(self, pred: str, ref: Any, **kwargs: Any) -> float:
         """A score from 0 to 1. `kwargs` holds the case's other fields, such as `prompt`."""
@@ -76,11 +76,7 @@ class Evaluator:
 
     async def evaluate(self, case: EvalSample, answer: Completion) -> Verdict:
         """Score `answer.text`, which holds no reasoning blocks, or raise `EvaluatorError`."""
-        return Verdict(
-            await asyncio.get_running_loop().run_in_executor(
-                self._thread, score_case, self, case, answer.text
-            )
-        )
+        return Verdict(await asyncio.to_thread(score_case, self, case, answer.text))
 
     def prepare(self, models: ModelPool) -> None:
         """Get ready for a run, or raise `InputError`. It comes before any model call."""
@@ -102,11 +98,6 @@ class Evaluator:
         values = {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.init}
         options: dict[str, Any] = msgspec.to_builtins(values, enc_hook=_type_name)
         return options
-
-    @cached_property
-    def _thread(self) -> ThreadPoolExecutor:
-        # One thread keeps the event loop free without asking that `score` be thread-safe.
-        return ThreadPoolExecutor(1, "evalkeel-evaluator")
 
     @staticmethod
     def _case(ref: Any, fields: dict[str, Any]) -> EvalSample:

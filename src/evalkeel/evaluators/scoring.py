@@ -1,6 +1,6 @@
 """Which evaluator scores which case, and the one gate that every verdict passes."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from copy import copy
 from numbers import Real
 from typing import Any, NamedTuple
@@ -9,11 +9,12 @@ import msgspec
 
 from evalkeel.base.errors import InputError
 from evalkeel.base.hashing import content_hash
-from evalkeel.base.redaction import describe_error
+from evalkeel.base.redaction import describe_error, redact_data
 from evalkeel.base.registry import import_from_project
 from evalkeel.base.validation import Share, build, convert, parameters
 from evalkeel.evaluators.auto import pick_method
 from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
+from evalkeel.evaluators.placement import Placement
 from evalkeel.evaluators.registry import EVALUATORS
 from evalkeel.runners.pool import ModelPool
 from evalkeel.runners.types import Completion, Failure, ModelError
@@ -47,6 +48,7 @@ class Scorer(NamedTuple):
     name: str
     evaluator: Evaluator
     hash: str
+    evaluate: Callable[[EvalSample, Completion], Awaitable[Verdict]]
 
     def hash_for(self, case: EvalSample) -> str:
         if case.expected_pattern is None or self.name not in ("regex", "weighted"):
@@ -59,7 +61,7 @@ class Scorer(NamedTuple):
     async def verdict(self, case: EvalSample, answer: Completion) -> Verdict:
         """A verdict with a valid score; else `EvaluatorError`, or a judge's fatal `ModelError`."""
         try:
-            verdict = await self.evaluator.evaluate(case, answer)
+            verdict = await self.evaluate(case, answer)
         except EvaluatorError:
             raise
         except ModelError as error:
@@ -87,12 +89,16 @@ class Scoring:
         choice: EvaluatorChoice = None,
         suite_default: Mapping[str, Any] | None = None,
         pass_mark: float | None = None,
+        *,
+        spread: bool = True,
     ) -> None:
+        """`spread` lets a user's slow evaluator move to other processes."""
+        self.own_object = choice if isinstance(choice, Evaluator) else None
+        self._spread = spread
         self._models = models
         self._scorers: dict[object, Scorer | InputError] = {}
         self._from_code: dict[str, Any] = {}
         self.default: dict[str, Any]
-        self.is_object = isinstance(choice, Evaluator)
         if isinstance(choice, Evaluator):
             self.default = {"method": str(getattr(choice, "name", type(choice).__name__))}
             self._from_code[self.default["method"]] = choice
@@ -110,6 +116,10 @@ class Scoring:
     @property
     def method(self) -> str:
         return str(self.default.get("method", AUTO))
+
+    def storable_default(self) -> dict[str, Any]:
+        """Only a user's own evaluator can have a secret among its options."""
+        return redact_data(self.default) if self._from_code else self.default
 
     def scorer(self, case: EvalSample) -> Scorer:
         own = case.evaluator_config
@@ -143,7 +153,10 @@ class Scoring:
         evaluator = self._configure(method, options)
         evaluator.prepare(self._models)
         identity = [method, evaluator.revision, evaluator.pass_mark, evaluator.describe()]
-        return Scorer(method, evaluator, content_hash(identity))
+        evaluate = evaluator.evaluate
+        if type(evaluator).evaluate is Evaluator.evaluate:
+            evaluate = Placement(evaluator, may_move=self._spread).evaluate
+        return Scorer(method, evaluator, content_hash(identity), evaluate)
 
     def _configure(self, method: str, options: dict[str, Any]) -> Evaluator:
         where = f"evaluator '{method}'"

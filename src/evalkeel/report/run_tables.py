@@ -6,6 +6,7 @@ from pathlib import Path
 from evalkeel.report.terminal import Cell, show, styled, table
 from evalkeel.report.text import UNKNOWN, count, dollars, percent, percent_range, seconds
 from evalkeel.run.estimate import Estimate
+from evalkeel.run.record import RunRecord
 from evalkeel.run.summary import Report
 from evalkeel.run.tally import Figures
 
@@ -85,6 +86,32 @@ def print_side_by_side(reports: Sequence[Report]) -> None:
 
     headings = ("model", "score", "95% interval", *shown, "coverage", "p50", "cost")
     show(styled("Side by side", "bold"), table(headings, map(row, reports)))
+
+
+def print_runs(records: Sequence[RunRecord]) -> None:
+    def row(record: RunRecord) -> list[Cell]:
+        report, meta, state = record.report(), record.meta, record.state()
+        marks = {
+            state: state != "finished",
+            "stopped": meta.stop_error,
+            meta.kind: meta.kind != "run",
+            "partial": meta.partial,
+        }
+        return [
+            meta.run_id,
+            f"{meta.timestamp:%Y-%m-%d %H:%M}",
+            report["suite"],
+            report["model"],
+            ", ".join(mark for mark, applies in marks.items() if applies),
+            count(report["total_samples"]),
+            percent(report["mean_score"]),
+            percent_range(report["ci95"]),
+            percent(report["coverage"]),
+        ]
+
+    about = ("run", "time (UTC)", "suite", "model", "")
+    headings = (*about, "rows", "score", "95% interval", "coverage")
+    show(table(headings, map(row, records), text_columns=len(about)))
 
 
 def print_estimates(estimates: Sequence[Estimate]) -> None:

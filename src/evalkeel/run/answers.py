@@ -7,6 +7,7 @@ import msgspec
 
 from evalkeel.base.errors import InputError
 from evalkeel.base.lines import LineFile
+from evalkeel.evaluators.text.refusals import looks_like_refusal
 from evalkeel.run.record import ROWS, RunRecord
 from evalkeel.run.rows import decode_row
 from evalkeel.runners.client import ModelClient
@@ -116,10 +117,14 @@ class StoredAnswers:
 
 
 def _tidy(answer: Completion) -> Completion:
+    """Set the reasoning apart, and flag what the text itself shows."""
     text, reasoning = split_reasoning(answer.text)
-    empty = not (text.strip() or answer.tool_calls) and Flag.EMPTY not in answer.flags
-    if reasoning is None and not empty:
+    flags = answer.flags
+    if not (text.strip() or answer.tool_calls):
+        flags = tuple(dict.fromkeys((*flags, Flag.EMPTY)))
+    elif looks_like_refusal(text):
+        flags = tuple(dict.fromkeys((*flags, Flag.REFUSED)))
+    if reasoning is None and flags is answer.flags:
         return answer
-    flags = (*answer.flags, Flag.EMPTY) if empty else answer.flags
     reasoning = "\n\n".join(filter(None, (answer.reasoning, reasoning))) or None
     return msgspec.structs.replace(answer, text=text, reasoning=reasoning, flags=flags)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from evalkeel.base.clock import now
 from evalkeel.evaluators.base import EvaluatorError
@@ -14,6 +15,9 @@ from evalkeel.runners.pool import ModelPool
 from evalkeel.runners.types import Completion, Failure, ModelError, Usage
 from evalkeel.suite.case import EvalSample
 from evalkeel.suite.suite import EvalSuite
+
+if TYPE_CHECKING:
+    from evalkeel.evaluators.cluster import RemoteScoring
 
 # Rows that may wait for a retry or a slow evaluator while the model is kept busy with others.
 _ROWS_WAITING = 512
@@ -58,6 +62,11 @@ class Engine:
         self._observers = list(observers)
         self._steering: Observer | None = None
         self._fixed_time = None if meta.timestamp == meta.created else meta.timestamp
+        self._remote: RemoteScoring | None = None
+        if models.cluster:
+            from evalkeel.evaluators import cluster
+
+            self._remote = cluster.RemoteScoring(models.cluster, scoring, models.settings)
         self.stop_error: str | None = None
         self.stopped_early: str | None = None
 
@@ -79,6 +88,8 @@ class Engine:
             for worker in workers:
                 worker.cancel()
             await asyncio.gather(*workers, return_exceptions=True)
+            if self._remote:
+                self._remote.cancel()
             for observer in self._observers:
                 observer.ended()
 
@@ -120,7 +131,7 @@ class Engine:
     async def _score(self, row: Row, case: EvalSample, answer: Completion, scorer: Scorer) -> None:
         usage: Usage | None = None
         try:
-            verdict = await scorer.verdict(case, answer)
+            verdict = await self._place(scorer).verdict(case, answer)
         except EvaluatorError as error:
             row.error, row.detail, usage = str(error), error.detail, error.usage
         except ModelError as error:
@@ -133,6 +144,13 @@ class Engine:
                 row.flags = tuple(dict.fromkeys(row.flags + verdict.flags))
         if usage:
             row.judge_usage = row.judge_usage + usage if row.judge_usage else usage
+
+    def _place(self, scorer: Scorer) -> "Scorer | RemoteScoring":
+        """A rule is quicker than its trip to a worker. Judges are paced here and called there."""
+        evaluator = scorer.evaluator
+        if self._remote is None or evaluator.instant or evaluator.paid_calls():
+            return scorer
+        return self._remote
 
     def _describe(self, error: ModelError, source: str = "") -> str:
         """The row's error. A fatal one also stops every model; the rows left are still written."""

@@ -102,8 +102,8 @@ def summarise(meta: RunMeta, rows: Iterable[Row], digest: str | None) -> Report:
         tags=sliced(lambda _, __, tags: set(tags)),
         errors={status: calls.errors[status] for status in ("model_error", "evaluator_error")},
         flags=dict(sorted(calls.flags.items())),
-        latency=_percentiles(calls.latencies),
-        first_token=_percentiles(calls.first_tokens),
+        latency=percentiles(calls.latencies),
+        first_token=percentiles(calls.first_tokens),
         tokens={kind: calls.tokens.get(kind) for kind in _TOKEN_KINDS},
         cost=_dollars(model_cost + calls.judge_cost),
         judge_cost=_dollars(calls.judge_cost),
@@ -179,7 +179,7 @@ def _mean(values: Sequence[float]) -> float | None:
     return round(math.fsum(values) / len(values), 12) if values else None
 
 
-def _percentiles(values: Sequence[float]) -> Latency:
+def percentiles(values: Sequence[float]) -> Latency:
     ordered = sorted(values)
 
     def at(share: float) -> float | None:

@@ -13,13 +13,13 @@ _PROBLEMS_LISTED = 20
 
 
 class Verification(msgspec.Struct, frozen=True):
-    run: str
+    run_id: str
     ok: bool
     digest: str | None
     problems: list[str]
 
 
-def verify(record: RunRecord) -> Verification:
+def verify(record: RunRecord, expected_digest: str | None = None) -> Verification:
     problems: list[str] = []
     digest = None
     try:
@@ -28,6 +28,8 @@ def verify(record: RunRecord) -> Verification:
                 f"the run is not finished. Continue it: evalkeel resume {record.run_id}"
             )
         digest = record.digest()
+        if expected_digest and expected_digest not in (digest, digest.partition(":")[2]):
+            problems.append(f"its digest is {digest}, not the expected {expected_digest}.")
         problems += _report_problems(record, digest)
         problems += islice(_row_problems(record), _PROBLEMS_LISTED)
     except InputError as error:

@@ -1,15 +1,19 @@
 """The contract for a model."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 from evalkeel.base.identity import object_hash
-from evalkeel.base.loop import block_on
+from evalkeel.base.loop import block_on, contained
+from evalkeel.runners.batching import Batcher
 from evalkeel.runners.types import Completion, ModelError, Request
 
+T = TypeVar("T")
+
+_CONCURRENCY = 10
 _MOST_THREADS = 1024
 
 
@@ -20,8 +24,10 @@ class ModelRunner:
     are the caller's.
     """
 
-    concurrency: int = 10
-    """Calls at once, unless the user says otherwise. Set 1 if `run` is not thread-safe."""
+    concurrency: int | None = None
+    """Calls at once, if not 10 and the user does not say. Set 1 if `run` is not thread-safe."""
+    batch_size: int = 32
+    """The most prompts in one call of `batch_run`, where a subclass writes that."""
     timeout: float | None = 300.0
     """Seconds for one call, unless the user says otherwise."""
 
@@ -30,7 +36,7 @@ class ModelRunner:
         return self._ask([prompt])[0]
 
     def batch_run(self, prompts: Sequence[str]) -> list[str]:
-        if type(self).run is ModelRunner.run:
+        if not self._writes("run"):
             return self._ask(prompts)
         return [self.run(prompt) for prompt in prompts]
 
@@ -38,12 +44,14 @@ class ModelRunner:
         extras: dict[str, Any] = {"messages": request.messages} if len(request.messages) > 1 else {}
         if request.tools:
             extras["tools"] = list(request.tools)
-        call = partial(self.run, request.text, **extras)
-        text = await asyncio.get_running_loop().run_in_executor(self._threads, call)
-        if not isinstance(text, str):
-            raise ModelError(f"{type(self).__name__}.run gave {type(text).__name__}, not str.")
-        # Half of a surrogate pair cannot be stored.
-        return Completion(text.encode(errors="replace").decode())
+        if self._writes("batch_run") and not (extras and self._writes("run")):
+            return as_completion(await self._batcher.submit(request.text))
+        return as_completion(await self._in_thread(partial(self.run, request.text, **extras)))
+
+    def default_concurrency(self) -> int:
+        if self.concurrency is not None:
+            return self.concurrency
+        return 2 * self.batch_size if self._writes("batch_run") else _CONCURRENCY
 
     def prepare(self) -> None:
         """Raise `InputError` if no call could work. It must make no paid call."""
@@ -58,6 +66,16 @@ class ModelRunner:
     def notes(self) -> list[str]:
         """What the record should say about the calls so far, such as a dropped setting."""
         return []
+
+    def _writes(self, method: str) -> bool:
+        return getattr(type(self), method) is not getattr(ModelRunner, method)
+
+    async def _in_thread(self, call: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, contained, call)
+
+    @cached_property
+    def _batcher(self) -> Batcher[str, str]:
+        return Batcher(self.batch_run, self.batch_size)
 
     @cached_property
     def _threads(self) -> ThreadPoolExecutor:
@@ -75,3 +93,12 @@ class ModelRunner:
             return [answer.text for answer in answers]
 
         return block_on(ask_all())
+
+
+def as_completion(answer: object) -> Completion:
+    """What a user's code returned."""
+    if isinstance(answer, Completion):
+        return answer
+    if not isinstance(answer, str):
+        raise ModelError(f"the runner gave {type(answer).__name__}; return the answer as a str.")
+    return Completion(answer.encode(errors="replace").decode())  # half a surrogate pair is no text

@@ -24,11 +24,30 @@ OBJECT_PROVIDER = "object"
 
 def spec_of(runner: ModelRunner) -> ModelSpec:
     kind = type(runner)
-    if kind.run is ModelRunner.run and kind.complete is ModelRunner.complete:
+    if all(getattr(kind, m) is getattr(ModelRunner, m) for m in ("run", "batch_run", "complete")):
         raise InputError(f"{kind.__name__} needs a method run(self, prompt, **kwargs) -> str.")
     names = (getattr(runner, attribute, None) for attribute in ("name", "model_name", "model"))
     name = next((name for name in names if isinstance(name, str) and name), kind.__name__)
     return ModelSpec(model=f"{OBJECT_PROVIDER}:{kind.__module__}:{kind.__qualname__}", name=name)
+
+
+async def attempt(runner: ModelRunner, request: Request, timeout: float | None) -> Completion:
+    """One timed call. Whatever goes wrong is a `ModelError`."""
+    started = perf_counter()
+    try:
+        async with asyncio.timeout(timeout):
+            answer = await runner.complete(request)
+        latency = perf_counter() - started if answer.latency_s is None else answer.latency_s
+    except ModelError:
+        raise
+    except TimeoutError:
+        limit = f" within {timeout:g} s; --timeout allows longer" if timeout else ""
+        raise ModelError(f"no complete answer{limit}", Failure.TIMEOUT) from None
+    except ConnectionError as error:
+        raise ModelError(describe_error(error), Failure.PASSING) from None
+    except Exception as error:
+        raise ModelError(describe_error(error)) from None
+    return msgspec.structs.replace(answer, latency_s=round(latency, 6))
 
 
 class ModelClient:
@@ -42,7 +61,7 @@ class ModelClient:
         remember_secrets_in(getattr(runner, "__dict__", {}))
         self.runner = runner
         self.spec = spec
-        self.concurrency = spec.concurrency or runner.concurrency
+        self.concurrency = spec.concurrency or runner.default_concurrency()
         self.meter = Meter(spec, budget)
         self.identity = content_hash([spec.model, self.settings()])
         """The hash of the model and its settings as they were asked for."""
@@ -75,7 +94,7 @@ class ModelClient:
         """The answer, or a `ModelError` that is either final for this request or `FATAL`."""
         if self._cache is None:
             return await self._call_until_done(request)
-        key = content_hash([self.identity, self.spec.base_url, request])
+        key = content_hash([self.identity, self.spec.base_url, self.spec.options, request])
         if (answer := self._cache.get(key)) is None:
             answer = await self._call_until_done(request)
             self._cache.put(key, answer)
@@ -116,29 +135,13 @@ class ModelClient:
             await self._sleep(self._request_rate.reserve(1))
         self._refuse_if_stopped()
         self.meter.check_budget()
-        started = perf_counter()
-        answer = await self._attempt(request)
-        latency = perf_counter() - started if answer.latency_s is None else answer.latency_s
+        answer = await attempt(self.runner, request, self._timeout)
         self._health.succeeded()
         self._slots.succeeded()
         usage = self.meter.charge(request, answer)
         if self._token_rate and usage.input_tokens is not None:
             self._token_rate.correct(usage.input_tokens + (usage.output_tokens or 0) - reserved)
-        return msgspec.structs.replace(answer, latency_s=round(latency, 6), usage=usage)
-
-    async def _attempt(self, request: Request) -> Completion:
-        try:
-            async with asyncio.timeout(self._timeout):
-                return await self.runner.complete(request)
-        except ModelError:
-            raise
-        except TimeoutError:
-            limit = f" within {self._timeout:g} s; --timeout allows longer" if self._timeout else ""
-            raise ModelError(f"no complete answer{limit}", Failure.TIMEOUT) from None
-        except ConnectionError as error:
-            raise ModelError(describe_error(error), Failure.PASSING) from None
-        except Exception as error:
-            raise ModelError(describe_error(error)) from None
+        return answer if usage is answer.usage else msgspec.structs.replace(answer, usage=usage)
 
     def _refuse_if_stopped(self) -> None:
         if self._stop_error:

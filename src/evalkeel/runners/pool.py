@@ -1,18 +1,22 @@
 """The models that one run calls, each built once."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from evalkeel.base.errors import InputError
+from evalkeel.base.errors import InputError, import_extra
 from evalkeel.base.hashing import content_hash
 from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.cache import AnswerCache
 from evalkeel.runners.client import ModelClient, spec_of
 from evalkeel.runners.cost import Budget
-from evalkeel.runners.registry import build_runner
+from evalkeel.runners.registry import as_runner
 from evalkeel.settings.models import ModelEntry, ModelSpec
 from evalkeel.settings.project import Settings
+
+if TYPE_CHECKING:
+    from evalkeel.runners.cluster import Cluster
 
 Model = ModelEntry | ModelSpec | ModelRunner
 
@@ -29,6 +33,12 @@ class ModelPool:
         self._judges_used = False
         self._budget = budget
         self._cache = AnswerCache(self.settings.results_dir) if self.settings.cache else None
+        self.cluster: Cluster | None = None
+        if self.settings.cluster:
+            import_extra("distributed", "dask")
+            from evalkeel.runners import cluster
+
+            self.cluster = cluster.join(self.settings.cluster)
         self._clients: dict[tuple[str, object], ModelClient] = {}
 
     def candidate(self, model: Model) -> ModelClient:
@@ -61,12 +71,18 @@ class ModelPool:
             await client.runner.aclose()
         if self._cache:
             self._cache.close()
+        if self.cluster:
+            self.cluster.leave()
+            self.cluster = None
 
     def _client(self, role: str, model: Model) -> ModelClient:
         key = role, id(model) if isinstance(model, ModelRunner) else content_hash(model)
         if key not in self._clients:
             spec = self._spec(role, model)
-            runner = model if isinstance(model, ModelRunner) else build_runner(spec)
+            source = model if isinstance(model, ModelRunner) else spec
+            runner = (
+                self.cluster.runner(source, spec.timeout) if self.cluster else as_runner(source)
+            )
             runner.prepare()
             self._clients[key] = ModelClient(runner, spec, self._budget, self._cache)
         return self._clients[key]

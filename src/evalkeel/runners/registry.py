@@ -32,3 +32,7 @@ def build_runner(spec: ModelSpec) -> ModelRunner:
     if spec.base_url and "base_url" in parameters(factory):
         options["base_url"] = spec.base_url
     return build(factory, expand_variables(options), f"model '{spec.label}'")
+
+
+def as_runner(source: ModelSpec | ModelRunner) -> ModelRunner:
+    return source if isinstance(source, ModelRunner) else build_runner(source)

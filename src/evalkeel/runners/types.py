@@ -104,30 +104,39 @@ class ModelError(EvalkeelError):
         self.retry_after = retry_after
 
 
-_THINKING_TAG = re.compile(r"<(/?)(?:think|thinking|reasoning|thought)>", re.IGNORECASE)
+# A tag before a closing quote or backtick is being talked about.
+_THINKING_TAG = re.compile(
+    r"""<(/?)(think|thinking|reasoning|thought)>(?!`[^`]|`$|['"][\s),.\]}])""", re.IGNORECASE
+)
 
 
 def split_reasoning(text: str) -> tuple[str, str | None]:
-    """The answer, and the reasoning blocks before it. A block left open leaves no answer.
+    """The answer without its reasoning blocks, and those blocks.
 
-    A chat template may open the block itself, so a closing tag alone ends one too.
-    A tag that is quoted later in the answer is left as it is.
+    A block that opens a line and never closes runs to the end. A chat template may open the
+    first block itself, so a closing tag alone ends one too.
     """
+    if "<" not in text:
+        return text, None
+    kept: list[str] = []
     thoughts: list[str] = []
     position = 0
-    while "<" in text and (tag := _THINKING_TAG.search(text, position)):
-        before = text[position : tag.start()]
-        if tag[1]:
-            if thoughts or before.endswith("`"):
-                break
-            thoughts.append(before)
+    opening = None
+    for tag in _THINKING_TAG.finditer(text):
+        if not tag[1]:
+            opening = opening or tag
+        elif opening is None and not thoughts:
+            thoughts.append(text[: tag.start()])
             position = tag.end()
-        elif before.strip():
-            break
-        else:
-            closing = re.compile(f"</{tag[0][1:]}", re.IGNORECASE).search(text, tag.end())
-            thoughts.append(text[tag.end() : closing.start() if closing else None])
-            position = closing.end() if closing else len(text)
+        elif opening and opening[2].lower() == tag[2].lower():
+            kept.append(text[position : opening.start()])
+            thoughts.append(text[opening.end() : tag.start()])
+            position, opening = tag.end(), None
+    rest = text[position:]
+    if opening and not text[position : opening.start()].rpartition("\n")[2].strip():
+        rest = text[position : opening.start()]
+        thoughts.append(text[opening.end() :])
     if not thoughts:
         return text, None
-    return text[position:].lstrip(), "\n\n".join(thought.strip() for thought in thoughts)
+    answer = "".join(part.lstrip() for part in (*kept, rest))
+    return answer, "\n\n".join(thought.strip() for thought in thoughts)

@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Gives each peer an environment of its own under the folder $1.
+set -euo pipefail
+mkdir -p "$1" && cd "$1"
+environment() { python3 -m venv "$1" && "$1/bin/pip" install --quiet "${@:2}"; }
+environment lm-eval 'lm-eval[api]'
+environment pydantic-evals pydantic-evals openai
+environment inspect inspect-ai openai
+npm install --prefix promptfoo --no-audit --no-fund promptfoo

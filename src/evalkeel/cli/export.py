@@ -1,0 +1,31 @@
+"""Write the rows of runs as CSV, or the metrics of runs side by side."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from evalkeel.cli import options, output
+from evalkeel.report.spreadsheet import csv_file, metrics_table, rows_table, write_csv
+from evalkeel.run.record import RunRecord, list_runs
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("runs", nargs="*", metavar="RUN", help="with none: the metrics of all runs")
+    parser.add_argument("--metrics", action="store_true", help="a line per run and category")
+    parser.add_argument("--output", type=Path, metavar="FILE", help="default: standard output")
+
+
+def main(args: Namespace) -> int:
+    folder = options.settings_from(args).results_dir
+    records = [RunRecord.find(run, folder) for run in args.runs] or list_runs(folder)
+    headings, rows = (metrics_table if args.metrics or not args.runs else rows_table)(records)
+    if args.output:
+        with csv_file(args.output) as file:
+            write_csv(file, headings, rows)
+        output.wrote([args.output], as_json=args.json)
+    elif args.json:
+        for row in rows:
+            output.emit(dict(zip(headings, row, strict=True)))
+    else:
+        write_csv(sys.stdout, headings, rows)
+    return 0

@@ -1,0 +1,25 @@
+"""List the runs, the newest last."""
+
+from argparse import ArgumentParser, Namespace
+
+from evalkeel.cli import options, output
+from evalkeel.run.record import list_runs
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--last", type=int, metavar="N", help="only the newest N")
+
+
+def main(args: Namespace) -> int:
+    folder = options.settings_from(args).results_dir
+    records = list_runs(folder)[-args.last if args.last else 0 :]
+    if args.json:
+        for record in records:
+            output.emit({**record.report(), "kind": record.meta.kind, "state": record.state()})
+    elif records:
+        from evalkeel.report.run_tables import print_runs
+
+        print_runs(records)
+    else:
+        output.note(f"There are no runs in {folder}. Make one with 'evalkeel run'.")
+    return 0

@@ -1,0 +1,50 @@
+"""Show a run's figures, its worst cases, and its errors by category."""
+
+from argparse import ArgumentParser, Namespace
+
+from evalkeel.analysis.worst import find_trouble
+from evalkeel.base.errors import InputError
+from evalkeel.cli import options, output
+from evalkeel.report.case_tables import print_rows, print_trouble
+from evalkeel.report.run_tables import print_run
+from evalkeel.run.plan import resume_command
+from evalkeel.run.record import RunRecord
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help=options.RUN_HELP)
+    parser.add_argument("--worst", type=int, default=10, metavar="N", help="default: 10")
+    parser.add_argument("--case", metavar="ID", help="show this case in full")
+
+
+def main(args: Namespace) -> int:
+    record = RunRecord.find(args.run, options.settings_from(args).results_dir)
+    if args.case is not None:
+        _show_case(record, args.case, as_json=args.json)
+        return 0
+    report, trouble, state = (
+        record.report(),
+        find_trouble(record.rows(), args.worst),
+        record.state(),
+    )
+    if args.json:
+        more = {"state": state, "worst": trouble.worst, "errors_by_category": trouble.errors}
+        output.emit({**report, **more})
+        return 0
+    print_run(report, record.path)
+    print_trouble(trouble)
+    if state == "running":
+        output.note("This run is still going; these are its rows so far.")
+    elif state == "interrupted":
+        output.note(f"This run was interrupted. To go on: {resume_command(record)}")
+    return 0
+
+
+def _show_case(record: RunRecord, case_id: str, *, as_json: bool) -> None:
+    if not (rows := [row for row in record.rows() if row.id == case_id]):
+        raise InputError(f"run '{record.run_id}' has no row for a case '{case_id}'.")
+    if not as_json:
+        print_rows(rows)
+        return
+    for row in rows:
+        output.emit(row)

@@ -1,0 +1,28 @@
+"""Check a run's digest, and that its report follows from its rows. Exits 1 if not."""
+
+from argparse import ArgumentParser, Namespace
+
+from evalkeel.base.errors import ExitStatus
+from evalkeel.cli import options, output
+from evalkeel.report.text import printable
+from evalkeel.run.record import RunRecord
+from evalkeel.run.verification import verify
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help=options.RUN_HELP)
+    parser.add_argument("--digest", help="the digest that the run must have, kept elsewhere")
+
+
+def main(args: Namespace) -> int:
+    record = RunRecord.find(args.run, options.settings_from(args).results_dir)
+    result = verify(record, args.digest)
+    if args.json:
+        output.emit(result)
+    elif result.ok:
+        print(f"run {result.run_id} is intact: {result.digest}")
+    else:
+        print(
+            printable("\n- ".join([f"run {result.run_id} fails verification:", *result.problems]))
+        )
+    return ExitStatus.OK if result.ok else ExitStatus.QUALITY_FAILED

@@ -1,0 +1,100 @@
+"""Score on the workers of a Dask cluster, in batches that outweigh a task's overhead."""
+
+import asyncio
+from collections import deque
+from collections.abc import Mapping
+from functools import partial
+from time import perf_counter
+from typing import Any, NamedTuple
+
+from evalkeel.base.redaction import describe_error
+from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
+from evalkeel.evaluators.scoring import Scoring
+from evalkeel.runners.cluster import Cluster
+from evalkeel.runners.cluster_worker import Parcel, wait_for
+from evalkeel.runners.pool import ModelPool
+from evalkeel.runners.types import Completion, ModelError
+from evalkeel.settings.project import Settings
+from evalkeel.suite.case import EvalSample
+
+_SECONDS_PER_BATCH = 0.25
+# A second batch for each thread is on its way while the first is scored.
+_BATCHES_PER_THREAD = 2
+
+Item = tuple[EvalSample, Completion]
+
+
+class _Scored(NamedTuple):
+    outcomes: list[Verdict | Exception]
+    seconds: float
+
+
+class RemoteScoring:
+    def __init__(self, cluster: Cluster, scoring: Scoring, settings: Settings) -> None:
+        self._cluster = cluster
+        self._parcel = cluster.parcel(
+            partial(_scoring, scoring.own_object, scoring.default, Settings(models=settings.models))
+        )
+        self._waiting: deque[tuple[Item, asyncio.Future[Verdict]]] = deque()
+        self._senders: set[asyncio.Task[None]] = set()
+        self._batch_size = 1
+
+    async def verdict(self, case: EvalSample, answer: Completion) -> Verdict:
+        future: asyncio.Future[Verdict] = asyncio.get_running_loop().create_future()
+        self._waiting.append(((case, answer), future))
+        self._senders = {sender for sender in self._senders if not sender.done()}
+        if len(self._senders) < self._cluster.threads * _BATCHES_PER_THREAD:
+            self._senders.add(asyncio.create_task(self._send()))
+        return await future
+
+    async def _send(self) -> None:
+        while self._waiting:
+            fair_share = -(-len(self._waiting) // len(self._senders))
+            batch = [self._waiting.popleft() for _ in range(min(self._batch_size, fair_share))]
+            outcomes = await self._score([item for item, _ in batch])
+            for (_, future), outcome in zip(batch, outcomes, strict=True):
+                if future.done():
+                    continue
+                if isinstance(outcome, Exception):
+                    future.set_exception(outcome)
+                else:
+                    future.set_result(outcome)
+
+    async def _score(self, items: list[Item]) -> list[Verdict | Exception]:
+        try:
+            scored: _Scored = await self._cluster.call(_score_batch, self._parcel, items)
+        except (ModelError, EvaluatorError) as error:
+            return [error] * len(items)
+        self._batch_size = max(1, int(_SECONDS_PER_BATCH * len(items) / scored.seconds))
+        return scored.outcomes
+
+    def cancel(self) -> None:
+        for sender in self._senders:
+            sender.cancel()
+
+
+def _scoring(
+    own_object: Evaluator | None, default: Mapping[str, Any], settings: Settings
+) -> Scoring:
+    # Dask decides how many cores a worker uses.
+    return Scoring(
+        ModelPool(settings), own_object or default, None, default.get("pass_mark"), spread=False
+    )
+
+
+def _score_batch(parcel: Parcel[Scoring], items: list[Item]) -> _Scored | Exception:
+    async def one(scoring: Scoring, case: EvalSample, answer: Completion) -> Verdict | Exception:
+        try:
+            return await scoring.scorer(case).verdict(case, answer)
+        except (ModelError, EvaluatorError) as error:
+            return error.with_traceback(None)
+
+    async def each(scoring: Scoring) -> list[Verdict | Exception]:
+        return await asyncio.gather(*(one(scoring, *item) for item in items))
+
+    try:
+        scoring = parcel.open()
+        started = perf_counter()
+        return _Scored(wait_for(each(scoring)), perf_counter() - started)
+    except Exception as error:
+        return EvaluatorError(f"on a worker: {describe_error(error)}")

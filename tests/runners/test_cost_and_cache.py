@@ -1,0 +1,91 @@
+from pathlib import Path
+
+import pytest
+
+from tests.support.files import echo_suite, read_rows, write_jsonl
+from tests.support.server import chat_reply
+
+
+@pytest.fixture
+def priced(server):
+    Path("evalkeel.yaml").write_text(f"""
+models:
+  paid:
+    model: openai:m
+    base_url: {server.url}
+    price: {{input: 2, output: 10, cached_input: 1}}
+  free: {{model: "openai:unlisted", base_url: "{server.url}"}}
+""")
+
+
+def test_cached_and_reasoning_tokens_are_priced_once(cli, server, priced):
+    usage = {
+        "prompt_tokens": 1000,
+        "completion_tokens": 100,
+        "prompt_tokens_details": {"cached_tokens": 400},
+        "completion_tokens_details": {"reasoning_tokens": 60},
+    }
+    server.reply = lambda call: chat_reply(call.prompt, usage=usage)
+    report = cli("run", echo_suite(2), "--model", "paid", "--json").json
+    assert report["cost"] == pytest.approx(2 * (600 * 2 + 400 * 1 + 100 * 10) / 1e6)
+    assert (report["tokens"]["cached"], report["tokens"]["reasoning"]) == (800, 120)
+
+
+def test_an_unknown_price_is_null_and_cannot_be_budgeted(cli, server, priced):
+    assert cli("run", echo_suite(1), "--model", "free", "--json").json["cost"] is None
+    refused = cli("run", echo_suite(1), "--model", "free", "--budget", 1)
+    assert (refused.status, "price" in refused.err, len(server.calls)) == (2, True, 1)
+
+
+def test_judges_are_counted_in_the_cost_and_the_estimate(cli, server, priced):
+    server.reply = lambda call: call.prompt if call.prompt.isdigit() else '{"score": 5}'
+    words = ["run", echo_suite(3), "--model", "paid", "--judge", "paid", "--evaluator", "llm_judge"]
+    estimate = cli(*words, "--dry-run", "--json").json
+    assert (estimate["calls"], estimate["judge_calls"], server.calls) == (3, 3, [])
+    report = cli(*words, "--json").json
+    assert (report["cost"], report["judge_cost"]) == pytest.approx((6 * 70e-6, 3 * 70e-6))
+
+
+def test_a_dry_run_calls_and_writes_nothing(cli, server, priced):
+    suite = write_jsonl("s.jsonl", [{"prompt": "word" * 100, "reference": 1}])
+    words = ["run", suite, "--model", "paid", "--max-tokens", 50, "--repeats", 2, "--dry-run"]
+    estimate = cli(*words, "--json").json
+    assert (estimate["calls"], estimate["input_tokens"], estimate["output_tokens"]) == (2, 200, 100)
+    assert estimate["cost"] == pytest.approx(1400e-6)
+    assert "$0.0014" in cli(*words).out
+    assert (server.calls, Path("eval_results").exists()) == ([], False)
+
+
+def test_a_budget_stops_the_run_resumably(cli, server, priced):
+    words = ["--model", "paid", "--run-id", "r", "--concurrency", 1, "--json"]
+    stopped = cli("run", echo_suite(20), *words, "--budget", 0.0003)
+    assert (stopped.status, "budget" in stopped.err, len(server.calls)) == (3, True, 5)
+    report = cli("resume", "r", "--json").json
+    assert (report["coverage"], len(server.calls)) == (1, 20)
+    assert report["cost"] == pytest.approx(20 * 70e-6)
+
+
+def test_the_cache_is_off_by_default(cli, server, priced):
+    for _ in range(2):
+        cli("run", echo_suite(1), "--model", "paid", "--repeats", 3)
+    assert len(server.calls) == 6
+
+
+def test_cached_rows_are_marked_and_have_no_latency_or_cost(cli, server, priced):
+    words = ["run", echo_suite(2), "--model", "paid", "--cache", "--repeats", 3, "--json"]
+    cli(*words)
+    report = cli(*words, "--run-id", "again").json
+    assert len(server.calls) == 6
+    assert (report["flags"], report["latency"]["p50"], report["cost"]) == ({"cached": 6}, None, 0)
+    assert [row["prediction"] for row in read_rows("again")] == list("000111")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [["--model", "openai:other"], ["--max-tokens", 512], ["--system", "Be brief."], ["--seed", 1]],
+)
+def test_the_cache_is_keyed_on_everything_sent(cli, server, change):
+    words = ["run", echo_suite(1), "--base-url", server.url, "--cache", "--max-tokens", 64]
+    cli(*words, "--model", "openai:m")
+    cli(*words, *change, *([] if "--model" in change else ["--model", "openai:m"]))
+    assert len(server.calls) == 2
