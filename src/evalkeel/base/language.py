@@ -26,3 +26,11 @@ def segment(text: str) -> list[str]:
     import rjieba  # Slow to load, with its dictionary.
 
     return [word for word in rjieba.cut(text) if any(map(str.isalnum, word))]
+
+
+def word_at(text: str, index: int) -> tuple[int, int]:
+    """The start and end of the dictionary word that holds the character at `index`."""
+    import rjieba
+
+    spans = ((start, end) for _, start, end in rjieba.tokenize(text, "default", False))
+    return next(span for span in spans if index < span[1])

@@ -10,7 +10,7 @@ MAX_NESTING = 100
 
 _FENCED = re.compile(r"\s*```[A-Za-z]*(.*)```\s*", re.DOTALL)
 # Prose opens brackets too, as in "[0, 1)" and "{name}".
-_OPENING = re.compile(r'\{(?=\s*+["}])|\[(?=\s*+["\[{]|[-+.,\w\s]*+["\[\]{])')
+_OPENING = re.compile(r"""\{(?=\s*+(?:["'“}]|\w++\s*+:))|\[(?=[-+.,\w\s]*+["'\[\]{])""")
 # A string that is never closed runs to the end of its line, so that no text is scanned twice.
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[\[\]{}]')
 

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from evalkeel.evaluators.text.words import FIRST_UNSPACED
+
 # NFKC would do much of this, but it also turns 10² into 102.
 _FORMS = {
     **{code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)},
@@ -18,7 +20,6 @@ _FORM = re.compile(f"[{re.escape(''.join(map(chr, _FORMS)))}]")
 _ACCENT = re.compile("[\u0300-\u0337]")  # U+0338 is the stroke of ≠.
 _CLOSERS = dict(zip("\"'`*《「『【", "\"'`*》」』】", strict=True))
 _MAX_WRAPPERS = 8
-_FIRST_CJK = "\u2e80"
 # In "5!" and "n!" it is a factorial.
 _FACTORIAL = re.compile(r"(?:[\d)]|\b[A-Za-z])!")
 
@@ -43,7 +44,7 @@ def squeeze(text: str) -> str:
         return " ".join(words)
     parts = words[:1]
     for word in words[1:]:
-        parts.append(word if max(parts[-1][-1], word[0]) >= _FIRST_CJK else f" {word}")
+        parts.append(word if max(parts[-1][-1], word[0]) >= FIRST_UNSPACED else f" {word}")
     return "".join(parts)
 
 

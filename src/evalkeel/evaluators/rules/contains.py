@@ -1,0 +1,82 @@
+"""The answer has all, any or none of some words."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from evalkeel.base.errors import InputError
+from evalkeel.evaluators.base import Rule, Verdict
+from evalkeel.evaluators.text.normalising import fold, squeeze
+from evalkeel.evaluators.text.references import as_text, leaves
+from evalkeel.evaluators.text.words import has_word
+from evalkeel.runners.types import Flag
+from evalkeel.suite.case import EvalSample
+
+Mode = Literal["all", "any", "none"]
+Phrases = str | list[str | int | float]
+
+
+@dataclass(kw_only=True, eq=False)
+class Contains(Rule):
+    """The score is the share of conditions met. Any forbidden phrase makes it 0."""
+
+    all: Phrases = field(default_factory=list)
+    any: Phrases = field(default_factory=list)
+    none: Phrases = field(default_factory=list)
+    mode: Mode | None = None
+    """What the reference's phrases count as. If unset: any of a list, all of an object."""
+    case_sensitive: bool = False
+    whole_words: bool = True
+
+    def __post_init__(self) -> None:
+        options = {"all": self.all, "any": self.any, "none": self.none}
+        self._listed = {mode: _phrases(given) if given else [] for mode, given in options.items()}
+
+    def check(self, case: EvalSample) -> None:
+        if not any(self._conditions(case).values()):
+            raise InputError(
+                "there is nothing to look for. Add a 'reference', or the option all, any or none."
+            )
+
+    def verdict(self, case: EvalSample, text: str) -> Verdict:
+        conditions = self._conditions(case)
+        rule = " and ".join(mode for mode, phrases in conditions.items() if phrases)
+        if not (text := self._plain(text)):  # It would pass `none` by saying nothing.
+            return Verdict(0.0, None, {"rule": rule}, (Flag.NO_ANSWER,))
+        found = {
+            mode: [phrase for phrase in phrases if self._has(phrase, text)]
+            for mode, phrases in conditions.items()
+        }
+        missing = [phrase for phrase in conditions["all"] if phrase not in found["all"]]
+        wanted = len(conditions["all"]) + bool(conditions["any"])
+        met = len(found["all"]) + bool(found["any"])
+        return Verdict(
+            0.0 if found["none"] else met / wanted if wanted else 1.0,
+            ", ".join(found["none"] or found["all"] + found["any"]) or None,
+            {
+                "rule": rule,
+                "missing": missing + ([] if found["any"] else conditions["any"]),
+                "forbidden": found["none"],
+            },
+        )
+
+    def _conditions(self, case: EvalSample) -> dict[str, list[str]]:
+        # Beside `all` or `any`, a reference is likely a model answer, there for another evaluator.
+        if case.reference is None or (self.mode is None and (self.all or self.any)):
+            return self._listed
+        mode = self.mode or ("all" if isinstance(case.reference, dict) else "any")
+        return {**self._listed, mode: self._listed[mode] + _phrases(case.reference)}
+
+    def _has(self, phrase: str, text: str) -> bool:
+        phrase = self._plain(phrase)
+        return has_word(phrase, text) if self.whole_words else phrase in text
+
+    def _plain(self, text: str) -> str:
+        text = squeeze(fold(text))
+        return text if self.case_sensitive else text.casefold()
+
+
+def _phrases(given: object) -> list[str]:
+    phrases = ["" if leaf is None else as_text(leaf) for leaf in leaves(given)]
+    if not all(fold(phrase).strip() for phrase in phrases):
+        raise InputError("a phrase to look for is empty. Fill it in or remove it.")
+    return phrases

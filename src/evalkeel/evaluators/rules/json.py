@@ -1,0 +1,78 @@
+"""The answer holds JSON that fits a schema and has the reference's fields."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from evalkeel.base.errors import InputError
+from evalkeel.evaluators.base import Rule, Verdict
+from evalkeel.evaluators.text.fields import FieldMatcher, decoded
+from evalkeel.evaluators.text.json_values import json_values, parse_json
+from evalkeel.evaluators.text.schemas import schema_for
+from evalkeel.runners.types import Flag
+from evalkeel.suite.case import EvalSample
+
+_CITATION = re.compile(r"\[\d+\]")
+
+
+@dataclass(kw_only=True, eq=False)
+class Json(Rule):
+    """With neither a schema nor a reference, any object or array passes."""
+
+    schema: dict[str, Any] | None = None
+    strict: bool = False
+    """The whole answer must be JSON, with no prose or code fence."""
+    allow_extra: bool = True
+    """Fields that the reference lacks do no harm."""
+    case_sensitive: bool = False
+
+    def __post_init__(self) -> None:
+        self._schema = None if self.schema is None else schema_for(self.schema)
+        self._matcher = FieldMatcher(self.case_sensitive, self.allow_extra)
+
+    def check(self, case: EvalSample) -> None:
+        reference = decoded(case.reference)
+        if isinstance(reference, str) and reference.lstrip().startswith(("{", "[")):
+            raise InputError(
+                "its 'reference' is not valid JSON. Put names and texts in double quotes."
+            )
+
+    def verdict(self, case: EvalSample, text: str) -> Verdict:
+        reference = decoded(case.reference)
+        found = self._find(text, reference)
+        if found is None:
+            return Verdict(0.0, None, {"rule": "no valid JSON"}, (Flag.NO_ANSWER,))
+        value, source = found
+        if self._schema and (faults := self._schema.faults(value)):
+            return Verdict(0.0, source, {"rule": "schema", "faults": faults})
+        if reference is None:
+            return Verdict(1.0, source, {"rule": "schema" if self._schema else "valid JSON"})
+        options = [reference]
+        if isinstance(reference, list | tuple):
+            options += map(decoded, reference)
+        verdicts = (self._by_field(value, source, option) for option in options)
+        return max(verdicts, key=lambda verdict: verdict.score)
+
+    def _by_field(self, value: Any, source: str, expected: Any) -> Verdict:
+        fields = dict(self._matcher.fields(value, expected))
+        share = sum(fields.values()) / len(fields)
+        return Verdict(share, source, {"rule": "by field", "fields": fields})
+
+    def _find(self, text: str, reference: Any) -> tuple[Any, str] | None:
+        """The last value of the expected type, since a model corrects itself as it goes."""
+        if self.strict:
+            try:
+                values = [(parse_json(text), text.strip())]
+            except ValueError:
+                return None
+        else:
+            values = [
+                (value, source)
+                for value, source in json_values(text)
+                if not _CITATION.fullmatch(source) or source == text.strip() or "```" in text
+            ]
+        if self.schema is None and reference is None:
+            values = [found for found in values if isinstance(found[0], dict | list)]
+        wanted = list if (self.schema or {}).get("type") == "array" else dict
+        fitting = [found for found in values if isinstance(found[0], wanted)] or values
+        return fitting[-1] if fitting else None

@@ -1,0 +1,1 @@
+"""Decides whether a free-form reply gives a short reference as its answer."""

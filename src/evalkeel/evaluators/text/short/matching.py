@@ -1,0 +1,128 @@
+"""Picks the way to look for a reference from how it is written."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from evalkeel.evaluators.base import Verdict
+from evalkeel.evaluators.text.normalising import normalize
+from evalkeel.evaluators.text.short.aliases import aliases
+from evalkeel.evaluators.text.short.names import Name, find_name
+from evalkeel.evaluators.text.short.phrases import find_phrase, terms_of
+from evalkeel.evaluators.text.short.reply import MAX_MENTIONS, WORD, Reply, Span, tidy
+from evalkeel.evaluators.text.short.vocabulary import CHINESE_KINDS, NUMBER_WORDS
+from evalkeel.evaluators.text.words import find_word
+
+_FORMULA = re.compile(r"[<>=^*√≤≥≠⁰¹²³⁴-⁹]|\w ?\+ ?\w|\S/\S|^-\w|^\W+$")
+_ITEM_BREAK = re.compile(r",? (?:and|&) |, |,(?!\d{3})|[、;]")
+_ASKS_PLACE = re.compile(r"\b(?:where|city|town|place|capital|located)\b")
+_REGION = re.compile(r", ([A-Z]\w+)")
+_MAX_ITEM_WORDS = 3
+_MAX_ITEM_CHARACTERS = 8
+
+
+def match_reference(reference: str, reply: Reply) -> Verdict:
+    refused = None
+    for alias in aliases(tidy(reference).strip("\"'《》「」。 \n") or reference):
+        for rule, span in islice(_candidates(alias, reply), MAX_MENTIONS):
+            if (objection := reply.objection(span)) is None:
+                return Verdict(1.0, reply.text[slice(*span)], {"rule": rule, "reference": alias})
+            refused = refused or Verdict(0.0, reply.text[slice(*span)], {"rule": objection})
+    return refused or Verdict(0.0, None, {"rule": "not found"})
+
+
+def _candidates(alias: str, reply: Reply) -> Iterator[tuple[str, Span]]:
+    if len(reply.text) < len(alias) + 8 and normalize(reply.text) == normalize(alias):
+        yield "whole answer", (0, len(reply.text))
+    if _may_be_value(alias):
+        from evalkeel.evaluators.text.short.values import find_value  # Slow to load.
+
+        if value := find_value(alias, reply):
+            yield from ((value[0], span) for span in value[1])
+            if any(map(str.isdigit, alias)):
+                return
+    if _FORMULA.search(alias):
+        yield from (("formula", span) for span in _find_formula(alias.lower(), reply))
+    elif items := _items(alias):
+        yield from (("every item", span) for span in _find_items(alias, items, reply))
+    else:
+        yield from _find_words(alias, reply)
+
+
+def _find_words(alias: str, reply: Reply) -> Iterator[tuple[str, Span]]:
+    lower = alias.lower()
+    name = Name.read(alias) if alias.isascii() else None
+    if name:
+        yield from (("name", span) for span in find_name(name, reply))
+    if name and len(name.words) == 1 and not name.numeral:
+        return
+    if alias.isascii() and not terms_of(alias):  # Such as "A" or "It", where only case tells.
+        yield from (("words", (at, at + len(alias))) for at in find_word(alias, reply.text[:40]))
+        return
+    for spelling in _spellings(lower):
+        yield from (
+            ("words", span) for span in reply.mentions(spelling) if reply.stands_alone(span)
+        )
+    if "·" in alias:
+        surnames = reply.mentions(lower.rpartition("·")[2])
+        if all(reply.text[start - 1 : start] != "·" for start, _ in surnames):
+            yield from (("name", span) for span in surnames if reply.stands_alone(span))
+    elif not name and (len(alias) > 3 or alias.isascii()):
+        yield from (("most words", span) for span in find_phrase(alias, reply, _number_mentions))
+
+
+def _spellings(lower: str) -> list[str]:
+    """Also "rearview" for "rear-view", and 北京 for 北京市."""
+    spellings = [lower, lower.replace("-", ""), lower.replace(" ", ""), lower.replace("·", "")]
+    if lower.endswith(CHINESE_KINDS[:4]) and len(lower) > 2:
+        spellings.append(lower[:-1])
+    if lower.endswith(("朝", "代")) and len(lower) == 2:
+        spellings += [lower[0], f"{lower[0]}朝", f"{lower[0]}代"]
+    return list(dict.fromkeys(filter(None, spellings)))
+
+
+def _may_be_value(alias: str) -> bool:
+    first = WORD.match(alias)
+    return (first[0].lower() if first else alias[0]) in NUMBER_WORDS or any(map(str.isdigit, alias))
+
+
+def _number_mentions(word: str, reply: Reply) -> list[Span]:
+    from evalkeel.evaluators.text.short.values import number_mentions
+
+    return number_mentions(word, reply)
+
+
+def _find_formula(formula: str, reply: Reply) -> Iterator[Span]:
+    """Every sign counts, and spaces do not."""
+    signs = formula.replace(" ", "")
+    if signs in reply.lower.replace(" ", ""):
+        spaced = " ?".join(map(re.escape, signs))
+        edged = rf"(?<![a-z\d.^*/+-]){spaced}(?![a-z\d^/+]|\.\d| ?[-+*] ?\d)"
+        yield from (found.span() for found in re.finditer(edged, reply.lower))
+
+
+def _items(alias: str) -> list[str]:
+    """The members of a list such as "France, Germany and Belgium"; none if it is no list."""
+    listed = alias.replace("和", "、") if "、" in alias else alias
+    items = [item.strip() for item in _ITEM_BREAK.split(listed) if item.strip()]
+    short = all(
+        item.count(" ") < _MAX_ITEM_WORDS if item.isascii() else len(item) <= _MAX_ITEM_CHARACTERS
+        for item in items
+    )
+    return items if short and len(items) > 1 else []
+
+
+def _find_items(alias: str, items: list[str], reply: Reply) -> Iterator[Span]:
+    """All are needed, but for the region of "Tucson, Arizona" if no other is put in its place."""
+    yield from reply.mentions(alias.lower())
+    spans = [_first_offered(item, reply) for item in items]
+    if (first := spans[0]) is None:
+        return
+    is_place = alias == ", ".join(items[:2]) and _ASKS_PLACE.search(reply.question)
+    if all(spans) or (is_place and not _REGION.match(reply.text, first[1])):
+        yield first
+
+
+def _first_offered(item: str, reply: Reply) -> Span | None:
+    spans = (span for _, span in islice(_candidates(item, reply), MAX_MENTIONS))
+    return next((span for span in spans if reply.objection(span) is None), None)
