@@ -1,0 +1,1 @@
+"""A model as the judge: its scale, its prompt, and how its replies are read."""

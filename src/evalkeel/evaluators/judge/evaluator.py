@@ -1,0 +1,172 @@
+"""Ask one or more models how well an answer meets some criteria."""
+
+import asyncio
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from typing import Annotated, Any, Literal, NamedTuple
+
+import msgspec
+
+from evalkeel.base.errors import InputError
+from evalkeel.base.language import is_chinese
+from evalkeel.base.validation import Share
+from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
+from evalkeel.evaluators.judge.opinion import Opinion
+from evalkeel.evaluators.judge.prompt import write_prompt
+from evalkeel.evaluators.judge.scale import Scale
+from evalkeel.evaluators.judge.wording import WORDINGS, Language, Preset, Standard, Wording
+from evalkeel.runners.client import ModelClient
+from evalkeel.runners.pool import ModelPool
+from evalkeel.runners.types import Completion, Flag
+from evalkeel.suite.case import EvalSample
+
+Texts = str | tuple[str, ...]
+# Just under two grades of five, for rounding.
+_WIDE_SPREAD = 0.399
+
+
+class _Hearing(NamedTuple):
+    """All opinions on one criterion."""
+
+    criterion: str
+    prompt: str
+    opinions: list[Opinion]
+
+
+@dataclass(kw_only=True, eq=False)
+class LlmJudge(Evaluator):
+    criteria: Texts = ()
+    preset: Preset | None = None
+    """One more criterion, with its own rubric. With nothing else given, it is correctness."""
+    rubric: str | dict[Any, str] | None = None
+    scale: int | tuple[int | str, ...] | None = None
+    """By default 0 to 5, or the grades that `rubric` lists."""
+    judge: Texts = ()
+    judges: Texts = ()
+    samples: Annotated[int, msgspec.Meta(ge=1, le=100)] = 1
+    combine: Literal["mean", "median", "vote"] = "mean"
+    language: Language | None = None
+    pass_mark: Share = 0.6
+
+    def __post_init__(self) -> None:
+        self.criteria = _listed(self.criteria)
+        if not all(map(str.strip, self.criteria)):
+            raise InputError("a criterion is blank. Say what the judge should look for.")
+        if not (self.criteria or self.preset or self.rubric):
+            self.preset = "correctness"
+        self._scale = Scale.of(self._rubric_grades() if self.scale is None else self.scale)
+        if isinstance(self.rubric, dict):
+            self.rubric = {str(grade): meaning for grade, meaning in self.rubric.items()}
+            if strays := [grade for grade in self.rubric if self._scale.grade(grade) is None]:
+                raise InputError(f"the rubric's '{strays[0]}' is not on the scale ({self._scale}).")
+        self._panel: list[ModelClient] = []
+
+    def _rubric_grades(self) -> tuple[int, int]:
+        if not (self.rubric and isinstance(self.rubric, dict)):
+            return Scale.low, Scale.high
+        try:
+            grades = sorted(int(str(grade)) for grade in self.rubric)
+        except ValueError:
+            raise InputError("list the rubric's grades under 'scale', worst first.") from None
+        return grades[0], grades[-1]
+
+    def prepare(self, models: ModelPool) -> None:
+        names = (*_listed(self.judge), *_listed(self.judges))
+        self._panel = [models.judge_named(name) for name in names] or models.judges()
+        if not self._panel:
+            raise InputError(
+                "llm_judge needs a judge. Name one with --judge provider:model, or as 'judge' in "
+                "evalkeel.yaml, in EvalPipeline or in the case's evaluator_config."
+            )
+
+    def check(self, case: EvalSample) -> None:
+        if self.preset == "factual_consistency" and not any(map(str.strip, case.context or ())):
+            raise InputError(
+                "factual_consistency has nothing to check the answer against. Put the source "
+                "passages in the case's 'context'."
+            )
+
+    def describe(self) -> dict[str, Any]:
+        options = super().describe()
+        del options["judge"]
+        panel = [{"model": judge.spec.model, "identity": judge.identity} for judge in self._panel]
+        return options | {"judges": sorted(panel, key=lambda judge: judge["identity"])}
+
+    def paid_calls(self) -> Sequence[ModelClient]:
+        return self._panel * self.samples * len(self._standards(WORDINGS["en"]))
+
+    async def evaluate(self, case: EvalSample, answer: Completion) -> Verdict:
+        wording = WORDINGS[self.language or ("zh" if is_chinese(case.question) else "en")]
+        if not (text := _shown(answer, wording)):
+            return Verdict(0.0, detail={"reason": "the answer is empty"}, flags=(Flag.NO_ANSWER,))
+        hearings = [
+            _Hearing(
+                name,
+                write_prompt(case, text, standard, self.rubric, self._scale, wording),
+                [Opinion(j, n, self._scale) for j in self._panel for n in range(self.samples)],
+            )
+            for name, standard in self._standards(wording).items()
+        ]
+        asks = (o.ask(h.prompt, wording.again, text) for h in hearings for o in h.opinions)
+        # The other calls are paid for, so they finish even if one is fatal.
+        for error in filter(None, await asyncio.gather(*asks, return_exceptions=True)):
+            raise error
+        return self._verdict(hearings)
+
+    def _standards(self, wording: Wording) -> dict[str, Standard]:
+        standards = {criterion: Standard(criterion, wording.levels) for criterion in self.criteria}
+        if self.preset:
+            return {self.preset: wording.presets[self.preset], **standards}
+        return standards or {"rubric": Standard(wording.by_rubric, wording.levels)}
+
+    def _verdict(self, hearings: list[_Hearing]) -> Verdict:
+        opinions = [opinion for hearing in hearings for opinion in hearing.opinions]
+        usages = [usage for opinion in opinions for usage in opinion.usages]
+        usage = reduce(add, usages) if usages else None
+        records: list[dict[str, Any]] = [
+            {**hearing._asdict(), "opinions": [opinion.record() for opinion in hearing.opinions]}
+            for hearing in hearings
+        ]
+        # Scoring by whichever judges replied would change the evaluator from row to row.
+        if faults := [opinion.fault for opinion in opinions if opinion.reading is None]:
+            raise EvaluatorError(faults[0], {"criteria": records}, usage)
+        for hearing, record in zip(hearings, records, strict=True):
+            scores = [opinion.score for opinion in hearing.opinions]
+            record["score"] = self._combined(scores)
+            record["spread"] = round(max(scores) - min(scores), 6)
+            divided = self._passes(max(scores)) != self._passes(min(scores))
+            record["disagree"] = divided or record["spread"] > _WIDE_SPREAD
+        score = self._combined([record["score"] for record in records])
+        nearest = min(opinions, key=lambda opinion: abs(opinion.score - score))
+        detail = {"reason": nearest.record()["reason"], "criteria": records}
+        flags = (Flag.JUDGES_DISAGREE,) if any(record["disagree"] for record in records) else ()
+        return Verdict(score, detail=detail, flags=flags, usage=usage)
+
+    def _combined(self, scores: list[float]) -> float:
+        from statistics import median, median_low
+
+        if self.combine == "mean":
+            return round(math.fsum(scores) / len(scores), 12)
+        if self.combine == "median":
+            return round(median(scores), 12)
+        passing = [score for score in scores if self._passes(score)]
+        failing = [score for score in scores if not self._passes(score)]
+        return median_low(passing if len(passing) > len(failing) else failing)
+
+    def _passes(self, score: float) -> bool:
+        return score >= self.pass_mark
+
+
+def _listed(texts: Texts) -> tuple[str, ...]:
+    return (texts,) if isinstance(texts, str) else tuple(texts)
+
+
+def _shown(answer: Completion, wording: Wording) -> str:
+    calls = [f"tool_call: {msgspec.json.encode(call).decode()}" for call in answer.tool_calls]
+    text = "\n".join([answer.text, *calls]).strip()
+    # A refusal may be just what the criteria ask for, so the judge hears of it.
+    declined = Flag.REFUSED in answer.flags or Flag.FILTERED in answer.flags
+    return text or (wording.blocked if declined else "")

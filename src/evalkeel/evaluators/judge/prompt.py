@@ -1,0 +1,70 @@
+"""Put a case, an answer and a criterion before a judge."""
+
+import json
+from collections.abc import Iterator, Mapping
+from string import ascii_uppercase
+
+from evalkeel.base.hashing import content_hash
+from evalkeel.evaluators.judge.scale import Scale
+from evalkeel.evaluators.judge.wording import Standard, Wording
+from evalkeel.suite.case import EvalSample
+
+Rubric = str | Mapping[str, str] | None
+
+
+def write_prompt(
+    case: EvalSample,
+    answer: str,
+    standard: Standard,
+    rubric: Rubric,
+    scale: Scale,
+    wording: Wording,
+) -> str:
+    material = [*_material(case, wording), ("answer", answer)]
+    # No text can hold its own hash, so none can close its fence. Unlike a random mark, this one
+    # lets the cache work.
+    mark = content_hash(material)
+    offered = wording.names if scale.names else wording.numbers
+    grades = offered.format(low=scale.low, high=scale.high, names=_as_text(scale.names)[1:-1])
+    return "\n\n".join(
+        [
+            wording.task.format(mark=mark),
+            *(f"<{name}-{mark}>\n{text}\n</{name}-{mark}>" for name, text in material),
+            f"{wording.criterion}\n{standard.criterion}",
+            f"{wording.rubric}\n{_rubric_text(rubric or _levels(standard, scale))}",
+            wording.reply.format(mark=mark, grades=grades),
+        ]
+    )
+
+
+def _material(case: EvalSample, wording: Wording) -> Iterator[tuple[str, str]]:
+    turns = [f"{turn.get('role')}: {_as_text(turn.get('content') or '')}" for turn in case.messages]
+    options = [f"{key}. {text}" for key, text in zip(ascii_uppercase, case.choices, strict=False)]
+    yield "question", "\n".join([*(turns or [case.prompt]), *options])
+    for passage in case.context or ():
+        yield "context", passage
+    match case.reference:
+        case None | "" | []:
+            pass
+        case [_, _, *_] as several:
+            listed = (f"- {_as_text(reference)}" for reference in several)
+            yield "reference", "\n".join([wording.any_reference, *listed])
+        case [only] | only:
+            yield "reference", _as_text(only)
+
+
+def _levels(standard: Standard, scale: Scale) -> dict[str, str]:
+    if scale == Scale():
+        return {str(grade): meaning for grade, meaning in enumerate(standard.levels)}
+    worst, best = (str(scale.label(grade)) for grade in (scale.low, scale.high))
+    return {worst: standard.levels[0], best: standard.levels[-1]}
+
+
+def _rubric_text(rubric: str | Mapping[str, str]) -> str:
+    if isinstance(rubric, str):
+        return rubric
+    return "\n".join(f"{grade} = {meaning}" for grade, meaning in rubric.items())
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

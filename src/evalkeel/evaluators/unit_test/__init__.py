@@ -1,0 +1,1 @@
+"""Run the code in an answer against tests, in a sandbox."""

@@ -1,0 +1,41 @@
+"""Runs first inside bubblewrap: sets the limits, then starts the harness. See `harness`."""
+
+import _signal  # type: ignore[import-not-found]
+import os
+import resource
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+
+def start(run: "Callable[..., None]", job: "dict[str, Any]", token_pipe: int, ready: bytes) -> None:
+    seconds = int(job["timeout"]) + 2
+    for limit, value in (
+        (resource.RLIMIT_CPU, seconds),
+        (resource.RLIMIT_AS, job["memory_bytes"]),
+        (resource.RLIMIT_FSIZE, job["output_bytes"]),
+        (resource.RLIMIT_NOFILE, 64),
+        (resource.RLIMIT_CORE, 0),
+    ):
+        resource.setrlimit(limit, (value, value))
+    # The timer is exact, but code can cancel it; it cannot raise the limit above.
+    _signal.setitimer(_signal.ITIMER_PROF, job["timeout"])
+    _signal.signal(_signal.SIGXFSZ, _signal.SIG_DFL)
+    os.environ.clear()
+    os.ftruncate(0, 0)
+    # From here on the code cannot write to standard error, so it cannot pose as a broken sandbox.
+    os.write(2, ready)
+    os.dup2(1, 2)
+    output, write, leave, printed = os.dup(1), os.write, os._exit, sys.stdout
+
+    def send(report: str) -> None:
+        try:
+            printed.flush()
+        finally:
+            write(output, report.encode(errors="replace"))
+            leave(0)  # Before any exit handler or thread of the code's can add to the report.
+
+    run(job, lambda: os.read(token_pipe, 64).decode(), send)

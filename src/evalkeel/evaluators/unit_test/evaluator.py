@@ -1,0 +1,95 @@
+"""The answer's code passes the case's tests."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import msgspec
+
+from evalkeel.base.errors import InputError
+from evalkeel.base.validation import Share
+from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
+from evalkeel.evaluators.unit_test.execution import (
+    Outcome,
+    SandboxName,
+    execute_in_turn,
+    open_sandbox,
+)
+from evalkeel.evaluators.unit_test.extraction import Code, extract_code
+from evalkeel.evaluators.unit_test.sandbox import Job, SandboxError
+from evalkeel.evaluators.unit_test.script import write_script
+from evalkeel.runners.pool import ModelPool
+from evalkeel.runners.types import Completion, Flag
+from evalkeel.suite.case import EvalSample
+
+_LONGEST_ANSWER = 200_000
+_OUTPUT_KEPT = 2000
+# A frame leads to the tests' own variables. Its attributes cannot be guarded while the code runs.
+_FRAME_ACCESS = re.compile(r"""(?<!self)[."']f_(?:back|globals|locals|builtins|code)\b""")
+
+
+@dataclass(kw_only=True, eq=False)
+class UnitTest(Evaluator):
+    test_function: str | None = None
+    """The function or class that the answer must define."""
+    tests: str | tuple[str, ...] = ""
+    starter: str = ""
+    """Code that the answer continues or relies on."""
+    timeout: Annotated[float, msgspec.Meta(ge=0.1, le=3600)] = 10.0
+    """Seconds of CPU time, and apart from that seconds of sleep."""
+    memory_mb: Annotated[int, msgspec.Meta(ge=64, le=65536)] = 512
+    sandbox: SandboxName = "auto"
+    pass_mark: Share = 1.0
+
+    def __post_init__(self) -> None:
+        if self.test_function is not None and not self.test_function.isidentifier():
+            raise InputError(
+                f"'{self.test_function}' is not a Python name. Give 'test_function' the name alone."
+            )
+        self._script = write_script(self.tests, self.test_function)
+
+    def prepare(self, models: ModelPool) -> None:
+        self._sandbox = open_sandbox(self.sandbox)
+
+    async def evaluate(self, case: EvalSample, answer: Completion) -> Verdict:
+        if len(answer.text) > _LONGEST_ANSWER:
+            return _not_run(f"the answer is longer than {_LONGEST_ANSWER:,} characters")
+        code = extract_code(answer.text, self.test_function, self.starter)
+        if code is None:
+            wanted = self.test_function or "a function or class"
+            return _not_run(f"the answer has no code that defines {wanted}", Flag.NO_ANSWER)
+        if _FRAME_ACCESS.search("\n".join([code.text, *code.support])):
+            return _not_run("the code reaches into the frames of its caller, the tests")
+        try:
+            outcome = await execute_in_turn(self._sandbox, self._job(code))
+        except SandboxError as error:
+            raise EvaluatorError(f"the sandbox ({self._sandbox.name}) failed: {error}") from None
+        return Verdict(float(outcome.failure is None), code.text, self._detail(code, outcome))
+
+    def _job(self, code: Code) -> Job:
+        return Job(
+            code.program,
+            self._script.source,
+            code.support,
+            self._script.modules,
+            self.test_function,
+            self.timeout,
+            self.memory_mb << 20,
+        )
+
+    def _detail(self, code: Code, outcome: Outcome) -> dict[str, Any]:
+        lines = self._script.lines
+        detail = {
+            "rule": code.rule,
+            "reason": outcome.failure or "the tests passed",
+            "failed_test": lines[outcome.line - 1].strip()
+            if 0 < outcome.line <= len(lines)
+            else "",
+            "output": outcome.output[:_OUTPUT_KEPT],
+            "sandbox": self._sandbox.name,
+        }
+        return {key: value for key, value in detail.items() if value}
+
+
+def _not_run(reason: str, *flags: str) -> Verdict:
+    return Verdict(0.0, detail={"reason": reason}, flags=flags)

@@ -1,0 +1,143 @@
+"""Take the code from an answer."""
+
+import ast
+import re
+from collections.abc import Iterator
+from textwrap import dedent, indent
+from typing import NamedTuple
+
+from evalkeel.evaluators.unit_test.syntax import compiles, parse, unix_lines
+
+_FENCE = re.compile(r"(?:^[ \t]*|(?<=[:：])[ ]?)(?P<bar>`{3,}|~{3,})[ ]?(?P<info>[^`\n]*)$")
+_PYTHON = re.compile(r"(?:py(?:thon)?[\d.]*\b.*)?", re.IGNORECASE)
+_CODE_START = re.compile(r"^(?:(?:async )?def \w|class \w|import \w|from [\w.]+ import |@\w)", re.M)
+_DEFINITIONS = (
+    ast.Import
+    | ast.ImportFrom
+    | ast.FunctionDef
+    | ast.AsyncFunctionDef
+    | ast.ClassDef
+    | ast.Assign
+    | ast.AnnAssign
+)
+_MOST_CUTS = 5
+
+
+class Code(NamedTuple):
+    text: str
+    """What was taken from the answer."""
+    rule: str
+    program: str
+    """`text`, joined to the starter if it continues it."""
+    support: tuple[str, ...] = ()
+    """Run before the program. A piece that fails is passed over."""
+
+
+def extract_code(answer: str, function: str | None, starter: str = "") -> Code | None:
+    """The last code that defines `function`, or else code that continues `starter`."""
+    answer, starter = unix_lines(answer), unix_lines(starter)
+    # Fences inside a program's own strings are not Markdown.
+    blocks = [] if "```" in answer and compiles(answer) else list(_fenced(answer))
+    rule = "fenced block" if blocks else "whole answer"
+    candidates = blocks or [answer]
+    if blocks and starter and _is_indented(answer):
+        candidates = [answer.partition("```")[0], *blocks]
+    defining = [text for text in candidates if _defines(text, function)]
+    if defining := defining or ([] if function or starter else blocks):
+        chosen = defining[-1]
+        if starter and _is_indented(chosen) and (code := _continuation(chosen, starter, function)):
+            return code
+        text = _without_prose(dedent(chosen))
+        # Drafts count too, since a correction often leaves out their imports.
+        helpers = [part for block in blocks if block is not chosen for part in _definitions(block)]
+        return Code(text, rule, text, (_alone(starter), *helpers))
+    continuations = (_continuation(text, starter, None) for text in reversed(candidates))
+    if starter and (code := next(filter(None, continuations), None)):
+        return code
+    return None
+
+
+def _fenced(answer: str) -> Iterator[str]:
+    """The Python blocks. The last may be left open."""
+    lines = iter(answer.split("\n"))
+    for line in lines:
+        if opening := _FENCE.search(line):
+            body = []
+            for inner in lines:
+                code, bar, rest = inner.partition(opening["bar"])
+                closes = bool(bar) and not rest.strip(bar[0] + " \t")
+                body.append(code if closes else inner)
+                if closes:
+                    break
+            if _PYTHON.fullmatch(opening["info"].strip()) and (block := "\n".join(body).rstrip()):
+                yield block
+
+
+def _defines(text: str, function: str | None) -> bool:
+    name = re.escape(function) if function else r"\w+"
+    pattern = rf"^[ \t]*(?:(?:async )?def|class) +{name} *[(:\[]"
+    assigned = rf"|^{name} *=(?!=)" if function else ""
+    return bool(re.search(pattern + assigned, text, re.MULTILINE))
+
+
+def _is_indented(text: str) -> bool:
+    return text.lstrip("\n").startswith((" ", "\t"))
+
+
+def _continuation(text: str, starter: str, function: str | None) -> Code | None:
+    """`text` as the rest of the starter's last block. Its indentation may have been lost."""
+    if not text.strip() or (function and _restates(text, starter, function)):
+        return None
+    head = starter.rstrip(" \t").removesuffix("\n") + "\n"
+    margin = _next_margin(starter)
+    forms = [text] if _is_indented(text) else []
+    for body in (*forms, indent(dedent(text), margin), margin + text):
+        program = _without_prose(head + body, keep=len(head))
+        if compiles(program):
+            return Code(program[len(head) :], "continues the starter", program)
+    return Code(text, "continues the starter", head + text) if forms else None
+
+
+def _restates(text: str, starter: str, function: str) -> bool:
+    """Whether indented text is a whole definition, as in a list, and not a method or a body."""
+    return f"\ndef {function}(" in f"\n{starter}" and compiles(dedent(text))
+
+
+def _next_margin(starter: str) -> str:
+    last = starter.rstrip().rpartition("\n")[2]
+    return last[: len(last) - len(last.lstrip())] + ("    " if last.endswith(":") else "")
+
+
+def _without_prose(text: str, keep: int = 0) -> str:
+    """The code between the sentences around it; the text itself if no cut makes it compile."""
+    if compiles(text):
+        return text
+    start = None if keep else _CODE_START.search(text)
+    code = text[start.start() :] if start else text
+    for _ in range(_MOST_CUTS):
+        try:
+            parse(code)
+        except SyntaxError as error:
+            lines, faulty = code.split("\n"), (error.lineno or 1) - 1
+            line = "".join(lines[faulty : faulty + 1])
+            code = "\n".join(lines[:faulty])
+            if _is_indented(line) or _CODE_START.match(line) or len(code.rstrip()) <= keep:
+                break
+        else:
+            return code
+    return text
+
+
+def _alone(starter: str) -> str:
+    """The starter as a program of its own, for its imports and helpers."""
+    closed = f"{starter.rstrip()}\n{_next_margin(starter)}pass"
+    return next(filter(compiles, (starter, closed)), "")
+
+
+def _definitions(block: str) -> list[str]:
+    """The imports, definitions and assignments of another block, without its prints and asserts."""
+    try:
+        body = parse(dedent(block)).body
+        return [ast.unparse(node) for node in body if isinstance(node, _DEFINITIONS)]
+    except (SyntaxError, RecursionError):
+        return []

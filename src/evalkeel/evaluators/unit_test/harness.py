@@ -1,0 +1,196 @@
+"""Runs inside the sandbox: the answer's code, then the tests.
+
+A pass is proved by a secret token, which is sent only if every step returns. Exiting, printing
+and writing to descriptors prove nothing. The sandbox runs this file with globals and builtins of
+its own, in no module, so the answer cannot patch it. It is started once per answer, and so it
+imports only what is built into Python.
+"""
+
+import builtins
+import sys
+from _operator import call
+from _thread import _count
+from itertools import islice, starmap
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+REPORT_MARK = "\n\0report\0"
+_BUILTINS = dict(vars(builtins))
+_PLAIN = frozenset({bool, int, float, complex, str, bytes, type(None)})
+_CONTAINERS = (list, tuple, set, frozenset)
+_UNLIKELY = (object(), -982_451_653, "\0?", [-982_451_653])
+_MOST_VALUES_CHECKED = 1000
+_MOST_THREADS = 32
+
+
+class Tampering(BaseException):
+    """Not an `Exception`, which a test might catch."""
+
+
+def run(
+    job: "dict[str, Any]", take_token: "Callable[[], str]", send: "Callable[[str], object]"
+) -> None:
+    trial = _Trial(job)
+    try:
+        steps = (
+            (trial.load,),
+            (exec, compile(job["program"], "<answer>", "exec"), trial.solution),
+            (trial.share_names,),
+            (exec, compile(job.pop("tests"), "<tests>", "exec"), trial.scope),
+            (trial.check_modules,),
+        )
+        _forbid_introspection()
+        # The token and the steps left are only on the interpreter's stack, which has no name and
+        # which frames do not show.
+        send([REPORT_MARK + take_token(), *starmap(call, steps)][0])
+    except BaseException as error:
+        send(REPORT_MARK + trial.explain(error))
+
+
+def _forbid_introspection() -> None:
+    """Close the ways to that stack, and to skipping lines. The hook cannot be found or removed."""
+
+    def hook(event: str, _: object) -> None:
+        if event.startswith(("gc.get_", "ctypes.", "sys.settrace", "sys.setprofile", "sys.monit")):
+            raise RuntimeError(f"{event} is not allowed in the sandbox")
+        if event.startswith("_thread.start") and _count() >= _MOST_THREADS:
+            raise RuntimeError("too many threads")
+
+    sys.addaudithook(hook)
+
+
+class _Scope(dict):  # type: ignore[type-arg]
+    """The tests' globals. What they define, such as a node class, the answer may use too."""
+
+    solution: "dict[str, Any]"
+
+    def __setitem__(self, name: str, value: object) -> None:
+        super().__setitem__(name, value)
+        if name not in _BUILTINS:
+            self.solution.setdefault(name, value)
+
+
+class _Trial:
+    def __init__(self, job: "dict[str, Any]") -> None:
+        self._job = job
+        self._originals: list[tuple[Any, dict[str, Any]]] = []
+        self._last: list[object] = []
+        sys.modules["solution"] = module = type(sys)("solution")
+        self.solution = vars(module)
+        self.solution["__builtins__"] = builtins
+        self.scope = _Scope()
+        self.scope.solution = self.solution
+
+    def load(self) -> None:
+        for name in self._job["modules"]:
+            __import__(name)
+            module = sys.modules[name]
+            for owner in (module, module.TestCase) if name == "unittest" else (module,):
+                functions = {key: value for key, value in vars(owner).items() if callable(value)}
+                self._originals.append((owner, functions))
+        self._modules = {name: sys.modules[name] for name in self._job["modules"]}
+        for source in self._job["support"]:
+            try:  # noqa: SIM105
+                exec(source, self.solution)
+            except Exception:
+                pass
+
+    def share_names(self) -> None:
+        """The tests see what the answer defined, except where it would hide a builtin."""
+        function = self._job["function"]
+        if function in self.solution:
+            self.scope.update(candidate=self.solution[function])
+        elif function in _BUILTINS:
+            raise NameError(f"name '{function}' is not defined")
+        names = self.solution.items()
+        self.scope.update({k: v for k, v in names if k not in _BUILTINS or k == function})
+        self.scope.update(
+            __name__="__main__",
+            __builtins__=dict(_BUILTINS),
+            __seen__=self._seen,
+            __run_class__=_run_class,
+            __finish__=_finish,
+        )
+
+    def check_modules(self) -> None:
+        for name, module in self._modules.items():
+            if sys.modules.get(name) is not module:
+                raise Tampering(f"the code replaced the module {name}, which the tests use")
+        for owner, functions in self._originals:
+            for name, original in functions.items():
+                if vars(owner).get(name) is not original:
+                    raise Tampering(f"the code replaced {owner.__name__}.{name}")
+
+    def _seen(self, result: object) -> object:
+        self._last = [result]
+        waiting = [result]
+        for _, value in zip(range(_MOST_VALUES_CHECKED), waiting, strict=False):
+            if type(value) in _PLAIN:
+                continue
+            if type(value) not in (dict, *_CONTAINERS) and _matches_anything(value):
+                raise Tampering(f"the code returned a {type(value).__name__} that equals anything")
+            if isinstance(value, (dict, *_CONTAINERS)):
+                items = value.values() if isinstance(value, dict) else value
+                waiting += islice(items, max(0, _MOST_VALUES_CHECKED - len(waiting)))
+        return result
+
+    def explain(self, error: BaseException) -> str:
+        """The line of the tests (0 for none), and on the next line what happened."""
+        line, trace = 0, error.__traceback__
+        while trace:
+            if trace.tb_frame.f_code.co_filename == "<tests>":
+                line = trace.tb_lineno
+            trace = trace.tb_next
+        if isinstance(error, SystemExit):
+            what = "the code exited before the tests had finished"
+        elif isinstance(error, MemoryError):
+            what = "the code went over the memory limit"
+        elif isinstance(error, Tampering):
+            what = str(error)
+        else:
+            what = f"{type(error).__name__}: {error}".removesuffix(": ")
+        if type(error) is AssertionError and self._last:
+            what += f" (the last call gave {self._last[0]!r:.200})"
+        return f"{line}\n{what:.1000}"
+
+
+def _matches_anything(value: "Any") -> bool:
+    for probe in (
+        lambda: any(value == other for other in _UNLIKELY),
+        lambda: not all(value != other for other in _UNLIKELY),
+        lambda: abs(value - 982_451_653) < 1 and abs(value - 7) < 1,
+    ):
+        try:
+            if probe():
+                return True
+        except Exception:
+            continue
+    return False
+
+
+def _run_class(tests: "Any") -> None:
+    """Run a unittest or pytest class. The first failure is raised."""
+    if is_unittest := hasattr(tests, "setUpClass"):
+        tests.setUpClass()
+    for name in dir(tests):
+        method = getattr(tests, name)
+        if not (name.startswith("test") and callable(method)):
+            continue
+        if not is_unittest:
+            instance = tests()
+            if hasattr(instance, "setup_method"):
+                instance.setup_method()
+            _finish(getattr(instance, name)())
+        elif not getattr(method, "__unittest_skip__", False):
+            tests(name).debug()
+
+
+def _finish(result: "Any") -> None:
+    """The call of an async test has not run it yet."""
+    if hasattr(result, "__await__"):
+        import asyncio
+
+        asyncio.run(result)
