@@ -4,13 +4,14 @@ import logging
 import os
 import re
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Annotated, Any, ClassVar
 
 import msgspec
 
 from evalkeel.base.errors import InputError
+from evalkeel.base.redaction import remember_secrets_in
 from evalkeel.base.validation import Count, Share
 from evalkeel.runners.http import Endpoint
 from evalkeel.runners.http_address import join_url, parse_url, read_key
@@ -54,13 +55,14 @@ class ChatApiRunner(HttpRunner):
     path: ClassVar[str]
     vendor_hosts: ClassVar[tuple[str, ...]] = ()
     """Domains that are known to need a key."""
+    reserved_keys: ClassVar[tuple[str, ...]] = ("model", "messages", "stream")
 
     def __post_init__(self) -> None:
-        if taken := {"model", "messages", "stream"} & set(self.extra_body):
+        if taken := set(self.reserved_keys) & set(self.extra_body):
             raise InputError(f"extra_body cannot set '{min(taken)}'. Remove it there.")
         self._url = self._full_url(self.base_url or os.environ.get(self.url_variable) or None)
         key = read_key(self.api_key_env or self.key_variable)
-        self._has_key = key is not None
+        remember_secrets_in(self.headers, "headers")
         self._endpoint = Endpoint(self._url, {**self._headers(key), **self.headers})
         # Replaced and never changed, so that a request in flight knows what it sent.
         self._settings: Body = self._wire_settings() | self.extra_body
@@ -93,15 +95,12 @@ class ChatApiRunner(HttpRunner):
         return f".{parse_url(self._url).hostname}".endswith(tuple(f".{d}" for d in domains))
 
     def prepare(self) -> None:
-        if self._has_key:
-            return
-        if self.api_key_env:
+        if self.api_key_env and not read_key(self.api_key_env):
             # The value is not quoted, since people put the key itself there.
             raise InputError(
                 f"model '{self.model}': api_key_env must name an environment variable that is set."
             )
-        own_header = any(re.search("(?i)authorization|key", name) for name in self.headers)
-        if self._is_at(self.vendor_hosts) and not own_header:
+        if self._is_at(self.vendor_hosts) and not self._endpoint.has_credentials():
             raise InputError(
                 f"model '{self.model}' needs a key: set {self.key_variable}, "
                 "or give --base-url for a server of your own."
@@ -133,7 +132,7 @@ class ChatApiRunner(HttpRunner):
             return False
         if not sent.get("stream") and error.says(_NEEDS_STREAM):
             self.stream = True
-            self._note("stream", "answers are streamed", error)
+            self._note("stream", f"answers are streamed, {_because(error)}")
             return True
         names = (*_OTHER_NAME, *_DROPPABLE)
         name = next((name for name in names if name in sent and _refuses(error, name)), None)
@@ -145,19 +144,29 @@ class ChatApiRunner(HttpRunner):
             for key, value in self._settings.items()
             if other or key != name
         }
-        self._note(name, f"{name} is sent as {other}" if other else f"{name} is not sent", error)
+        change = f"is sent as {other}" if other else "is not sent"
+        self._note(name, f"{name} {change}, {_because(error)}")
         return True
 
-    def _note(self, name: str, change: str, error: ServiceError) -> None:
+    def _note(self, name: str, change: str) -> None:
+        """Say once, in the log and in the record, how the run departs from what was asked."""
         if name not in self._changes:
-            self._changes[name] = f"{change}, because the service said: {excerpt(error.words)}"
-            log.warning("model '%s': %s", self.model, self._changes[name])
+            self._changes[name] = change
+            log.warning("model '%s': %s", self.model, change)
 
     def _explained(self, error: ServiceError) -> ModelError:
         """A setting with a wrong value would fail every case, so it stops the run."""
         if error.failure is Failure.CASE and _blames_setting(error, self._settings):
             return error.treated_as(Failure.FATAL, "Change that setting.")
         return error
+
+
+def function_tools(tools: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [{"type": "function", "function": tool} for tool in tools]
+
+
+def _because(error: ServiceError) -> str:
+    return f"because the service said: {excerpt(error.words)}"
 
 
 def _refuses(error: ServiceError, name: str) -> bool:

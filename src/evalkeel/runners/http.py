@@ -35,7 +35,6 @@ class Endpoint:
     """
 
     def __init__(self, url: str, headers: Mapping[str, str]) -> None:
-        remember_secrets_in(headers, "headers")
         parts = parse_url(url)
         self._address = parts._replace(netloc=parts.netloc.rpartition("@")[2])
         self.name = self._address._replace(query="").geturl()
@@ -57,6 +56,14 @@ class Endpoint:
     async def stream(self, body: bytes, receive: Receiver) -> None:
         """Post `body`, and hand over the bytes of a successful reply as they come."""
         await self._exchange("POST", body, receive)
+
+    def has_credentials(self) -> bool:
+        return any(re.search("(?i)authorization|key", name) for name in self._headers)
+
+    def sibling(self, own_path: str, path: str) -> "Endpoint":
+        """The endpoint of the same server, with the same credentials, at another path."""
+        root = self._address.path.removesuffix(own_path)
+        return Endpoint(self._address._replace(path=root + path).geturl(), self._headers)
 
     def open(self) -> "ClientSession":
         """The running loop's session. Call it first to keep the set-up out of a timing."""
@@ -145,6 +152,7 @@ class Endpoint:
 
 
 def _checked_headers(given: Mapping[str, str]) -> dict[str, str]:
+    remember_secrets_in(given)
     headers = {"Content-Type": "application/json", "User-Agent": f"evalkeel/{__version__}"}
     for name, value in given.items():
         if not (_HEADER_NAME.fullmatch(name) and value.strip().isprintable()):

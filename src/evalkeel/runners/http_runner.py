@@ -1,6 +1,7 @@
 """What all runners over HTTP share: the timing of a call, and the reading of an answer's parts."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from time import perf_counter
 from typing import Any
@@ -12,6 +13,7 @@ from evalkeel.runners.http import Endpoint
 from evalkeel.runners.http_errors import ServiceError, excerpt
 from evalkeel.runners.http_stream import ReplyStream
 from evalkeel.runners.types import Completion, Flag, ToolCall
+from evalkeel.suite.case import Message
 
 BLOCKED = (Flag.FILTERED, Flag.REFUSED)
 """The flags of an answer that a content filter stopped."""
@@ -84,6 +86,22 @@ def tool_call(name: str, arguments: Any) -> ToolCall:
         except (ValueError, RecursionError):
             pass
     return ToolCall(name, arguments)
+
+
+def calls_in(message: Message) -> list[tuple[str | None, ToolCall]]:
+    """A turn's tool calls with their ids. Each may be flat, or hold a `function`."""
+    found = []
+    for call in message.get("tool_calls") or ():
+        function = call.get("function", call)
+        found.append((call.get("id"), tool_call(function["name"], function.get("arguments"))))
+    return found
+
+
+def inline_image(part: dict[str, Any]) -> tuple[str, str] | None:
+    """The media type and base64 data of a message's part, if it is an image in a data: URL."""
+    url = part.get("image_url", {}).get("url", "")
+    head = re.match(r"data:([^;,]+);base64,", url)
+    return (head[1], url[head.end() :]) if head else None
 
 
 def text_of(content: Any) -> str:

@@ -1,12 +1,16 @@
 """Any server that speaks OpenAI's chat completions."""
 
 import os
-from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from evalkeel.runners.chat_api import Body, ChatApiRunner
+import msgspec
+
+from evalkeel.runners.chat_api import Body, ChatApiRunner, function_tools
 from evalkeel.runners.openai_replies import ChunkStream, read_reply
-from evalkeel.runners.types import Completion, Request
+from evalkeel.runners.types import Completion, Failure, ModelError, Request
+
+if TYPE_CHECKING:
+    from evalkeel.runners.ollama_server import OllamaServer
 
 _ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
@@ -17,6 +21,9 @@ class OpenAIRunner(ChatApiRunner):
     key_variable = "OPENAI_API_KEY"
     path = "/chat/completions"
     vendor_hosts: ClassVar[tuple[str, ...]] = ("api.openai.com",)
+
+    _ollama: "OllamaServer | None" = None
+    """Set once a reply shows that the server is Ollama."""
 
     def _headers(self, key: str | None) -> dict[str, str]:
         headers = super()._headers(key)
@@ -45,11 +52,41 @@ class OpenAIRunner(ChatApiRunner):
         return body
 
     def _read(self, raw: bytes) -> Completion:
-        return read_reply(raw)
+        return read_reply(raw, self._see_fingerprint)
 
     def _new_stream(self) -> ChunkStream:
-        return ChunkStream()
+        return ChunkStream(self._see_fingerprint)
 
+    def _see_fingerprint(self, fingerprint: Any) -> None:
+        if fingerprint == "fp_ollama" and self._ollama is None:
+            from evalkeel.runners.ollama_server import OllamaServer
 
-def function_tools(tools: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [{"type": "function", "function": tool} for tool in tools]
+            self._ollama = OllamaServer(self.model, self._endpoint, f"/v1{self.path}")
+
+    async def complete(self, request: Request) -> Completion:
+        answer = await super().complete(request)
+        if self._ollama is None:
+            return answer
+        if "context" not in self._changes:
+            await self._refuse_if_cut(self._ollama, request, answer)
+        served = await self._ollama.served_model(answer.served_model)
+        return msgspec.structs.replace(answer, served_model=served)
+
+    async def _refuse_if_cut(
+        self, ollama: "OllamaServer", request: Request, answer: Completion
+    ) -> None:
+        try:
+            await ollama.refuse_if_cut(request, answer.usage.input_tokens)
+        except ModelError as error:
+            if error.failure is not Failure.FATAL:
+                raise
+            self._note(
+                "context",
+                "this is Ollama, which silently cuts a prompt that does not fit, and its /api/chat "
+                "cannot be reached to check for that",
+            )
+
+    async def aclose(self) -> None:
+        if self._ollama:
+            await self._ollama.aclose()
+        await super().aclose()

@@ -1,5 +1,6 @@
 """Read OpenAI's chat completions, whole or streamed, as the many servers that copy it send them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -53,6 +54,7 @@ class _Choice(msgspec.Struct, gc=False):
 class _Reply(msgspec.Struct, gc=False):
     choices: list[_Choice] | None = None
     model: str | None = None
+    system_fingerprint: Any = None
     usage: Any = None
     error: Any = None
 
@@ -60,18 +62,19 @@ class _Reply(msgspec.Struct, gc=False):
 _DECODER = msgspec.json.Decoder(_Reply)
 
 
-def read_reply(raw: bytes) -> Completion:
+def read_reply(raw: bytes, see_fingerprint: Callable[[Any], None]) -> Completion:
     reply = decode_reply(raw, _DECODER)
+    see_fingerprint(reply.system_fingerprint)
     choice = reply.choices[0] if reply.choices else _Choice()
     if error := reply.error or choice.error:
         raise ServiceError.inside_reply(error)
     # A filter may leave out the message, but then it gives a reason.
-    if choice.message is None and _flags(choice.finish_reason) != BLOCKED:
+    if choice.message is None and finish_flags(choice.finish_reason) != BLOCKED:
         raise unusable_reply(raw)
     return _answer(choice.message or _Message(), choice.finish_reason, reply.usage, reply.model)
 
 
-def _flags(finish_reason: str | int | None) -> tuple[Flag, ...]:
+def finish_flags(finish_reason: str | int | None) -> tuple[Flag, ...]:
     reason = str(finish_reason).lower().partition(":")[0]  # Gemini adds a cause after a colon
     if reason in _SERVICE_FAILURES:
         raise ServiceError.inside_reply(f"the service stopped with the finish reason '{reason}'")
@@ -81,7 +84,7 @@ def _flags(finish_reason: str | int | None) -> tuple[Flag, ...]:
 def _answer(
     message: _Message, finish_reason: str | int | None, usage: Any, model: str | None
 ) -> Completion:
-    flags = _flags(finish_reason)
+    flags = finish_flags(finish_reason)
     if message.refusal and Flag.REFUSED not in flags:
         flags = (*flags, Flag.REFUSED)
     functions = [call.function for call in message.tool_calls or ()] or [message.function_call]
@@ -100,20 +103,28 @@ def _usage(usage: dict[str, Any]) -> Usage:
     prompt, output = usage.get("prompt_tokens_details"), usage.get("completion_tokens_details")
     prompt = prompt if isinstance(prompt, dict) else {}
     output = output if isinstance(output, dict) else {}
+    read = token_count(usage.get("prompt_tokens"))
+    written = token_count(usage.get("completion_tokens"))
+    reasoning = token_count(output.get("reasoning_tokens"))
+    total = token_count(usage.get("total_tokens")) or 0
+    # Some services count thinking, which is charged as output, only in the total.
+    if read is not None and written is not None and total > read + written:
+        reasoning, written = reasoning or total - read - written, total - read
     return Usage(
-        token_count(usage.get("prompt_tokens")),
-        token_count(usage.get("completion_tokens")),
+        read,
+        written,
         token_count(prompt.get("cached_tokens", usage.get("prompt_cache_hit_tokens"))),
         token_count(prompt.get("cache_write_tokens")),
-        token_count(output.get("reasoning_tokens")),
+        reasoning,
     )
 
 
 class ChunkStream(ReplyStream[_Reply]):
     decoder = _DECODER
 
-    def __init__(self) -> None:
+    def __init__(self, see_fingerprint: Callable[[Any], None]) -> None:
         super().__init__()
+        self._see_fingerprint = see_fingerprint
         self._text: list[Any] = []
         self._reasoning: list[Any] = []
         self._refusal: list[str] = []
@@ -124,6 +135,8 @@ class ChunkStream(ReplyStream[_Reply]):
         self._model: str | None = None
 
     def take(self, events: list[_Reply]) -> None:
+        if events:
+            self._see_fingerprint(events[0].system_fingerprint)
         for chunk in events:
             if chunk.error:
                 raise ServiceError.inside_reply(chunk.error)
