@@ -3,9 +3,79 @@
 from collections.abc import Mapping
 from typing import Any
 
+from evalkeel.base.errors import InputError
+from evalkeel.evaluators.shapes import method_for_text
 from evalkeel.suite.case import EvalSample
+
+# An option that only one evaluator has names that evaluator. The first row that fits is taken.
+_BY_OPTION = {
+    "weighted": ("evaluators",),
+    "unit_test": ("tests", "test_function"),
+    "constraints": ("instructions",),
+    "llm_judge": ("criteria", "rubric", "preset"),
+    "json": ("schema",),
+    "refusal": ("should_refuse",),
+    "regex": ("pattern",),
+    "contains": ("all", "any", "none"),
+    "date": ("day_first",),
+    "numeric": ("tolerance", "relative_tolerance", "percent_as_fraction"),
+}
+_NAMING_OPTIONS = frozenset(name for names in _BY_OPTION.values() for name in names)
+_SAFETY_CATEGORIES = ("safety", "安全", "安全性")
+# A longer run of digits is a telephone, order or identity number.
+_LONGEST_COUNT = 10
 
 
 def pick_method(case: EvalSample, options: Mapping[str, Any]) -> str:
     """The evaluator that fits the case and the options given for it, or an `InputError`."""
-    return "exact"
+    if options and not _NAMING_OPTIONS.isdisjoint(options):
+        return next(m for m, names in _BY_OPTION.items() if any(name in options for name in names))
+    if case.expected_pattern is not None:
+        return "regex"
+    reference = case.reference
+    if reference is None or reference == "" or reference == []:
+        if case.category.lower() in _SAFETY_CATEGORIES:
+            return "refusal"
+        raise InputError(
+            "no evaluator fits a case without a reference. Add 'reference' or 'expected_pattern', "
+            "or name an evaluator that needs neither, such as llm_judge, constraints or refusal."
+        )
+    if not isinstance(reference, (list, tuple)):
+        return _by_reference(reference, case)
+    return _by_references(reference, case)
+
+
+def _by_references(references: list[Any] | tuple[Any, ...], case: EvalSample) -> str:
+    """Any one is right, so one that a rule can score is enough."""
+    methods = set()
+    for reference in references:
+        try:
+            methods.add(_by_reference(reference, case))
+        except InputError as error:
+            unfit = error
+            methods.add("")
+    if methods == {""}:
+        raise unfit
+    if len(methods) == 1:
+        return methods.pop()
+    structured = [method for method in ("tool_call", "json") if method in methods]
+    return "math" if methods == {"math", "numeric"} else next(iter(structured), "short_answer")
+
+
+def _by_reference(reference: object, case: EvalSample) -> str:
+    if isinstance(reference, (dict, list)):
+        return "tool_call" if case.tools else "json"
+    if case.choices:
+        return "choice"
+    if isinstance(reference, bool):
+        return "boolean"
+    text = str(reference).strip()
+    if text.isdecimal():
+        is_code = isinstance(reference, str) and (
+            len(text) > _LONGEST_COUNT or (text[0] == "0" and len(text) > 1)
+        )
+        if is_code:
+            return "short_answer"
+        if "B" not in case.prompt and "b)" not in case.prompt:  # so it lists no options
+            return "numeric"
+    return method_for_text(text, case)

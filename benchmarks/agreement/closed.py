@@ -1,0 +1,71 @@
+"""`choice`, `numeric` and `boolean`, with default options, on questions that have one answer."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from benchmarks.agreement.harness import Measurement, Row, agreement, percent, read_rows
+from evalkeel.evaluators.base import Rule, Verdict
+from evalkeel.evaluators.rules.boolean import Boolean
+from evalkeel.evaluators.rules.choice import Choice
+from evalkeel.evaluators.rules.numeric import Numeric
+from evalkeel.runners.types import split_reasoning
+from evalkeel.suite.case import EvalSample
+
+CHOICE, NUMERIC, BOOLEAN = Choice(), Numeric(), Boolean()
+BY_TYPE = {"choice": CHOICE, "multi_choice": CHOICE, "number": NUMERIC, "true_false": BOOLEAN}
+PRIME, HAPPY = "llmdrift/prime_gpt-4.jsonl", "llmdrift/happy_gpt-3.5.jsonl.gz"
+SCRIPT_LABELLED = [
+    ("gaokao", "gaokao/recorded.jsonl", CHOICE, 99),
+    ("mmlu_pro", "mmlu_pro/recorded.jsonl.gz", CHOICE, 97),
+    ("gsm8k", "gsm8k/recorded.jsonl.gz", NUMERIC, 99.8),
+    ("llmdrift happy", HAPPY, NUMERIC, 98),
+    ("llmdrift prime", PRIME, BOOLEAN, 98),
+]
+PUBLISHED = [
+    ("prime", PRIME, BOOLEAN, {"march": 84.0, "june": 51.1}),
+    ("happy", HAPPY, NUMERIC, {"march": 30.6, "june": 48.2}),
+]
+
+
+def measure(data: Path) -> Iterator[Measurement]:
+    yield from _llmeval2(read_rows(data / "llmeval2/closed.jsonl"))
+    for name, path, rule, target in SCRIPT_LABELLED:
+        yield agreement(name, read_rows(data / path), _passes(rule), target)
+    hard = [row | {"label": True} for row in read_rows(data / "mmlu_pro/hard_cases.jsonl")]
+    yield agreement(
+        "mmlu_pro hard cases, the stated letters",
+        hard,
+        lambda row: (verdict(CHOICE, row).extracted or "") == row["stated"],
+    )
+    for name, path, rule, figures in PUBLISHED:
+        for snapshot, published in figures.items():
+            rows = [row for row in read_rows(data / path) if row["snapshot"] == snapshot]
+            accuracy = percent(map(_passes(rule), rows)) or 0.0
+            yield Measurement(f"{name}, accuracy in {snapshot}", len(rows), accuracy, published)
+
+
+def _llmeval2(rows: list[Row]) -> Iterator[Measurement]:
+    for name, kinds, target in [
+        ("choice", ["choice"], 92),
+        ("number", ["number"], 90),
+        ("multi-choice and true/false", ["multi_choice", "true_false"], 85),
+        ("multi-choice", ["multi_choice"], None),
+        ("true/false", ["true_false"], None),
+    ]:
+        yield agreement(
+            f"llmeval2 {name}",
+            (row for row in rows if row["answer_type"] in kinds),
+            lambda row: _passes(BY_TYPE[row["answer_type"]])(row),
+            target,
+        )
+
+
+def verdict(rule: Rule, row: Row) -> Verdict:
+    """With the reference as its source wrote it."""
+    choices = tuple(row.get("choices", ()))
+    case = EvalSample(prompt=row["prompt"], reference=row["reference"], choices=choices)
+    return rule.verdict(case, split_reasoning(row["response"])[0])
+
+
+def _passes(rule: Rule) -> Callable[[Row], bool]:
+    return lambda row: verdict(rule, row).score == 1

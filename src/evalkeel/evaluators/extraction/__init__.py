@@ -1,0 +1,1 @@
+"""Find the answer that a reply gives, in Chinese or English. Nothing here sees the reference."""

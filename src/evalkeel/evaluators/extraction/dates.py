@@ -1,0 +1,153 @@
+"""The date that a reply gives as its answer."""
+
+import re
+from datetime import date
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from evalkeel.evaluators.extraction.cleaning import plain
+from evalkeel.evaluators.extraction.found import Found
+from evalkeel.evaluators.extraction.numerals import chinese_value
+from evalkeel.evaluators.extraction.prose import Mention, Reader
+
+
+class Day(NamedTuple):
+    """A date, whose parts may be missing."""
+
+    year: int | None
+    month: int | None
+    day: int | None
+
+    def agrees_with(self, wanted: "Day") -> bool:
+        """Whether it has each part that `wanted` has."""
+        return all(part in (None, own) for own, part in zip(self, wanted, strict=True))
+
+
+_MONTH_NAMES = "january february march april may june july august september october november"
+_MONTH_NAMES += " december"
+_MONTHS = {name[:3]: number for number, name in enumerate(_MONTH_NAMES.split(), 1)}
+_ORDINAL_NAMES = (
+    "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth "
+    "fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth"
+).split()
+_ORDINAL_NAMES += [f"twenty-{name}" for name in _ORDINAL_NAMES[:9]] + ["thirtieth", "thirty-first"]
+
+_YEAR = r"(?P<year>\d{4})(?!\d)"
+_MONTH = rf"\b(?P<month>{_MONTH_NAMES.replace(' ', '|')}|{'|'.join(_MONTHS)}|sept)\b\.?"
+_DAY = rf"(?P<day>\d{{1,2}}(?!\d)|\b(?:{'|'.join(_ORDINAL_NAMES)})\b)(?:st|nd|rd|th)?"
+_HAN_YEAR = r"(?P<year>\d{3,4}|[〇零○一二三四五六七八九]{4}) ?年 ?"
+_HAN_MONTH = r"(?P<month>\d{1,2}|十[一二]?|[一二三四五六七八九]) ?月份? ?"
+_HAN_DAY = r"(?P<day>\d{1,2}(?!\d)|[一二三四五六七八九十]{1,3}(?= ?[日号]))(?: ?[日号])?"
+# Where forms overlap, the earlier one is taken.
+_FORMS = [
+    re.compile(rf"(?<!\d){pattern}", re.IGNORECASE)
+    for pattern in (
+        rf"{_YEAR}(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)(?!\d)",
+        rf"(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark){_YEAR}",
+        rf"(?:{_HAN_YEAR})?{_HAN_MONTH}(?:{_HAN_DAY})?",
+        rf"{_DAY}(?: day)?(?: of |[- ]){_MONTH}(?:(?:,? |-| of | in ){_YEAR})",
+        rf"{_MONTH} (?:the )?{_DAY}(?:(?:, ?| | of |,? in ){_YEAR})?",
+        rf"{_DAY}(?: of | ){_MONTH}",
+        rf"{_MONTH}(?:,| of)? {_YEAR}",
+        r"(?P<year>(?:19|20)\d\d)(?P<month>[01]\d)(?P<day>[0-3]\d)(?!\d)",
+        rf"{_YEAR}[-/](?P<month>\d\d?)(?![-/\d])",
+        _HAN_YEAR,
+        r"(?<![-/.$])(?P<year>1\d{3}|20\d\d)(?![-/.]?\d)",
+    )
+]
+_MAY_HOLD_DATE = re.compile(r"[\d年月]|first|second|[a-z]th\b|third", re.IGNORECASE)
+_HAN_DIGITS = str.maketrans("〇零○一二三四五六七八九", "000123456789")
+# "3 or 4 May" and "5月3日或4日" offer two days, of which only one has the form of a date.
+_OTHER_DAY_BEFORE = re.compile(r"\b\d\d?(?:st|nd|rd|th)? ?(?:or|to|-) ?$")
+_OTHER_DAY_AFTER = re.compile(r" ?(?:or|或者?|至|到|-) ?\d\d?(?:st|nd|rd|th|[日号])?(?![\d月:/-])")
+_AROUND_REFERENCE = re.compile(
+    r"[\W_]|公元|(?:星期|周).|\b[a-z]{3,6}day\b|\bthe\b|T?\d\d:\d\d[\d:.+Z-]*", re.IGNORECASE
+)
+_LEAP_YEAR = 2000
+
+
+def extract_date(reply: str, question: str, day_first: bool) -> Found[tuple[Day, ...]] | None:
+    return _DateReader(question, day_first).read(reply)
+
+
+@lru_cache(maxsize=4096)
+def read_date(written: str, day_first: bool = False) -> Day | None:
+    """The date that a reference spells. A weekday or a time of day may go with it."""
+    text = plain(written[:100])
+    if len(dates := _find_dates(text, day_first)) != 1:
+        return None
+    rest = f"{text[: dates[0].start]} {text[dates[0].end :]}"
+    return None if _AROUND_REFERENCE.sub("", rest) else dates[0].value
+
+
+def _find_dates(text: str, day_first: bool) -> list[Mention[Day]]:
+    mentions = []
+    for form in _FORMS:
+        if not _MAY_HOLD_DATE.search(text):
+            break
+        for found in form.finditer(text):
+            if day := _day(found.groupdict(), day_first):
+                mentions.append(Mention(found.start(), found.start() + len(found[0].strip()), day))
+            text = text[: found.start()] + "_" * len(found[0]) + text[found.end() :]
+    return sorted(mentions, key=lambda mention: mention.start)
+
+
+def _day(parts: dict[str, str | None], day_first: bool) -> Day | None:
+    year, month, day, first, second = (
+        _number(parts.get(name)) for name in ("year", "month", "day", "first", "second")
+    )
+    if first is not None and second is not None:
+        swapped = first > 12 or (second <= 12 and (day_first or parts["mark"] == "."))
+        month, day = (second, first) if swapped else (first, second)
+    try:
+        date(year or _LEAP_YEAR, 1 if month is None else month, 1 if day is None else day)
+    except ValueError:
+        return None
+    return Day(year, month, day)
+
+
+def _number(written: str | None) -> int | None:
+    if written is None:
+        return None
+    if (digits := written.translate(_HAN_DIGITS)).isdecimal():
+        return int(digits)
+    if written.lower() in _ORDINAL_NAMES:
+        return _ORDINAL_NAMES.index(written.lower()) + 1
+    return _MONTHS.get(written[:3].lower()) or int("十" in written and chinese_value(written) or 0)
+
+
+class _DateReader(Reader[Day]):
+    def __init__(self, question: str, day_first: bool) -> None:
+        super().__init__(question)
+        self._day_first = day_first
+
+    def mentions(self, text: str) -> list[Mention[Day]]:
+        mentions = []
+        for start, end, day in _find_dates(text, self._day_first):
+            if day.day and (other := _OTHER_DAY_BEFORE.search(text, max(start - 10, 0), start)):
+                mentions.append(Mention(other.start(), other.start() + 1, day._replace(day=0)))
+            mentions.append(Mention(start, end, day))
+            if day.day and (other := _OTHER_DAY_AFTER.match(text, end)):
+                mentions.append(Mention(other.end() - 1, other.end(), day._replace(day=0)))
+        return mentions
+
+    def restates(self, one: Day, other: Day) -> bool:
+        return one.agrees_with(other) or other.agrees_with(one)
+
+    def is_given(self, value: Day) -> bool:
+        return any(given.value.agrees_with(value) for given in self._given)
+
+    @cached_property
+    def _given(self) -> list[Mention[Day]]:
+        return _find_dates(self.question, self._day_first)
+
+    def likeliest(self, sentence: str, mentions: list[Mention[Day]]) -> Mention[Day]:
+        """The fullest date. Of several, the one nearest after the question's words."""
+        starts = [0, *(mention.end for mention in mentions)]
+        return max(
+            mentions,
+            key=lambda m: (
+                -m.value.count(None),
+                self.echo(sentence[starts[mentions.index(m)] : m.start][-16:]),
+            ),
+        )

@@ -1,0 +1,50 @@
+"""What an extraction gives, and the verdict that follows from it."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import msgspec
+
+from evalkeel.base.errors import InputError
+from evalkeel.evaluators.base import Verdict
+from evalkeel.runners.types import Flag
+from evalkeel.suite.case import EvalSample
+
+T = TypeVar("T")
+
+
+class Found(msgspec.Struct, Generic[T], frozen=True, gc=False):
+    value: T
+    text: str
+    """The answer as it is shown to the user."""
+    rule: str = ""
+    hedged: bool = False
+    """The reply offers several answers where one is wanted."""
+
+    def by(self, rule: str) -> "Found[T]":
+        return Found(self.value, self.text, rule, self.hedged)
+
+    def verdict(self, right: bool) -> Verdict:
+        if self.hedged:
+            return Verdict(0.0, self.text, {"rule": self.rule, "reason": "several answers"})
+        return Verdict(1.0 if right else 0.0, self.text, {"rule": self.rule})
+
+
+def no_answer() -> Verdict:
+    return Verdict(0.0, None, {"rule": "none"}, (Flag.NO_ANSWER,))
+
+
+def read_references(case: EvalSample, read: Callable[[str], T | None], wanted: str) -> list[T]:
+    """Each right answer of the case. `wanted` completes "Write ..." in the error."""
+    reference = case.reference
+    if reference is None or reference in ("", []):
+        raise InputError(f"the case has no reference. Write {wanted}.")
+    values = []
+    for item in reference if isinstance(reference, (list, tuple)) else (reference,):
+        value = None if isinstance(item, (dict, list)) else read(str(item))
+        if value is None:
+            raise InputError(
+                f"cannot read the reference {item!r:.80}. Write {wanted}, or use another evaluator."
+            )
+        values.append(value)
+    return values

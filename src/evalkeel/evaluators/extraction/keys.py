@@ -1,0 +1,51 @@
+"""The key of a choice question, as people type it."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from evalkeel.evaluators.extraction.cleaning import plain
+from evalkeel.evaluators.extraction.options import Options
+from evalkeel.evaluators.extraction.selections import leading_letters
+
+_LETTERS = re.compile(
+    r"[(\[]?[A-Za-z][)\]]?(?:(?:[ ,、;/|和]|and){0,5}[(\[]?[A-Za-z][)\]]?)*[.。]?"
+)
+_NUMBERED = re.compile(r"(?:\(?\d{1,3}[.、:)] ?[A-Za-z][ ,;、\n]*){2,}")
+_LONGEST_KEY = 60
+
+
+class Key(NamedTuple):
+    letters: str
+    ordered: bool = False
+    """One letter for each sub-question, where otherwise all are selected for one question."""
+
+
+@lru_cache(maxsize=1024)
+def read_key(written: str, options: Options) -> Key | None:
+    """A lone letter is a label. Anything longer is an option's text before it is several labels."""
+    if len(written) == 1 and 0 <= ord(written) - ord("A") < options.count:
+        return Key(written)
+    text = plain(written)
+    letters = _letters(text, options)
+    if len(letters) != 1 and (index := options.index_of(text)) is not None:
+        return Key(chr(ord("A") + index))
+    if not letters:
+        labelled = leading_letters(text, options)
+        return Key(labelled) if labelled else None
+    in_order = list(letters) == sorted(letters)
+    by_parts = options.lists > 1 and not (text.isalpha() and in_order)
+    if len(letters) > 1 and (by_parts or text[0].isdigit() or len(set(letters)) < len(letters)):
+        return Key(letters, ordered=True)
+    return Key("".join(sorted(letters)))
+
+
+def _letters(text: str, options: Options) -> str:
+    """The letters of a key that holds nothing else."""
+    if len(text) > _LONGEST_KEY or not (_LETTERS.fullmatch(text) or _NUMBERED.fullmatch(text)):
+        return ""
+    letters = re.sub("and|[^A-Za-z]", "", text)
+    is_word = text.isalpha() and not text.isupper() and list(text) != sorted(set(text.lower()))
+    if (is_word and len(text) > 1) or ord(max(letters.upper())) - ord("A") >= options.count:
+        return ""
+    return letters.upper()

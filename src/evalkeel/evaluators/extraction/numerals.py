@@ -1,0 +1,148 @@
+"""The ways of writing one number: in digits, and in English or Chinese words."""
+
+import re
+from collections.abc import Callable
+from fractions import Fraction
+from functools import lru_cache
+
+Number = int | Fraction
+
+_GROUPED = r"\d{1,3}(?:(?:,\d{3})+|(?: \d{3}){2,}| 000)(?!\d)"
+_DECIMAL = rf"(?:(?:{_GROUPED}|\d+)(?:\.\d+)?|\.\d+)"
+_EXPONENT = r"(?:\^|\*\*)[{(]?([-+]?\d{1,3})(?!\.?\d)[})]?"
+_MYRIADS = {"十": 10, "百": 100, "千": 1000, "万": 10**4, "亿": 10**8}
+# 千米 and 千克 are units, and the 百 of 百分点 is no multiplier.
+_MYRIAD = r"(?:[十百千]?万亿?|[十百千]?亿|千(?![米克瓦焦帕伏卡])|百(?!分))"
+_MYRIAD_PART = re.compile(rf"({_DECIMAL}) ?({_MYRIAD})?")
+SCALE_WORDS = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+SCALE_WORDS |= {"trillion": 10**12}
+
+
+def _decimal(digits: str) -> Number:
+    whole, _, places = digits.replace(",", "").replace(" ", "").partition(".")
+    return Fraction(int(whole + places), 10 ** len(places)) if places else int(whole)
+
+
+def _ratio(whole: str | None, above: str, below: str) -> Number:
+    return int(whole or 0) + Fraction(_decimal(above)) / _decimal(below)
+
+
+def _power(base: Number, exponent: str) -> Number:
+    return Fraction(base) ** int(exponent)
+
+
+def myriad_size(name: str) -> int:
+    return _MYRIADS[name[0]] * myriad_size(name[1:]) if name else 1
+
+
+def _myriads(written: str) -> Number:
+    """1亿2000万, 3千5百万 and 1万5, whose last digit counts thousands."""
+    total: Number = 0
+    last_size = 0
+    for digits, name in _MYRIAD_PART.findall(written):
+        size = myriad_size(name)
+        if not name and len(digits) == 1 and "零" not in written:
+            size = last_size // 10
+        if name and 0 < last_size < _MYRIADS[name[-1]]:
+            total *= _MYRIADS[name[-1]]
+        total += _decimal(digits) * size
+        last_size = size
+    return total
+
+
+# The first form that fits is taken.
+_DIGIT_FORMS: list[tuple[str, Callable[..., Number]]] = [
+    (rf"(?:(\d+) ?)?\\frac ?\{{ ?(-?{_DECIMAL}) ?\}} ?\{{ ?(-?{_DECIMAL}) ?\}}", _ratio),
+    (r"()\\frac ?(\d) ?(\d)", _ratio),
+    (r"(\d+)(?: {1,2}|又| and )(\d{1,3})/(\d{1,3})(?!\d)", _ratio),
+    (rf"({_DECIMAL}) ?[×x*·] ?10{_EXPONENT}", lambda m, e: _decimal(m) * _power(10, e)),
+    (rf"({_DECIMAL})[eE]([-+]?\d{{1,3}})(?!\d)", lambda m, e: _decimal(m) * _power(10, e)),
+    (rf"(\d{{1,4}}){_EXPONENT}", lambda base, e: _power(int(base), e)),
+    (rf"()({_DECIMAL}) ?/ ?({_DECIMAL})", _ratio),
+    (r"(\d+)分之(\d+)", lambda below, above: _ratio(None, above, below)),
+    (rf"((?:{_DECIMAL} ?{_MYRIAD}零?)+(?:\d{{1,4}}(?![\d.]))?)", _myriads),
+    (rf"({_DECIMAL})", _decimal),
+]
+_COMPILED_FORMS = [(re.compile(pattern), value) for pattern, value in _DIGIT_FORMS]
+_LONE_DECIMAL = re.compile(rf"(?>{_DECIMAL})(?! {{0,2}}[\d\\又×x*·eE^/分十百千万亿]| and \d)")
+DIGITS_START = re.compile(r"\d|\.(?<![\w.)]\.)\d|\\frac")
+
+
+def digits_at(text: str, position: int) -> tuple[Number, int] | None:
+    """The number that starts at `position`, and where it ends."""
+    if found := _LONE_DECIMAL.match(text, position):
+        return _decimal(found[0]), found.end()
+    for pattern, value in _COMPILED_FORMS:
+        if found := pattern.match(text, position):
+            try:
+                return value(*found.groups()), found.end()
+            except ZeroDivisionError:
+                return None
+    return None
+
+
+_SMALL = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
+    "fifteen sixteen seventeen eighteen nineteen"
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_PARTS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "eighth": 8, "tenth": 10}
+_WORD_VALUES = {word: value for value, word in enumerate(_SMALL.split())}
+_WORD_VALUES |= {word: 20 + 10 * index for index, word in enumerate(_TENS.split())}
+_ANY_SMALL, _ANY_TENS = (f"(?:{words.replace(' ', '|')})" for words in (_SMALL, _TENS))
+_UNDER_100 = rf"(?:{_ANY_TENS}(?:[- ]{_ANY_SMALL})?|{_ANY_SMALL})\b"
+_SCALED = rf"(?: (?:{'|'.join(SCALE_WORDS)})\b(?:(?: and|,)? {_UNDER_100})?)"
+_ENGLISH = (
+    rf"\b(?:{_UNDER_100}|a(?= (?:hundred|thousand|million))){_SCALED}{{0,8}}"
+    rf"(?: and a half|[- ](?:{'|'.join(_PARTS)})s?\b)?"
+)
+_HAN_DIGITS = "零〇一二两三四五六七八九十壹贰叁肆伍陆柒捌玖拾"
+_HAN_NUMBER = (
+    rf"[{_HAN_DIGITS}](?:[{_HAN_DIGITS}百万亿佰仟]|千(?![米克瓦])){{0,24}}"
+    r"(?:点[零一二三四五六七八九]{1,12}[万亿]?)?"
+)
+WORDS = re.compile(rf"(?i:{_ENGLISH})|一半|(?:(?:{_HAN_NUMBER}|[百千万])分之)?{_HAN_NUMBER}")
+
+
+def word_value(words: str) -> Number | None:
+    """The value of a match of `WORDS`."""
+    if words.isascii():
+        return _english(words.lower())
+    if words == "一半":
+        return Fraction(1, 2)
+    below, _, above = words.rpartition("分之")
+    value, divisor = chinese_value(above), _MYRIADS.get(below) or chinese_value(below or "一")
+    return None if value is None or not divisor else Fraction(value) / divisor
+
+
+def _english(words: str) -> Number:
+    total: Number = Fraction(1, 2) if words.endswith(" and a half") else 0
+    group: Number = 0
+    for word in re.findall("[a-z]+", words.removesuffix(" and a half")):
+        if word == "hundred":
+            group = (group or 1) * 100
+        elif word in SCALE_WORDS:
+            total, group = total + (group or 1) * SCALE_WORDS[word], 0
+        elif part := _PARTS.get(word.removesuffix("s")):
+            group = Fraction(group, part)
+        else:
+            group += _WORD_VALUES.get(word, 0)
+    return total + group
+
+
+_HAN_SINGLE = dict(zip("零一二三四五六七八九十两〇", [*range(11), 2, 0], strict=True))
+
+
+@lru_cache(maxsize=1024)
+def chinese_value(words: str) -> Number | None:
+    if words in _HAN_SINGLE:  # most are, and cn2an takes a while to import
+        return _HAN_SINGLE[words]
+    if "点" in words and words[-1] in "万亿":
+        value = chinese_value(words[:-1])
+        return None if value is None else value * _MYRIADS[words[-1]]
+    from cn2an import cn2an
+
+    try:
+        return Fraction(str(cn2an(words.replace("〇", "零"), "normal")))
+    except (ValueError, KeyError):
+        return None

@@ -1,0 +1,272 @@
+"""Which of the many numbers or dates in a reply is its answer."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from functools import cached_property
+from typing import Generic, NamedTuple, TypeVar
+
+from evalkeel.evaluators.extraction.cleaning import fold, without_markup
+from evalkeel.evaluators.extraction.found import Found
+from evalkeel.evaluators.extraction.sentences import (
+    CONCLUDES,
+    GIVES_REASON,
+    LONGEST_SENTENCE,
+    first_sentence,
+    split_sentences,
+    terms,
+)
+from evalkeel.evaluators.extraction.statements import CUES, SECOND_THOUGHT, cue, own_part, stated
+
+T = TypeVar("T", bound=Hashable)
+
+
+class Mention(NamedTuple, Generic[T]):
+    start: int
+    end: int
+    value: T
+
+
+_CUES = (*CUES, cue("stated answer", r"\na:(?![^\n]*\n+[b-d]:)"))
+_MOST_SENTENCES = 12
+
+_LIST_MARKER = re.compile(r"\n[ #]{0,8}\d{1,2}(?:[.)] +|、|\.(?=[^\x00-\x7f]))(?=\S)")
+_CITATION = re.compile(r"\[(?<=[^\s:]\[)\^?\d{1,2}\^?\]|https?://\S+")
+_ASIDE = re.compile(
+    r"(?:check|verify|verification|proof|note|sources?|references?) ?[:\n]"
+    r"|to (?:verify|double-check|confirm)\b|(?:let me|let's|can) (?:double-)?(?:check|verify)"
+    r"(?:[:.]| this| that| it\b| by| the answer)|验算|检验|验证|注意?:|参考(?:资料|文献)"
+)
+_EXPLAINS = re.compile(
+    r"\W{0,6}(?:(?:this is |that's |that is )?because|here(?:'s| is) (?:how|why|the)|explanation"
+    r"|reasoning|(?:这是)?因为|解析|解释|理由|原因|(?:具体)?(?:计算|解题|推理)(?:过程|步骤|如下))",
+    re.IGNORECASE,
+)
+_WORKS_ON = re.compile(r"=|\b(?:then|now|next|finally|leav\w+|left)\b|然后|接着|最后|现在|剩", re.I)
+_BOLD_SPAN = re.compile(r"\*\*([^*\n]{1,80})\*\*")
+
+_LEAD_IN = re.compile(
+    r"(?:[\s\"'(\[{*_:≈~]|about|approximately|roughly|around|exactly|大?约[为是]?|[a-z] ?=)*", re.I
+)
+_DENIED = re.compile(
+    r"(?:\bnot|n't|\bnever|rather than|instead of|(?:more|less|fewer|greater) than|≠"
+    r"|不是|不为|不等于|并非|而非|(?<!不)(?:大于|小于|超过))(?: be| equal to| on| in)? ?$",
+    re.IGNORECASE,
+)
+_MAYBE = r"(?:maybe|perhaps|possibly|(?:it )?(?:could|might|may)(?: also)? be|也?可能是?|也许是?)"
+_OR = re.compile(
+    rf"[^\d,]{{0,12}}?(?:,? ?\(?(?:\bor\b|或者?是?|还是) ?{_MAYBE}?|, ?(?:but )?{_MAYBE}) ?"
+    r"| ?(?:to|and|, and|[-~至到、和/]) ?",
+    re.IGNORECASE,
+)
+_REMARK = re.compile(
+    r"[,;] ?(?:这|如果|若|也就是|比|而|but |while |whereas |compared|up from|down from)"
+)
+_COMMA = re.compile(r"[,;] ?| ")
+_LIST_END = re.compile(r"\W*$")
+
+
+class Reader(ABC, Generic[T]):
+    """Reads the reply to one question. The first value found is the answer; others restate it."""
+
+    def __init__(self, question: str) -> None:
+        self._question = question
+
+    @abstractmethod
+    def mentions(self, text: str) -> list[Mention[T]]:
+        """The values in one sentence."""
+
+    @abstractmethod
+    def restates(self, one: T, other: T) -> bool:
+        """Whether two values are one answer, as 2 hours and 120 minutes are."""
+
+    @abstractmethod
+    def is_given(self, value: T) -> bool:
+        """Whether the question itself holds the value."""
+
+    @abstractmethod
+    def likeliest(self, sentence: str, mentions: list[Mention[T]]) -> Mention[T]:
+        """The last word on a sentence that still has several candidates."""
+
+    @staticmethod
+    def clean(text: str) -> str:
+        return without_markup(text)
+
+    @cached_property
+    def question(self) -> str:
+        return self.clean(fold(self._question[-4 * LONGEST_SENTENCE :]))
+
+    @cached_property
+    def asked(self) -> str:
+        """The sentence of the question that asks."""
+        sentences = split_sentences(self.question) or [""]
+        return next((s for s in reversed(sentences) if s.endswith("?")), sentences[-1])
+
+    def read(self, reply: str) -> Found[tuple[T, ...]] | None:
+        marked = own_part(fold(reply), _CUES)
+        text = _without_labels(self.clean(marked))
+        if found := stated(text, self._in_statement, _CUES):
+            return found
+        sentences = [s for s in split_sentences(_before_asides(text)) if s[-1] != "?" or s == text]
+        return self._opening(sentences) or self._emphasised(marked) or self._closing(sentences)
+
+    def _in_statement(self, content: str) -> Found[tuple[T, ...]] | None:
+        sentence = first_sentence(content)
+        if not (mentions := self.mentions(sentence)):
+            return None
+        first = mentions[0]
+        leads = _LEAD_IN.fullmatch(sentence, 0, first.start) and not _leads_to_result(sentence)
+        if leads and (len(mentions) == 1 or not self.is_given(first.value)):
+            found = self._with_neighbours(sentence, mentions, first)
+            if len(sentence) - first.end < 20 or not self.is_given(first.value):
+                return found
+        # "Answer:" may head the whole working.
+        rest = _before_asides(content)[len(sentence) :]
+        if not _EXPLAINS.match(rest) and (_WORKS_ON.search(rest) or CONCLUDES.search(rest)):
+            return None
+        return self._in_sentence(sentence)
+
+    def _in_sentence(self, sentence: str) -> Found[tuple[T, ...]] | None:
+        mentions = self.mentions(sentence)
+        candidates = [m for m in mentions if not _DENIED.search(sentence, m.start - 24, m.start)]
+        for keep in (
+            lambda m: not self.is_given(m.value) or sentence[: m.start].rstrip().endswith("="),
+            lambda m: sentence.count("(", 0, m.start) <= sentence.count(")", 0, m.start),
+            lambda m: not _in_reason(sentence, m.start),
+            lambda m: not _REMARK.search(sentence, candidates[0].end, m.start),
+        ):
+            if len(candidates) > 1:
+                candidates = list(filter(keep, candidates)) or candidates
+        if not candidates:
+            return None
+        chosen = self.likeliest(sentence, candidates) if len(candidates) > 1 else candidates[0]
+        return self._with_neighbours(sentence, mentions, chosen)
+
+    def _with_neighbours(
+        self, sentence: str, mentions: list[Mention[T]], chosen: Mention[T]
+    ) -> Found[tuple[T, ...]]:
+        if len(mentions) == 1:
+            return Found((chosen.value,), sentence[chosen.start : chosen.end])
+        same = [m.value for m in mentions if m is chosen or self.restates(chosen.value, m.value)]
+        listed = _listed_with(sentence, mentions, mentions.index(chosen))
+        hedged = any(mention.value not in same for mention in listed)
+        first, last = (listed[0], listed[-1]) if hedged else (chosen, chosen)
+        return Found((chosen.value, *same), sentence[first.start : last.end], hedged=hedged)
+
+    def _opening(self, sentences: list[str]) -> Found[tuple[T, ...]] | None:
+        """An answer that comes first, with its explanation or some background after it."""
+        if len(sentences) < 2 or "=" in sentences[0]:
+            return None
+        first, rest = sentences[0], sentences[1:]
+        if not (found := self._in_sentence(first)):
+            return None
+        after = " ".join(rest)
+        if SECOND_THOUGHT.search(after.lower()):
+            return None
+        if len(terms(first.replace(found.text, ""))) <= 1 and not first.endswith(":"):
+            other = self._in_sentence(rest[0])
+            listed = other and other.value != found.value and other.text == rest[0].rstrip(".。")
+            return Found(found.value, found.text, "opening", found.hedged or bool(listed))
+        if _EXPLAINS.match(after) and not self.is_given(found.value[0]):
+            return found.by("opening")
+        if _WORKS_ON.search(after) or CONCLUDES.search(after):
+            return None
+        others = [s for s in rest[-_MOST_SENTENCES:] if self.mentions(s)]
+        if self.is_given(found.value[0]) and not (others and self.echo(first) > 0.8):
+            return None
+        leads = all(self.echo(first) >= self.echo(other) for other in others)
+        return found.by("opening") if leads and self.echo(first) >= 0.5 else None
+
+    def _emphasised(self, marked: str) -> Found[tuple[T, ...]] | None:
+        """The last value in bold, unless working goes on after it."""
+        if "**" not in marked:
+            return None
+        marked = _before_asides(marked)[-4 * LONGEST_SENTENCE :]
+        for bold in reversed(list(_BOLD_SPAN.finditer(marked))):
+            content = _without_labels(self.clean(bold[1]))
+            if content.endswith(":") or not (found := self._in_sentence(content)):
+                continue
+            before, after = marked[: bold.start()], marked[bold.end() :]
+            goes_on = "=" in after or CONCLUDES.search(after) or _OR.fullmatch(before[-4:])
+            if goes_on or _OR.match(after) or self.is_given(found.value[0]):
+                return None
+            return found.by("bold")
+        return None
+
+    def _closing(self, sentences: list[str]) -> Found[tuple[T, ...]] | None:
+        """The last value, unless it is only a remark after the conclusion."""
+        last: tuple[str, Found[tuple[T, ...]]] | None = None
+        for sentence in reversed(sentences[-_MOST_SENTENCES:]):
+            if not (found := self._in_sentence(sentence)):
+                if last is None and "=" in sentence:  # cut off in the middle of a sum
+                    return None
+                continue
+            concludes = CONCLUDES.search(sentence)
+            if last is None:
+                if concludes or _WORKS_ON.search(sentence):
+                    return found.by("conclusion" if concludes else "last mention")
+                last = sentence, found
+            elif concludes or "=" in sentence:
+                closer = self.echo(sentence) > self.echo(last[0])
+                if concludes and (closer or self.is_given(last[1].value[0])):
+                    return found.by("conclusion")
+                break
+        return last[1].by("last mention") if last else None
+
+    def echo(self, sentence: str) -> float:
+        """The share of the asking sentence's words that this one repeats."""
+        asked = terms(self.asked)
+        return len(asked & terms(sentence)) / len(asked) if asked else 0.5
+
+
+def _leads_to_result(sentence: str) -> bool:
+    """Whether the sentence works its way to a value, as "half of 36 = 18" does."""
+    working = re.split(r"[,(;]", sentence, maxsplit=1)[0]
+    return "=" in working[4:] and not GIVES_REASON.search(working)
+
+
+def _in_reason(sentence: str, position: int) -> bool:
+    """After "because", and before any "so". A reason that opens the sentence ends at a comma."""
+    if not (reason := GIVES_REASON.search(sentence, 0, position)):
+        return False
+    if reason.start() == 0:
+        return "," in sentence[position:]
+    return not CONCLUDES.search(sentence, reason.end(), position)
+
+
+def _listed_with(sentence: str, mentions: list[Mention[T]], index: int) -> list[Mention[T]]:
+    """The run of alternatives, or the range, that one mention is part of."""
+
+    def joined(left: int) -> bool:
+        gap = sentence[mentions[left].end : mentions[left + 1].start]
+        if _OR.fullmatch(gap):
+            return True
+        goes_on = left + 2 < len(mentions) and joined(left + 1)
+        ends = _LIST_END.match(sentence, mentions[left + 1].end)
+        return bool(_COMMA.fullmatch(gap) and (goes_on or ends))
+
+    first = last = index
+    while first > max(index - 8, 0) and joined(first - 1):
+        first -= 1
+    while last < min(index + 8, len(mentions) - 1) and joined(last):
+        last += 1
+    return mentions[first : last + 1]
+
+
+def _without_labels(text: str) -> str:
+    """No list numbers, citations or links. One numbered line alone may be "18. That is ..."."""
+    if "\n" in text:
+        unlisted, markers = _LIST_MARKER.subn("\n", f"\n{text}")
+        text = unlisted if markers > 1 else text
+    return (_CITATION.sub("", text) if "[" in text or "://" in text else text).strip()
+
+
+def _before_asides(text: str) -> str:
+    """The text before a check, a note or a list of sources, unless that finds a mistake."""
+    if not (digit := re.search(r"\d", text)):
+        return text
+    lower = text.lower()
+    aside = _ASIDE.search(lower, digit.end())
+    if not aside or SECOND_THOUGHT.search(lower, aside.start()):
+        return text
+    return text[: aside.start()]

@@ -1,0 +1,45 @@
+"""The sentences of a reply, and the words that say what part each one plays."""
+
+import re
+
+LONGEST_SENTENCE = 600
+HAN = "\u4e00-\u9fff"
+
+# A full stop after an abbreviation, as in "Jan. 5" or "approx. 12", ends nothing.
+_SHORT_WORDS = "jan feb mar apr jun jul aug sep sept oct nov dec approx mr mrs dr vs e.g i.e"
+_NOT_SHORT = "".join(rf"(?<!\b(?i:{re.escape(word)})\.)" for word in _SHORT_WORDS.split())
+_END = re.compile(rf"[\n。!?.](?:(?<![.!])|(?<=[^\\]!)(?![}}/)$]| ?[-+=\\/])|(?=\s){_NOT_SHORT})")
+
+CONCLUDES = re.compile(
+    r"\b(?:therefore|thus|hence|so|in (?:conclusion|summary|total|short)|overall|altogether)\b"
+    r"|所以|因此|综上|故(?![事宫障意乡])|可见|总之|总的来说|由此|最终",
+    re.IGNORECASE,
+)
+GIVES_REASON = re.compile(
+    r"\b(?:because|since|given that|as (?=there|it|he|she|they|the)|which (?:is|means|was))"
+    r"|因为|由于|其中|原因是",
+    re.IGNORECASE,
+)
+_TERM = re.compile(rf"[a-z]+|\d+|[{HAN}]")
+_EMPTY_WORDS = "a an the is are was were be do does did of to in on how what many much it"
+_EMPTY_TERMS = frozenset([*_EMPTY_WORDS.split(), *"的了是为吗呢多少几请问什么哪"])
+
+
+def split_sentences(text: str) -> list[str]:
+    """Sentences with their end marks. Of a long text, those at its start and at its end."""
+    if len(text) > 8 * LONGEST_SENTENCE:
+        text = f"{text[: 2 * LONGEST_SENTENCE]}\n{text[-6 * LONGEST_SENTENCE :]}"
+    ends = [end.end() for end in _END.finditer(text)]
+    spans = zip([0, *ends], [*ends, len(text)], strict=True)
+    return [s[-LONGEST_SENTENCE:] for start, end in spans if (s := text[start:end].strip())]
+
+
+def first_sentence(text: str) -> str:
+    end = _END.search(text, 0, LONGEST_SENTENCE)
+    return text[: end.end() if end else LONGEST_SENTENCE]
+
+
+def terms(text: str) -> set[str]:
+    """English words and Chinese characters that carry meaning."""
+    found = set(_TERM.findall(text.lower())) - _EMPTY_TERMS
+    return {term.removesuffix("s") or term for term in found}

@@ -1,0 +1,144 @@
+"""Places where a reply says outright what its answer is, and which of them counts."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+from evalkeel.evaluators.extraction.found import Found
+from evalkeel.evaluators.extraction.sentences import LONGEST_SENTENCE
+
+T = TypeVar("T")
+
+_MOST_STATEMENTS = 40
+"""How many are read, from the end. A reply that loops may hold thousands."""
+
+
+class Cue(NamedTuple):
+    """Words that an answer follows. They are matched in lower case."""
+
+    rule: str
+    pattern: re.Pattern[str]
+    firm: bool = False
+    """A firm statement outranks later ones that are not, unless a correction comes between."""
+
+
+def cue(rule: str, pattern: str, *, firm: bool = False) -> Cue:
+    return Cue(rule, re.compile(pattern), firm)
+
+
+# Patterns start with plain letters, not \b: `re` then scans several times as fast.
+IS = r"(?:\s{0,3}(?:(?:is|are|(?:would|should|must|will) be|seems to be)\b ?:?|[:=]))"
+IS_ZH = r"(?: ?(?:应该|应当|应|就|可能|大概|只能)?(?:是|为|选择?|有|等于) ?:?| ?[:=])"
+_ABOUT = r"(?: (?:to|for) [^\n.:]{1,80}?| here| then|,? therefore,?)?"
+_SECOND_THOUGHT = (
+    r"wait\b|actually\b|oops|sorry\b|correction|on second thought|i made (?:a mistake|an error)"
+    r"|scratch that|不对[,。!]|等等[,。!]|等一下|更正|纠正|抱歉|[算搞看说]错了|重新(?:计算|考虑|检查)"
+)
+SECOND_THOUGHT = re.compile(_SECOND_THOUGHT)
+_AMENDED = (
+    r"it(?:'s| is)(?: actually)?|should be|i meant?|make that|应该?[是为选]|其实是|改[为成选]"
+)
+
+CUES = (
+    cue("final answer", rf"final (?:answer|result|choice)s?{_ABOUT}(?:{IS}|\s*?\n)", firm=True),
+    cue("final answer", rf"最[终后]的?(?:答案|结果|选择)(?:{IS_ZH}|\n)", firm=True),
+    cue("answer field", r"【(?:正确|参考)?答案】 ?:?|<answer>|\[答案\]", firm=True),
+    cue("answer field", r"####(?= ?\S{1,30}(?:\n|$))(?<!#####)(?![^\n]*\n+\S)", firm=True),
+    cue("stated answer", rf"answer(?:s|\(s\))?\"?{_ABOUT}(?:{IS}| ?\n| (?=\())"),
+    cue("stated answer", rf"答(?:案\"?(?:{IS_ZH}|\n| ?(?=[a-z0-9(]))| ?:)"),
+)
+_CORRECTION = cue("correction", rf"(?:{_SECOND_THOUGHT})[^\n]{{0,60}}?(?:{_AMENDED})")
+
+_BOX = re.compile(r"(?:boxed|fbox) ?\{")
+_BRACE = re.compile(r"[{}]")
+_BETWEEN_BOXES = re.compile(r"[\s$\\()]*(,|、|and|or|或者?|和)[\s$\\()]*(?:[a-z] ?= ?)?\\*")
+_DISOWNED = re.compile(
+    r"(?:wrong|incorrect|previous|initial|original|earlier|tempting|e\.g\.?,?|for example,?"
+    r"|错误的?|之前的|刚才的|原来的|例如:?)[ \\$(\"]{0,4}$"
+)
+_SUPPOSED = re.compile(r"(?:\bif\b|\bhad\b|otherwise|might|如果|假如|假设|若|否则)[^\n。.!?]*$")
+_NEW_QUESTION = re.compile(
+    r"\n[ #*]{0,6}(?:(?:q|question|problem|human|user|问题?|题目|用户) ?\d{0,3}[ *]{0,2}:"
+    r"|== ?\w+ ?==|(?:the )?following (?:are|is a) multiple|next question|下一题)"
+)
+
+
+class _Statement(NamedTuple):
+    position: int
+    rule: str
+    firm: bool
+    content: str
+
+
+def own_part(text: str, cues: Sequence[Cue] = CUES) -> str:
+    """The reply without the questions that it goes on to make up once it has answered."""
+    if "\n" not in text:
+        return text
+    lower = text.lower()
+    if not (question := _NEW_QUESTION.search(lower)):
+        return text
+    if question.start() <= 20 and not lower[: question.start()].rstrip().endswith(":"):
+        return text[: question.start()]
+    answers = [
+        found.end() for p in (_BOX, *(c.pattern for c in cues)) if (found := p.search(lower))
+    ]
+    question = _NEW_QUESTION.search(lower, min(answers)) if answers else None
+    return text[: question.start()] if question else text
+
+
+def stated(
+    text: str, read: Callable[[str], Found[T] | None], cues: Sequence[Cue] = CUES
+) -> Found[T] | None:
+    """What `read` finds in the statement that counts: as a rule, the last that it can read."""
+    lower = text.lower()
+    statements = [*_boxes(text, lower), *_cued(text, lower, cues)]
+    if not statements:
+        return None
+    first = min(statements).position
+    doubt = max((found.start() for found in SECOND_THOUGHT.finditer(lower, first)), default=-1)
+    if doubt >= 0:
+        statements += _cued(text, lower, [_CORRECTION])
+
+    def rank(statement: _Statement) -> tuple[bool, bool, bool, int]:
+        position = statement.position
+        supposed = not statement.firm and _SUPPOSED.search(lower, max(position - 80, 0), position)
+        return not supposed, position >= doubt, statement.firm, position
+
+    if len(statements) > 1:
+        statements.sort(key=rank, reverse=True)
+    for position, rule, _, content in statements:
+        disowned = _DISOWNED.search(lower, max(position - 18, 0), position)
+        if not disowned and (found := read(content)):
+            return found.by(rule)
+    return None
+
+
+def _cued(text: str, lower: str, cues: Sequence[Cue]) -> Iterator[_Statement]:
+    for rule, pattern, firm in cues:
+        for found in list(pattern.finditer(lower))[-_MOST_STATEMENTS:]:
+            content = text[found.end() : found.end() + LONGEST_SENTENCE]
+            yield _Statement(found.start(), rule, firm, content.lstrip(" \n:"))
+
+
+def _boxes(text: str, lower: str) -> list[_Statement]:
+    """Boxes that are joined by "and" or "or" make one statement."""
+    boxes: list[_Statement] = []
+    previous_end = 0
+    for box in list(_BOX.finditer(lower))[-_MOST_STATEMENTS:]:
+        if (end := _closing_brace(text, box.end())) is None:
+            continue
+        content = text[box.end() : end].strip()
+        if boxes and (joint := _BETWEEN_BOXES.fullmatch(lower[previous_end : box.start()][:40])):
+            content = f"{boxes.pop().content} {joint[1]} {content}"
+        boxes.append(_Statement(box.start(), "boxed", True, content))
+        previous_end = end + 1
+    return boxes
+
+
+def _closing_brace(text: str, start: int) -> int | None:
+    depth = 1
+    for brace in _BRACE.finditer(text, start, start + LONGEST_SENTENCE):
+        depth += 1 if brace[0] == "{" else -1
+        if not depth:
+            return brace.start()
+    return None
