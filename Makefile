@@ -25,5 +25,5 @@ $(VENV)/.demo: pyproject.toml constraints.txt | $(BIN)/pip
 	touch $@
 
 $(VENV)/.test: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) --editable ".[local,embeddings,postgres,dask,dev]"
+	$(INSTALL) --editable ".[local,embeddings,postgres,sandbox,dask,dev]"
 	touch $@ $(VENV)/.demo

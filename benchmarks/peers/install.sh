@@ -6,4 +6,5 @@ environment() { python3 -m venv "$1" && "$1/bin/pip" install --quiet "${@:2}"; }
 environment lm-eval 'lm-eval[api]'
 environment pydantic-evals pydantic-evals openai
 environment inspect inspect-ai openai
-npm install --prefix promptfoo --no-audit --no-fund promptfoo
+mkdir -p promptfoo && cd promptfoo  # needs Node.js 22 or later
+npm init --yes >/dev/null && npm install --no-audit --no-fund --ignore-scripts promptfoo

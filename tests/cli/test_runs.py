@@ -106,4 +106,8 @@ def test_init_writes_a_project_that_runs_and_replaces_nothing(cli, server):
     Path("evalkeel.yaml").write_text("limit: 1")
     assert cli("init", "--json").json == {"files": []}
     assert Path("evalkeel.yaml").read_text() == "limit: 1"
-    assert Path(".gitignore").read_text() == "mine\neval_results/\n"
+    assert Path(".gitignore").read_text().split() == [
+        "mine",
+        "eval_results/*",
+        "!eval_results/baselines/",
+    ]

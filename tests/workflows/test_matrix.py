@@ -93,8 +93,7 @@ def test_a_bad_template_is_refused_before_any_call(run, server, template):
 
 def test_system_text_examples_and_conversations(run, server):
     Path("p.yaml").write_text(
-        "system: 你是{{ role }}。\n"
-        "examples: [{prompt: 一, answer: 壹}, {prompt: 二, answer: 贰}]"
+        "system: 你是{{ role }}。\nexamples: [{prompt: 一, answer: 壹}, {prompt: 二, answer: 贰}]"
     )
     turns = [("user", "你好"), ("assistant", "你好！"), ("user", "三")]
     messages = [{"role": role, "content": text} for role, text in turns]

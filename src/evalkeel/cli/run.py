@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from evalkeel.cli import options, output
-from evalkeel.cli.running import make_runs
+from evalkeel.cli.running import make_runs, watched
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.matrix import Matrix
 
@@ -42,7 +42,8 @@ def _dry_run(suite: str, settings: Settings, *, as_json: bool) -> int:
     from evalkeel.report.run_tables import print_estimates
     from evalkeel.run.estimate import estimate
 
-    estimates = [estimate(plan, meta) for _, plan, meta in Matrix(suite, settings).cells]
+    with watched(settings):
+        estimates = [estimate(plan, meta) for _, plan, meta in Matrix(suite, settings).cells]
     if as_json:
         for each in estimates:
             output.emit(each)

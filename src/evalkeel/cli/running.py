@@ -16,6 +16,7 @@ from evalkeel.run.plan import resume_command
 from evalkeel.run.record import RunRecord
 from evalkeel.run.summary import Report
 from evalkeel.settings.project import Settings
+from evalkeel.workflows.validating import every_fault
 
 Outcomes = Callable[[list[Observer]], Iterable[Report | RunStopped]]
 
@@ -25,7 +26,7 @@ def watched(settings: Settings) -> Iterator[list[Observer]]:
     """Show progress, say how to go on after Ctrl-C, keep a user's `print` out of the results."""
     display = ProgressDisplay()
     try:
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), every_fault(settings):
             yield [display]
     except KeyboardInterrupt:
         if display.run_id:

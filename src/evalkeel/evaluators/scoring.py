@@ -19,27 +19,12 @@ from evalkeel.evaluators.registry import EVALUATORS
 from evalkeel.runners.pool import ModelPool
 from evalkeel.runners.types import Completion, Failure, ModelError
 from evalkeel.suite.case import EvalSample
+from evalkeel.suite.evaluator_config import as_config, merge_configs
 
 AUTO = "auto"
 EvaluatorChoice = str | Mapping[str, Any] | list[Any] | Evaluator | None
 # 0.6 as a weighted mean or as 3 of 5 must meet a pass mark of 0.6.
 _ROUNDING = 1e-9
-
-
-def as_config(choice: str | Mapping[str, Any] | list[Any] | None) -> dict[str, Any]:
-    """An evaluator as users name it, in the shape of `evaluator_config`."""
-    if isinstance(choice, str):
-        return {"method": choice}
-    if isinstance(choice, list):
-        return {"method": "weighted", "evaluators": choice}
-    return dict(choice or {})
-
-
-def merge_configs(default: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
-    """`own` on top of `default`, whose options do not carry over to another method."""
-    if "method" in own and own["method"] != default.get("method", own["method"]):
-        return dict(own)
-    return {**default, **own}
 
 
 class Scorer(NamedTuple):

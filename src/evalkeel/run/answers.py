@@ -40,7 +40,10 @@ class ModelAnswers:
         if self._has_variables:
             self._prompt.render(case)
         elif not (case.prompt or case.messages):
-            raise InputError("it has no prompt. Add one, or use a template that reads its fields.")
+            raise InputError(
+                "it has no prompt. Add one, name its column with --map prompt=COLUMN, "
+                "or use a template that reads its fields."
+            )
 
     def request(self, case: EvalSample, repeat: int) -> Request:
         return Request(self._prompt.render(case), case.tools, repeat)

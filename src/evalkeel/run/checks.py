@@ -7,10 +7,9 @@ from typing import NamedTuple
 from evalkeel.base.errors import InputError
 from evalkeel.evaluators.scoring import Scoring
 from evalkeel.run.answers import Answers
+from evalkeel.suite.store import list_faults
 from evalkeel.suite.suite import EvalSuite
 
-# A fault that many cases share, such as a missing judge, is said once after this many.
-_PLACES_PER_FAULT = 10
 _HASH_RANGE = 1 << 64
 
 
@@ -52,17 +51,6 @@ def check_cases(
         for fault in faults:
             places.setdefault(fault, []).append(index)
     if places:
-        raise InputError(*_listed(suite, places))
+        raise InputError(*list_faults(places, suite.where))
     suite_hash, evaluator_hash = (f"{n % _HASH_RANGE:016x}" for n in (suite_sum, evaluator_sum))
     return CheckedCases(suite_hash, evaluator_hash, dict(methods.most_common()))
-
-
-def _listed(suite: EvalSuite, places: dict[str, list[int]]) -> list[str]:
-    lines = []
-    for fault, indexes in places.items():
-        if len(indexes) > _PLACES_PER_FAULT:
-            first, more = indexes[0], len(indexes) - 1
-            lines.append((first, f"{suite.where(first)} and {more} more cases: {fault}"))
-        else:
-            lines += [(index, f"{suite.where(index)}: {fault}") for index in indexes]
-    return [line for _, line in sorted(lines)]

@@ -37,6 +37,9 @@ class Observer:
         """The indexes of the cases in the order to ask them, if this observer may stop the run."""
         return None
 
+    async def room(self) -> None:
+        """Wait until the observer that steers the run wants another row asked."""
+
     def enough(self) -> str | None:
         """Why no more cases are needed, once that is so."""
         return None
@@ -111,6 +114,8 @@ class Engine:
             self._journal.append(slot, row)
             for observer in self._observers:
                 observer.finished_row(row)
+            if self._steering:
+                await self._steering.room()
 
     async def _complete(self, slot: int, case: EvalSample, repeat: int) -> Row:
         scorer = self._scoring.scorer(case)

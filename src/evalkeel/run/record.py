@@ -119,8 +119,9 @@ class RunRecord:
 
     def report(self) -> Report:
         """The stored report, or one over the rows so far if the run is not finished."""
+        meta = self.meta  # refuses a newer format
         if not self.finished:
-            return summarise(self.meta, self.rows(), digest=None)
+            return summarise(meta, self.rows(), digest=None)
         with self._reading(REPORT):
             return cast(Report, msgspec.json.decode((self.path / REPORT).read_bytes(), type=dict))
 

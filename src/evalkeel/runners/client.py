@@ -65,6 +65,8 @@ class ModelClient:
         self.meter = Meter(spec, budget)
         self.identity = content_hash([spec.model, self.settings()])
         """The hash of the model and its settings as they were asked for."""
+        self.calls = 0
+        """Requests sent, retries included."""
         self._timeout = spec.timeout or runner.timeout
         self._cache = cache
         self._slots = Slots(self.concurrency)
@@ -81,7 +83,9 @@ class ModelClient:
 
     def settings(self) -> dict[str, Any]:
         """The runner's settings as they stand now, safe to store."""
-        settings: dict[str, Any] = redact_data(self.runner.describe())
+        # A user's class need not report the options that it was built with.
+        given = self.spec.options if self.spec.provider == "python" else {}
+        settings: dict[str, Any] = redact_data(given | self.runner.describe())
         return settings
 
     def stop(self, reason: str) -> None:
@@ -135,6 +139,7 @@ class ModelClient:
             await self._sleep(self._request_rate.reserve(1))
         self._refuse_if_stopped()
         self.meter.check_budget()
+        self.calls += 1
         answer = await attempt(self.runner, request, self._timeout)
         self._health.succeeded()
         self._slots.succeeded()

@@ -21,9 +21,10 @@ SETTINGS_FILE = Path("evalkeel.yaml")
 Difficulty = Literal["easy", "medium", "hard"]
 
 # These take a list, and one value stands for a list of one.
-_LISTS = ("model", "judge", "prompt", "category", "difficulty", "tag")
+ONE_OR_MANY = ("model", "judge", "prompt", "category", "difficulty", "tag")
 _LIMITS = ("concurrency", "retries", "timeout", "requests_per_minute", "tokens_per_minute")
 _GENERATION = ("temperature", "top_p", "max_tokens", "seed")
+_SAMPLING_TEMPERATURE = 0.7
 
 
 class Settings(Frozen, frozen=True, kw_only=True, dict=True):
@@ -123,7 +124,10 @@ class Settings(Frozen, frozen=True, kw_only=True, dict=True):
         defaults = self._given(msgspec.structs.asdict(self), keys) | self.options
         if self.model_version:
             flags["version"] = self.model_version
-        return ModelSpec.from_fields(defaults | self._fields(entry) | flags)
+        fields = defaults | self._fields(entry) | flags
+        if self.sample and not fields.get("temperature"):
+            fields["temperature"] = _SAMPLING_TEMPERATURE
+        return ModelSpec.from_fields(fields)
 
     def judge_spec(self, entry: ModelEntry) -> ModelSpec:
         """A judge takes none of the tested model's generation settings or rates."""
@@ -156,6 +160,6 @@ class Settings(Frozen, frozen=True, kw_only=True, dict=True):
 
 def _with_lists(values: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        key: [value] if key in _LISTS and isinstance(value, str | dict) else value
+        key: [value] if key in ONE_OR_MANY and isinstance(value, str | dict) else value
         for key, value in values.items()
     }

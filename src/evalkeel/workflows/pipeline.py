@@ -29,7 +29,6 @@ log = logging.getLogger(__name__)
 Dataset = str | PathLike[str] | EvalDataset | Sequence[EvalSample | Mapping[str, Any]]
 
 SAMPLES_BY_DEFAULT = 5
-_SAMPLING_TEMPERATURE = 0.7
 
 
 class EvalPipeline:
@@ -75,8 +74,6 @@ class EvalPipeline:
         if run_id is not None:
             check_run_id(run_id, self.settings.results_dir)
         settings = self.settings
-        if settings.sample and settings.temperature is None:
-            settings = settings.override(temperature=_SAMPLING_TEMPERATURE)
         models = ModelPool(settings, self._judges, self.budget)
         client = models.candidate(self._model)
         scoring = Scoring(models, self._evaluator, self.suite.evaluator_config, settings.pass_mark)

@@ -12,7 +12,7 @@ from evalkeel.base.redaction import MASK, redact
 
 _STARTER = Path(__file__).parents[1] / "starter"
 _WORKFLOWS = {"github-gate.yml": "eval-gate.yml", "github-schedule.yml": "eval-schedule.yml"}
-_IGNORED = "eval_results/"
+_IGNORED = b"eval_results/*\n!eval_results/baselines/\n"
 
 
 def init_project(folder: Path) -> tuple[list[Path], list[Path]]:
@@ -27,9 +27,9 @@ def init_project(folder: Path) -> tuple[list[Path], list[Path]]:
             written.append(path)
     ignore = folder / ".gitignore"
     before = ignore.read_bytes() if ignore.exists() else b""
-    if _IGNORED.encode() not in before.split():
+    if b"eval_results" not in before:
         gap = b"\n" if before and not before.endswith(b"\n") else b""
-        ignore.write_bytes(before + gap + f"{_IGNORED}\n".encode())
+        ignore.write_bytes(before + gap + _IGNORED)
         written.append(ignore)
     return written, kept
 
