@@ -1,0 +1,62 @@
+"""How many cases the gate asks, on simulated runs and on real pairs of models.
+
+python -m benchmarks.gate_calls [CORRECTNESS_MATRIX_CSV] [--trials N]
+"""
+
+import argparse
+import csv
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from benchmarks.measuring import print_table
+from benchmarks.simulation import compared, gated, paired, simulate
+
+CASES = 2000
+HEADINGS = ["median calls", "fewer by", "gate: regressed", "compare: regressed"]
+
+
+def simulated(trials: int) -> Iterator[list[object]]:
+    for categories in (1, 4, 20):
+        for drop in (0.1, 0.05, 0.03, 0):
+            rng, runs, verdicts = np.random.default_rng(3), [], []
+            for seed in range(trials):
+                pairs = simulate(rng, CASES, categories, drop).pairs
+                runs.append(gated(pairs, seed))
+                verdicts.append(compared(pairs))
+            yield [categories, f"{100 * drop:g}", *_figures(runs, verdicts, CASES)]
+
+
+def real(path: Path, trials: int) -> Iterator[list[object]]:
+    """From the best model, the pairs whose change is nearest to each of a few sizes."""
+    with path.open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    categories = [row["category"] for row in rows]
+    scores = {name: [[float(row[name])] for row in rows] for name in list(rows[0])[2:]}
+    means = {name: float(np.mean(own)) for name, own in scores.items()}
+    changes = {(a, b): means[b] - means[a] for a in means for b in means if a != b}
+    for size in (-0.2, -0.1, -0.05, -0.005, 0.005, 0.05):
+        base, new = min(changes, key=lambda names: abs(changes[names] - size))
+        pairs = paired(scores[base], scores[new], categories)
+        runs = [gated(pairs, seed) for seed in range(trials)]
+        figures = _figures(runs, [compared(pairs)], len(rows))
+        yield [base, new, f"{100 * changes[base, new]:+.1f}", *figures]
+
+
+def _figures(runs: Sequence[tuple[str, int]], verdicts: Sequence[str], cases: int) -> list[str]:
+    calls = median(asked for _, asked in runs)
+    by_gate = [verdict for verdict, _ in runs]
+    shares = (f"{each.count('regressed') / len(each):.0%}" for each in (by_gate, verdicts))
+    return [f"{calls:.0f}", f"{cases / calls:.1f}x", *shares]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("matrix", type=Path, nargs="?")
+    parser.add_argument("--trials", type=int, default=400)
+    args = parser.parse_args()
+    print_table(["categories", "drop in points", *HEADINGS], simulated(args.trials))
+    if args.matrix:
+        print_table(["base", "new", "change", *HEADINGS], real(args.matrix, args.trials // 10))

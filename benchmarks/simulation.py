@@ -1,0 +1,84 @@
+"""Simulated pairs of runs, judged by the code that `compare` and `gate` use."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from evalkeel.analysis.changes import judge, overall
+from evalkeel.analysis.pairing import Pair, judged_of
+from evalkeel.analysis.results import CaseResult
+from evalkeel.analysis.sequential import StoppingRule
+from evalkeel.settings.project import Settings
+from evalkeel.workflows.steering import shuffled_units
+
+KINDS = ("pass/fail", "noisy", "graded", "skewed", "5 repeats against 1", "groups of 5")
+SETTINGS = Settings()
+
+
+class Trial(NamedTuple):
+    pairs: list[Pair]
+    true_delta: float
+
+
+def pass_chances(rng: np.random.Generator, cases: int) -> np.ndarray:
+    """65% of the cases nearly always pass, 15% nearly never, and the rest flicker."""
+    kind = rng.random(cases)
+    return np.select([kind < 0.65, kind < 0.8], [0.99, 0.02], rng.beta(2, 2, cases))
+
+
+def simulate(
+    rng: np.random.Generator, cases: int, categories: int, drop: float = 0, kind: str = KINDS[0]
+) -> Trial:
+    """The drop comes from cases that break for good, each with the same chance."""
+    size = 5 if kind == "groups of 5" else 1
+    units = cases // size
+    mean = {"noisy": 0.5, "skewed": 0.95}.get(kind, 0.7465)
+    before = np.full(units, mean) if kind in ("noisy", "skewed") else pass_chances(rng, units)
+    after = np.where(rng.random(units) < drop / (mean - 0.02), 0.02, before)
+
+    def run(chances: np.ndarray, repeats: int) -> np.ndarray:
+        chances = np.repeat(chances[:, None], repeats, axis=1)
+        if kind in ("graded", "skewed"):
+            spread = 20 if kind == "graded" else 1
+            return rng.beta(spread * chances, spread * (1 - chances))
+        return np.repeat(rng.random(chances.shape) < chances, size, axis=0).astype(float)
+
+    base, new = run(before, 5 if kind == "5 repeats against 1" else 1), run(after, 1)
+    names = [str(index % categories) for index in range(len(base))]
+    return Trial(paired(base.tolist(), new.tolist(), names, size), -drop)
+
+
+def paired(
+    base: Sequence[Sequence[float]],
+    new: Sequence[Sequence[float]],
+    categories: Sequence[str],
+    group_size: int = 1,
+) -> list[Pair]:
+    def result(index: int, scores: Sequence[float]) -> CaseResult:
+        group = str(index // group_size) if group_size > 1 else None
+        passed = sum(score >= 0.5 for score in scores)
+        return CaseResult(str(index), "", "", categories[index], tuple(scores), passed, group)
+
+    return [
+        Pair(old := result(index, before), result(index, after), old)
+        for index, (before, after) in enumerate(zip(base, new, strict=True))
+    ]
+
+
+def compared(pairs: Sequence[Pair]) -> str:
+    return overall(*judge(judged_of(pairs), SETTINGS.tolerance))
+
+
+def gated(pairs: Sequence[Pair], seed: int) -> tuple[str, int]:
+    """The verdict, and the cases asked one at a time. `cleared` stands for an early pass."""
+    units = shuffled_units(pairs, seed)
+    rule = StoppingRule(units, SETTINGS, repeats=1)
+    for unit in units:
+        if rule.decided:
+            break
+        if rule.wants(unit):
+            rule.add(unit)
+    if rule.outcome:
+        return rule.outcome, len(rule.counted)
+    return overall(*judge(judged_of(pairs), SETTINGS.tolerance, rule.final_alpha)), len(pairs)

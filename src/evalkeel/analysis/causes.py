@@ -1,0 +1,55 @@
+"""Why the headline score moved."""
+
+from collections.abc import Iterable
+from statistics import fmean
+
+import msgspec
+
+from evalkeel.analysis.pairing import Pairing
+from evalkeel.analysis.results import CaseResult, mean_score
+
+
+class Causes(msgspec.Struct, frozen=True):
+    """They sum to the change of the headline score."""
+
+    model: float = 0.0
+    """Different answers to the same cases, scored alike: the model, its settings or the prompt."""
+    evaluator: float = 0.0
+    suite: float = 0.0
+    """Cases added, removed or edited."""
+    errors: float = 0.0
+    """Unchanged cases that only one of the runs scored."""
+
+
+def attribute(pairing: Pairing) -> tuple[Causes, float]:
+    """The causes, and how much of `evaluator` could not be told from the model.
+
+    It walks from one headline to the other, changing one thing at each step.
+    """
+    pairs = pairing.pairs
+    base, new = [pair.base for pair in pairs], [pair.new for pair in pairs]
+    start, end = mean_score(base + pairing.only_base), mean_score(new + pairing.only_new)
+    if start is None or end is None:
+        return Causes(), 0.0
+    if not pairs:
+        return Causes(suite=_tidy(end - start)), 0.0
+    kept_start = _score_or(base, start) if pairing.only_base else start
+    kept_end = _score_or(new, end) if pairing.only_new else end
+    suite = (kept_start - start) + (end - kept_end)
+    model = evaluator = unsplit = 0.0
+    if both := [pair for pair in pairs if pair.scored]:
+        moved = fmean([pair.new.score - pair.base.score for pair in both])
+        model = sum(p.new.score - p.like.score for p in both if p.like) / len(both)
+        unsplit = sum(p.new.score - p.base.score for p in both if not p.like) / len(both)
+        evaluator = moved - model
+    errors = kept_end - kept_start - model - evaluator
+    return Causes(*map(_tidy, (model, evaluator, suite, errors))), _tidy(unsplit)
+
+
+def _score_or(cases: Iterable[CaseResult], default: float) -> float:
+    score = mean_score(cases)
+    return default if score is None else score
+
+
+def _tidy(change: float) -> float:
+    return round(change, 12) + 0.0  # no -0.0, and no dust from sums in another order

@@ -1,0 +1,192 @@
+"""Kinds of prompt, found by TF-IDF and k-means, and how often each kind fails."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from evalkeel.analysis.terms import as_written, risky_terms, terms_of, words_in
+from evalkeel.run.tally import wilson
+
+_KEYWORDS, _EXAMPLES = 8, 3
+_MOST_TERMS, _MOST_CLUSTERS = 20_000, 20
+# Plain k-means sorts prompts by topic, and a blind spot cuts across topics. So in a prompt with a
+# term that goes with failing, that fact outweighs the topic.
+_RISK_WEIGHT, _RISKY_TOPIC_WEIGHT = 1.5, 0.2
+
+
+class Prompted(msgspec.Struct, gc=False):
+    """One case, with the share of its scored rows that failed in each run."""
+
+    id: str
+    prompt: str
+    failed: list[float | None]
+    """None where the run did not score it."""
+    errors: list[int]
+    """Rows of each run that have no score."""
+
+
+class Failures(msgspec.Struct, frozen=True):
+    scored: int
+    failures: float
+    """A case with repeats counts by the share of them that failed."""
+    failure_rate: float | None
+    ci95: list[float] | None
+    errors: int
+    """Rows that the harness did not score. They are neither failures nor passes."""
+
+
+class Example(msgspec.Struct, frozen=True):
+    id: str
+    prompt: str
+    failed: bool
+
+
+class Cluster(msgspec.Struct, frozen=True, kw_only=True):
+    keywords: list[str]
+    size: int
+    failure_rate: float | None
+    """Over all the runs."""
+    blind_spot: bool
+    """Whether its prompts share words that go with failing more than chance allows."""
+    runs: dict[str, Failures]
+    examples: list[Example]
+    case_ids: list[str]
+
+
+class Clusters(msgspec.Struct, frozen=True):
+    runs: dict[str, Failures]
+    """Each run as a whole."""
+    clusters: list[Cluster]
+    """The worst first."""
+
+
+def find_clusters(
+    cases: Sequence[Prompted], run_ids: Sequence[str], count: int | None = None, seed: int = 0
+) -> Clusters:
+    # The result must not depend on the order of the suite or of the runs.
+    cases = sorted(cases, key=lambda case: (case.prompt, case.id))
+    count = count or min(_MOST_CLUSTERS, max(2, round(math.sqrt(len(cases) / 4))))
+    space = _Space(cases)
+    labels = space.labels(count, seed)
+    clusters = []
+    for label in np.unique(labels):
+        members = np.flatnonzero(labels == label)
+        own = [cases[index] for index in members]
+        rates = [rate for rate in map(_rate, own) if rate is not None]
+        clusters.append(
+            Cluster(
+                keywords=space.keywords(members),
+                size=len(own),
+                failure_rate=math.fsum(rates) / len(rates) if rates else None,
+                blind_spot=bool(space.risky[members].mean() > 0.5),
+                runs=_failures(own, run_ids),
+                examples=_examples([cases[index] for index in space.typical_first(members)]),
+                case_ids=sorted(case.id for case in own),
+            )
+        )
+    clusters.sort(key=_badness, reverse=True)
+    return Clusters(_failures(cases, run_ids), clusters)
+
+
+class _Space:
+    """The prompts as vectors."""
+
+    def __init__(self, cases: Sequence[Prompted]) -> None:
+        from sklearn.feature_extraction.text import TfidfVectorizer  # takes a second
+
+        # Every prompt gets the empty term, so that those with no words still have a vector.
+        vectorizer = TfidfVectorizer(
+            analyzer=lambda prompt: ["", *terms_of(prompt)],
+            min_df=2 if len(cases) >= 20 else 1,
+            max_features=_MOST_TERMS,
+            sublinear_tf=True,
+        )
+        self._vectors = vectorizer.fit_transform(case.prompt for case in cases)
+        self._names: list[str] = vectorizer.get_feature_names_out().tolist()
+        self._present = (self._vectors > 0).astype(float)
+        self._everywhere = _column_sums(self._present)
+        self._risks = self._find_risks(cases)
+        self.risky = _column_sums(self._present[:, self._risks].T) > 0
+
+    def _find_risks(self, cases: Sequence[Prompted]) -> list[int]:
+        """In any one run, since a new model may have a blind spot that the old one lacked."""
+        found: set[int] = set()
+        for failed in np.array([case.failed for case in cases], float).T:
+            scored = (~np.isnan(failed)).astype(float)
+            found.update(risky_terms(self._present, np.nan_to_num(failed), scored, self._names))
+        return sorted(found)
+
+    def labels(self, count: int, seed: int) -> NDArray[np.intp]:
+        from scipy import sparse
+        from sklearn.cluster import KMeans
+        from threadpoolctl import threadpool_limits
+
+        topics = sparse.diags(np.where(self.risky, _RISKY_TOPIC_WEIGHT, 1.0)) @ self._vectors
+        points = sparse.hstack([topics, _RISK_WEIGHT * self.risky[:, None]], format="csr")
+        tries = 10 if len(self.risky) <= 5000 else 1
+        means = KMeans(min(count, len(self.risky)), n_init=tries, max_iter=50, random_state=seed)
+        # Threads would add in another order each time. Equal prompts give fewer clusters, rightly.
+        with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+            return np.asarray(means.fit_predict(points), np.intp)
+
+    def keywords(self, members: NDArray[np.intp]) -> list[str]:
+        """Terms that are common here and rare elsewhere, no two of which share a word."""
+        inside = _column_sums(self._present[members])
+        others = max(1, len(self.risky) - len(members))
+        share, elsewhere = inside / len(members), (self._everywhere - inside) / others
+        merit = share * np.maximum(0, 1 - 2 * elsewhere / np.maximum(share, 1e-9))
+        if not merit.any():
+            merit = share
+        if self.risky[members].mean() > 0.5:
+            merit[self._risks] += inside[self._risks] > 0
+        best = np.argsort(-merit, kind="stable")[: 20 * _KEYWORDS].tolist()
+        best.sort(key=lambda term: (-round(merit[term], 9), len(words_in(self._names[term]))))
+        keywords, used = [], set[str]()
+        for term in best:
+            words = words_in(name := self._names[term])
+            if name and merit[term] > 0 and (merit[term] > 1 or used.isdisjoint(words)):
+                keywords.append(as_written(name))
+                used.update(words)
+        return keywords[:_KEYWORDS]
+
+    def typical_first(self, members: NDArray[np.intp]) -> list[int]:
+        own = self._vectors[members]
+        closeness = np.round(own @ _column_sums(own), 9)
+        return list(members[np.argsort(-closeness, kind="stable")])
+
+
+def _column_sums(matrix: Any) -> Any:
+    return np.asarray(matrix.sum(axis=0)).ravel()
+
+
+def _rate(case: Prompted) -> float | None:
+    known = [failed for failed in case.failed if failed is not None]
+    return math.fsum(known) / len(known) if known else None
+
+
+def _failures(cases: Sequence[Prompted], run_ids: Sequence[str]) -> dict[str, Failures]:
+    by_run = {}
+    for index, run_id in enumerate(run_ids):
+        known = [failed for case in cases if (failed := case.failed[index]) is not None]
+        rate = math.fsum(known) / len(known) if known else None
+        interval = None if rate is None else wilson(rate, len(known))
+        errors = sum(case.errors[index] for case in cases)
+        by_run[run_id] = Failures(len(known), math.fsum(known), rate, interval, errors)
+    return by_run
+
+
+def _examples(typical_first: list[Prompted]) -> list[Example]:
+    failing_first = sorted(typical_first, key=lambda case: -(_rate(case) or 0))
+    return [Example(case.id, case.prompt, bool(_rate(case))) for case in failing_first[:_EXAMPLES]]
+
+
+def _badness(cluster: Cluster) -> tuple[float, int, list[str]]:
+    """The low end of the interval, so that two failures of two do not outrank forty of fifty."""
+    scored = max(run.scored for run in cluster.runs.values())
+    low = wilson(cluster.failure_rate, scored)[0] if cluster.failure_rate else 0.0
+    return low, cluster.size, cluster.case_ids

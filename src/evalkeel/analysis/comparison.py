@@ -1,0 +1,213 @@
+"""Everything that comparing two runs finds."""
+
+import heapq
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from evalkeel.analysis.causes import Causes, attribute
+from evalkeel.analysis.changes import Change, Verdict, judge, overall
+from evalkeel.analysis.differences import (
+    FlagChange,
+    SettingChange,
+    flag_changes,
+    losses_by_symptom,
+    setting_changes,
+)
+from evalkeel.analysis.pairing import Judged, Pairing, judged_of
+from evalkeel.analysis.results import CallFigures, CaseResult, RunResults, mean_score
+from evalkeel.base.errors import ExitStatus
+from evalkeel.runners.types import Flag
+
+EXAMPLES = 20
+
+
+class Side(msgspec.Struct, frozen=True, kw_only=True):
+    run_id: str
+    suite: str
+    model: str
+    model_version: str | None
+    timestamp: datetime
+    digest: str | None
+    partial: bool
+    cases: int
+    mean_score: float | None
+    coverage: float
+    calls: CallFigures
+
+
+class Answer(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    score: float
+    flags: tuple[str, ...]
+    prediction: str | None = None
+    """None where the run is known from a baseline file alone."""
+    extracted: str | None = None
+
+
+class CaseChange(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    category: str
+    crossed: bool
+    """Whether it went from pass to fail or back, rather than only changing its score."""
+    base: Answer
+    new: Answer
+    prompt: str = ""
+    reference: Any = None
+
+
+class CaseCounts(msgspec.Struct, frozen=True):
+    """Why cases are not among the paired."""
+
+    added: int
+    removed: int
+    edited: int
+    unscored: int
+    scored_unlike: int
+
+
+class Comparison(Change, frozen=True, kw_only=True):
+    """The figures are the total's. The verdict is also `regressed` if a category's is."""
+
+    categories: dict[str, Change]
+    causes: Causes
+    unsplit: float
+    """The part of `causes.evaluator` that may as well be the model's."""
+    total_verdict: Verdict
+    tolerance: float
+    incomplete: str | None
+    """Why too little is scored or paired to clear the new run."""
+    base: Side
+    new: Side
+    unpaired: CaseCounts
+    rescored: int
+    """Base answers that the new run's evaluator scored for this comparison."""
+    settings: list[SettingChange]
+    model_changed: bool
+    prompt_changed: bool
+    flags: dict[str, FlagChange]
+    losses: dict[str, float]
+    """The share of the lost score that came with each flag, such as `no_answer`."""
+    broken_cases: list[CaseChange]
+    """The largest drops, those from pass to fail first."""
+    fixed_cases: list[CaseChange]
+    notes: list[str] = []
+    summary: dict[str, str] = {}
+    """A few plain sentences, by language: `en` and `zh`."""
+
+    def exit_status(self, *, strict: bool = False) -> ExitStatus:
+        """`strict` fails an inconclusive comparison too."""
+        if self.verdict == "regressed":
+            return ExitStatus.QUALITY_FAILED
+        if self.incomplete:
+            return ExitStatus.INCOMPLETE
+        failed = strict and self.verdict == "inconclusive"
+        return ExitStatus.QUALITY_FAILED if failed else ExitStatus.OK
+
+
+def compare_results(
+    base: RunResults,
+    new: RunResults,
+    pairing: Pairing,
+    tolerance: float,
+    *,
+    incomplete: str | None,
+    examples: int = EXAMPLES,
+    changes: tuple[Change, dict[str, Change]] | None = None,
+) -> Comparison:
+    """The gate brings `changes` of its own, since it has looked at the results many times."""
+    judged = judged_of(pairing.pairs)
+    total, categories = changes or judge(judged, tolerance)
+    if incomplete and total.verdict != "regressed":
+        total = replace(total, verdict="inconclusive")
+    named = {case.category for case in new.cases} | {case.category for case in pairing.only_base}
+    causes, unsplit = attribute(pairing)
+    before, after = base.meta, new.meta
+    return Comparison(
+        **asdict(replace(total, verdict=overall(total, categories))),
+        categories={name: categories.get(name, Change()) for name in sorted(named)},
+        causes=causes,
+        unsplit=unsplit,
+        total_verdict=total.verdict,
+        tolerance=tolerance,
+        incomplete=incomplete,
+        base=_side(base),
+        new=_side(new),
+        unpaired=_unpaired(pairing),
+        rescored=sum(pair.like not in (None, pair.base) for pair in pairing.pairs),
+        settings=setting_changes(before, after),
+        model_changed=(before.model_info.hash, before.model_version)
+        != (after.model_info.hash, after.model_version),
+        prompt_changed=before.prompt_info.hash != after.prompt_info.hash,
+        flags=flag_changes(pairing.pairs, (before.repeats, after.repeats)),
+        losses=losses_by_symptom(judged),
+        broken_cases=_largest(judged, -1, examples, categories),
+        fixed_cases=_largest(judged, 1, examples, categories),
+        notes=_cache_notes(new.cases),
+    )
+
+
+def _side(results: RunResults) -> Side:
+    meta, score = results.meta, mean_score(results.cases)
+    return Side(
+        run_id=meta.run_id,
+        suite=meta.dataset_info.name,
+        model=meta.model_info.name,
+        model_version=meta.model_version,
+        timestamp=meta.timestamp,
+        digest=results.digest,
+        partial=meta.partial,
+        cases=len(results.cases),
+        mean_score=None if score is None else round(score, 12),
+        coverage=results.coverage,
+        calls=results.calls,
+    )
+
+
+def _unpaired(pairing: Pairing) -> CaseCounts:
+    gone, come = pairing.only_base, pairing.only_new
+    edited = len({case.id for case in gone} & {case.id for case in come})
+    unscored = sum(not pair.scored for pair in pairing.pairs)
+    unlike = sum(pair.scored for pair in pairing.unlike())
+    return CaseCounts(len(come) - edited, len(gone) - edited, edited, unscored, unlike)
+
+
+def _largest(
+    judged: Judged, sign: int, most: int, categories: dict[str, Change]
+) -> list[CaseChange]:
+    """Where a category decided the verdict, its cases are the ones to read."""
+    decisive = "regressed" if sign < 0 else "improved"
+
+    def interest(pair: tuple[CaseResult, CaseResult]) -> tuple[bool, bool, float]:
+        base, new = pair
+        in_decisive = categories.get(new.category, Change()).verdict == decisive
+        return base.passes != new.passes, in_decisive, abs(new.score - base.score)
+
+    moved = (
+        (base, new)
+        for base, new in judged
+        if new.scores != base.scores and sign * (new.score - base.score) > 1e-12
+    )
+    return [
+        CaseChange(
+            id=new.id,
+            category=new.category,
+            crossed=base.passes != new.passes,
+            base=_answer(base),
+            new=_answer(new),
+        )
+        for base, new in heapq.nlargest(most, moved, key=interest)
+    ]
+
+
+def _answer(case: CaseResult) -> Answer:
+    return Answer(id=case.id, score=case.score, flags=tuple(dict.fromkeys(case.flags)))
+
+
+def _cache_notes(cases: Sequence[CaseResult]) -> list[str]:
+    if cached := sum(Flag.CACHED in case.flags for case in cases):
+        return [f"{cached} of the new answers came from the cache, and cannot show a new model."]
+    return []

@@ -1,0 +1,83 @@
+"""What differs between two runs besides their scores: settings, and how the model behaved."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from evalkeel.analysis.paired import SignFlipTest
+from evalkeel.analysis.pairing import Judged, Pair
+from evalkeel.run.meta import RunMeta
+from evalkeel.runners.types import Flag
+
+# An answer may carry several. The first says most: one that is cut off also holds no answer.
+_SYMPTOMS = (Flag.FILTERED, Flag.REFUSED, Flag.CUT_OFF, Flag.EMPTY, Flag.NO_ANSWER)
+
+
+class SettingChange(msgspec.Struct, frozen=True):
+    name: str
+    base: Any
+    new: Any
+
+
+class FlagChange(msgspec.Struct, frozen=True):
+    """The share of answers with a flag, on the cases that both runs scored."""
+
+    base: float
+    new: float
+    p_value: float
+
+
+def setting_changes(base: RunMeta, new: RunMeta) -> list[SettingChange]:
+    before, after = dict(_settings(base)), dict(_settings(new))
+    return [
+        SettingChange(name, before.get(name), after.get(name))
+        for name in before | after
+        if before.get(name) != after.get(name)
+    ]
+
+
+def _settings(meta: RunMeta) -> Iterator[tuple[str, Any]]:
+    model, prompt, evaluator = meta.model_info, meta.prompt_info.prompt, meta.evaluator_info
+    yield "model", model.name
+    yield "model.id", model.spec.model if model.spec and model.spec.name else None
+    yield "model.version", meta.model_version
+    yield from ((f"model.{key}", value) for key, value in model.settings.items())
+    yield "prompt.system", prompt.system
+    yield "prompt.template", prompt.template
+    yield "prompt.examples", msgspec.to_builtins(prompt.examples) or None
+    yield "evaluator", evaluator.name
+    yield from ((f"evaluator.{k}", v) for k, v in evaluator.config.items() if k != "method")
+    yield "evaluator.judges", [judge.label for judge in evaluator.judges] or None
+    yield "suite", meta.dataset_info.name
+    yield "suite.version", meta.dataset_info.version
+    yield "suite.filters", meta.dataset_info.filters or None
+    yield "repeats", meta.repeats
+    yield "evalkeel", meta.packages.get("evalkeel")
+
+
+def flag_changes(pairs: Sequence[Pair], repeats: tuple[int, int]) -> dict[str, FlagChange]:
+    """For each flag that either run raised."""
+    scored = [pair for pair in pairs if pair.scored]
+    flagged = [pair for pair in scored if pair.base.flags or pair.new.flags]
+    changes = {}
+    for flag in _SYMPTOMS:
+        counts = [(pair.base.flags.count(flag), pair.new.flags.count(flag)) for pair in flagged]
+        if (shares := np.array(counts).reshape(-1, 2) / repeats).any():
+            before, after = (shares.sum(axis=0) / len(scored)).tolist()
+            test = SignFlipTest(shares[:, 1] - shares[:, 0])
+            changes[str(flag)] = FlagChange(before, after, test.p_value)
+    return changes
+
+
+def losses_by_symptom(judged: Judged) -> dict[str, float]:
+    """Of all the score that cases lost, the share where the new answer gained each flag."""
+    lost: defaultdict[str, float] = defaultdict(float)
+    for base, new in judged:
+        if new.scores != base.scores and (loss := base.score - new.score) > 0:
+            gained = (f for f in _SYMPTOMS if new.flags.count(f) > base.flags.count(f))
+            lost[str(next(gained, ""))] += loss
+    total = sum(lost.values())
+    return {flag: round(loss / total, 6) for flag, loss in lost.items() if flag}

@@ -1,0 +1,32 @@
+"""What a gate decided."""
+
+import msgspec
+
+from evalkeel.analysis.comparison import Comparison
+from evalkeel.base.errors import ExitStatus
+
+
+class Floor(msgspec.Struct, frozen=True):
+    floor: float
+    value: float | None
+    met: bool | None
+    """None where a regression stopped the run before this could be told."""
+
+
+class GateResult(Comparison, frozen=True, kw_only=True):
+    """If the gate stopped early, both sides cover only the cases that it counted."""
+
+    run_id: str
+    digest: str | None
+    calls: int
+    """Requests sent to the model, retries included."""
+    full_calls: int
+    """The rows of the whole suite."""
+    stopped_early: bool
+    floors: dict[str, Floor]
+    """By what they are a floor on: `coverage`, and `accuracy` if it has one."""
+
+    def exit_status(self, *, strict: bool = False) -> ExitStatus:
+        status = super().exit_status(strict=strict)
+        under = any(floor.met is False for floor in self.floors.values())
+        return status or (ExitStatus.QUALITY_FAILED if under else ExitStatus.OK)

@@ -1,0 +1,37 @@
+"""Run a candidate in random order, and stop as soon as its verdict against a baseline is safe."""
+
+from argparse import ArgumentParser, Namespace
+
+from evalkeel.base.errors import InputError
+from evalkeel.cli import options, verdicts
+from evalkeel.cli.running import watched
+from evalkeel.workflows.gating import gate
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_suite(parser)
+    parser.add_argument("--baseline", metavar="RUN_OR_FILE", help="default: the pinned baseline")
+    parser.add_argument("--run-id", metavar="ID")
+    verdicts.add_verdict(parser)
+    options.add_floors(parser)
+    options.add_models(parser)
+    options.add_scoring(parser)
+    options.add_calls(parser)
+
+
+def main(args: Namespace) -> int:
+    settings = options.settings_from(args)
+    suite = options.suite_path(settings)
+    if len(settings.model) != 1:
+        raise InputError("a gate runs one model. Name it, such as --model openai:gpt-4o-mini.")
+    with watched(settings) as observers:
+        result = gate(
+            suite,
+            settings.model[0],
+            baseline=args.baseline,
+            run_id=args.run_id,
+            rescore=args.rescore,
+            observers=observers,
+            settings=settings,
+        )
+    return verdicts.publish(result, args, verdicts.EXAMPLES_PRINTED)

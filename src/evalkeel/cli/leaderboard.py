@@ -1,0 +1,55 @@
+"""Rank models and versions on one suite, by category, with intervals and statistical ties."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from evalkeel.analysis.leaderboard import Leaderboard
+from evalkeel.base.files import write_json, write_text
+from evalkeel.cli import options, output
+from evalkeel.report.leaderboard import leaderboard_markdown, leaderboard_table, print_leaderboard
+from evalkeel.report.spreadsheet import csv_file, write_csv
+from evalkeel.workflows.ranking import leaderboard
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("runs", nargs="*", metavar="RUN", help="default: the latest of each model and version")
+    add("--suite", dest="suite_name", metavar="NAME", help="default: that of the latest run")
+    add("--weights", type=Path, metavar="FILE", help="category: weight (default: weights.yaml)")
+    add("--format", choices=("terminal", "markdown", "csv"), default="terminal")
+    add("--output", type=Path, metavar="FILE", help="also write it, as .csv, .json or Markdown")
+    add(
+        "--min-coverage",
+        type=float,
+        metavar="SHARE",
+        help="refuse a run below this (default: 0.95)",
+    )
+
+
+def main(args: Namespace) -> int:
+    settings = options.settings_from(args)
+    board = leaderboard(args.runs, suite=args.suite_name, weights=args.weights, settings=settings)
+    if args.json:
+        output.emit(board)
+    elif args.format == "markdown":
+        sys.stdout.write(leaderboard_markdown(board))
+    elif args.format == "csv":
+        write_csv(sys.stdout, *leaderboard_table(board))
+        for run_id, reason in board.left_out.items():
+            output.note(f"Run '{run_id}' is left out: {reason}")
+    else:
+        print_leaderboard(board)
+    if args.output:
+        _write(args.output, board)
+    return 0
+
+
+def _write(path: Path, board: Leaderboard) -> None:
+    if path.suffix.lower() == ".csv":
+        with csv_file(path) as file:
+            write_csv(file, *leaderboard_table(board))
+    elif path.suffix.lower() == ".json":
+        write_json(path, board)
+    else:
+        write_text(path, leaderboard_markdown(board))

@@ -1,0 +1,115 @@
+"""Bring two runs onto one footing: the same case hashes, and the same evaluator."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from evalkeel.analysis.pairing import Pair, Pairing, pair_cases
+from evalkeel.analysis.results import CaseResult, RunResults
+from evalkeel.base.hashing import content_hash
+from evalkeel.evaluators.base import EvaluatorError
+from evalkeel.evaluators.scoring import Scorer, Scoring
+from evalkeel.run.rows import Row
+from evalkeel.runners.types import ModelError
+from evalkeel.suite.case import EvalSample
+from evalkeel.suite.suite import EvalSuite
+from evalkeel.workflows.sources import Source
+
+_RESCORED_AT_ONCE = 32
+
+SuiteLoader = Callable[[], EvalSuite | None]
+
+
+def hashed_alike(*runs: tuple[RunResults, SuiteLoader]) -> list[list[CaseResult]]:
+    """Each run's cases. A hash covers the metadata that a template uses, and templates differ."""
+    own = [set(results.meta.prompt_info.variables) for results, _ in runs]
+    if all(variables == own[0] for variables in own):
+        return [results.cases for results, _ in runs]
+    suites = [load() for _, load in runs]
+    # A baseline file cannot be hashed again, so the others follow it.
+    fixed = [variables for variables, suite in zip(own, suites, strict=True) if suite is None]
+    shared = fixed[0] if fixed else set().union(*own)
+    alike = []
+    for (results, _), variables, suite in zip(runs, own, suites, strict=True):
+        if suite is None or variables == shared:
+            alike.append(results.cases)
+        else:
+            hashes = {case.id: case.content_hash(shared) for case in suite}
+            alike.append([replace(case, case_hash=hashes[case.id]) for case in results.cases])
+    return alike
+
+
+def pair_with(base: Source, new: RunResults, load_suite: SuiteLoader) -> Pairing:
+    return pair_cases(*hashed_alike((base.results, base.suite), (new, load_suite)))
+
+
+def reuse_scores(pairs: Sequence[Pair], base: Source, new: Source) -> bool:
+    """If both runs hold the same answers, as after `rescore`, no evaluator need be asked."""
+    if not (base.record and new.record):
+        return False
+    pairs = [pair for pair in pairs if pair.new.scores]
+    given = {rows[0].id: _answers_hash(rows) for rows in new.rows_of({p.new.id for p in pairs})}
+    expected = {pair.base.id: given[pair.new.id] for pair in pairs}
+    if any(_answers_hash(rows) != expected[rows[0].id] for rows in base.rows_of(expected)):
+        return False
+    for pair in pairs:
+        pair.like = replace(pair.new, id=pair.base.id)
+    return True
+
+
+def _answers_hash(rows: Sequence[Row]) -> str:
+    return content_hash([(row.prediction, row.tool_calls) for row in rows])
+
+
+async def rescore_base(
+    pairs: Sequence[Pair], base: Source, suite: EvalSuite, scoring: Scoring, *, paid: bool
+) -> list[str]:
+    """Score the base's answers as the new run's are, in memory. Returns why some were not."""
+    if base.record is None:
+        return [
+            "A baseline file holds no answers, so they cannot be scored with the new evaluator. "
+            "Run 'evalkeel rescore' where the baseline's run is kept, and promote the result."
+        ]
+    by_new_id = {pair.new.id: pair for pair in pairs}
+    work: dict[str, tuple[Pair, int, Scorer]] = {}
+    obstacles: dict[str, None] = {}
+    for index, case in enumerate(suite):
+        if pair := by_new_id.get(case.id):
+            scorer = scoring.scorer(case)
+            if obstacle := _obstacle(scorer, case, pair, paid=paid):
+                obstacles[obstacle] = None
+            else:
+                work[pair.base.id] = pair, index, scorer
+
+    async def score_each(cases: Iterator[list[Row]]) -> None:
+        for rows in cases:
+            pair, index, scorer = work[rows[0].id]
+            try:
+                pair.like = await _rescored(pair, rows, suite[index], scorer)
+            except (EvaluatorError, ModelError) as error:
+                obstacles.setdefault(f"The new evaluator failed on a base answer: {error}")
+
+    cases = base.rows_of(work)
+    await asyncio.gather(*(score_each(cases) for _ in range(_RESCORED_AT_ONCE)))
+    return list(obstacles)[:3]
+
+
+def _obstacle(scorer: Scorer, case: EvalSample, pair: Pair, *, paid: bool) -> str | None:
+    if scorer.hash_for(case) != pair.new.evaluator_hash:
+        return (
+            f"'{scorer.name}' has changed since the new run. Rescore that run, and compare again."
+        )
+    if scorer.evaluator.paid_calls() and not paid:
+        return "The new evaluator calls a paid judge. --rescore lets it score the base's answers."
+    return None
+
+
+async def _rescored(pair: Pair, rows: list[Row], case: EvalSample, scorer: Scorer) -> CaseResult:
+    for row in rows:
+        if answer := row.answer():
+            verdict = await scorer.verdict(case, answer)
+            row.score, row.passed = verdict.score, scorer.passes(verdict.score)
+            row.flags = tuple(dict.fromkeys(answer.flags + verdict.flags))
+        row.evaluator_hash = pair.new.evaluator_hash
+    return CaseResult.of(rows)

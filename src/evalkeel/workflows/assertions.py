@@ -1,0 +1,133 @@
+"""Runs for a test, with assertions whose messages show the cases behind a failure."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from evalkeel.analysis.comparison import Comparison
+from evalkeel.base.errors import InputError
+from evalkeel.evaluators.base import Evaluator
+from evalkeel.evaluators.scoring import EvaluatorChoice
+from evalkeel.report import comparison_facts as facts
+from evalkeel.report.text import one_line, percent, percent_range
+from evalkeel.run.record import RunRecord, RunReference
+from evalkeel.run.rows import Row
+from evalkeel.runners.pool import Model
+from evalkeel.settings.project import Settings
+from evalkeel.workflows.comparing import compare
+from evalkeel.workflows.pipeline import Dataset, EvalPipeline
+
+_CASES_SHOWN = 10
+
+__tracebackhide__ = True  # pytest points at the user's line
+
+
+class InconclusiveWarning(UserWarning):
+    """No regression is proven, and none is ruled out."""
+
+
+@dataclass(frozen=True)
+class Evaluations:
+    results_dir: str | None = None
+    baseline: str | None = None
+    strict: bool = False
+
+    def run(
+        self,
+        dataset: Dataset | None = None,
+        model: Model | None = None,
+        evaluator: EvaluatorChoice = None,
+        *,
+        run_id: str | None = None,
+        **options: Any,
+    ) -> "Evaluation":
+        """It takes the arguments of `EvalPipeline`; the settings may name suite and model."""
+        settings = options.pop("settings", None) or Settings.load()
+        dataset = settings.suite if dataset is None else dataset
+        model = next(iter(settings.model), None) if model is None else model
+        if dataset is None or model is None:
+            raise InputError("name a suite and a model, or set both in evalkeel.yaml.")
+        options.setdefault("output_dir", self.results_dir)
+        pipeline = EvalPipeline(dataset, model, evaluator, settings=settings, **options)
+        record = RunRecord(pipeline.settings.results_dir.resolve() / pipeline.run(run_id)["run_id"])
+        own = evaluator if isinstance(evaluator, Evaluator) else None
+        return Evaluation(record, pipeline.settings, self, own)
+
+
+class Evaluation:
+    """A finished run. `run["accuracy"]` reads its report."""
+
+    def __init__(
+        self,
+        record: RunRecord,
+        settings: Settings,
+        defaults: Evaluations,
+        evaluator: Evaluator | None,
+    ) -> None:
+        self.record, self.report = record, record.report()
+        self._settings = settings.override(dir=record.path.parent)
+        self._defaults, self._evaluator = defaults, evaluator
+
+    def __getitem__(self, key: str) -> Any:
+        return self.report[key]  # type: ignore[literal-required]
+
+    def __repr__(self) -> str:
+        return f"<run {self.record.run_id}: accuracy {percent(self.report['accuracy'])}>"
+
+    def assert_accuracy(self, at_least: float, *, category: str | None = None) -> None:
+        """It also fails under the coverage floor, where the accuracy would say little."""
+        figures = self.report if category is None else self.report["categories"].get(category)
+        if figures is None:
+            known = ", ".join(self.report["categories"])
+            raise AssertionError(f"the run has no category '{category}', only: {known}")
+        rows = (row for row in self.record.rows() if category in (None, row.category))
+        accuracy, coverage = figures["accuracy"], figures["coverage"]
+        if accuracy is None or coverage < self._settings.min_coverage:
+            unscored = (row for row in rows if row.passed is None)
+            raise self._failure(f"only {percent(coverage)} of the rows were scored", unscored)
+        if accuracy < at_least:
+            interval = percent_range(figures["accuracy_ci95"])
+            raise self._failure(
+                f"the accuracy of {percent(accuracy)} ({interval}) is under {percent(at_least)}",
+                (row for row in rows if row.passed is False),
+            )
+
+    def assert_failed_samples(self, at_most: int = 0) -> None:
+        """Failed samples are rows with no score, such as time-outs; a wrong answer is not one."""
+        if (failed := self.report["failed_samples"]) > at_most:
+            raise self._failure(
+                f"{failed} rows were not scored, and at most {at_most} may be",
+                (row for row in self.record.rows() if row.passed is None),
+            )
+
+    def assert_no_regression(
+        self, baseline: RunReference | None = None, *, strict: bool | None = None, **options: Any
+    ) -> Comparison:
+        """Inconclusive passes with a warning, unless `strict`. Options are `compare`'s."""
+        comparison = compare(
+            baseline or self._defaults.baseline,
+            self.record,
+            evaluator=self._evaluator,
+            settings=self._settings,
+            **options,
+        )
+        summary = comparison.summary["en"]
+        if comparison.exit_status(strict=self._defaults.strict if strict is None else strict):
+            lines = [*facts.remarks(comparison), *facts.case_lines(comparison, _CASES_SHOWN)]
+            raise AssertionError("\n".join([summary, *lines, f"The run is in {self.record.path}"]))
+        if comparison.verdict == "inconclusive":
+            warnings.warn(summary, InconclusiveWarning, stacklevel=2)
+        return comparison
+
+    def _failure(self, message: str, rows: Iterable[Row]) -> AssertionError:
+        lines = [message]
+        for row in islice(rows, _CASES_SHOWN):
+            lines.append(f"{one_line(row.id)} [{one_line(row.category)}] {one_line(row.prompt)}")
+            if row.error:
+                lines.append(f"    {row.status}: {one_line(row.error, 200)}")
+            else:
+                lines.append(f"    expected: {one_line(row.reference)}")
+                lines.append(f"    answer: {one_line(row.prediction, 200)}")
+        return AssertionError("\n".join([*lines, f"The run is in {self.record.path}"]))

@@ -1,0 +1,61 @@
+"""Find the kinds of prompt that fail, in one run or the same kinds across several."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import Any
+
+from evalkeel.analysis.clusters import Clusters, Prompted, find_clusters
+from evalkeel.base.errors import InputError
+from evalkeel.base.hashing import content_hash
+from evalkeel.run.record import RunRecord, RunReference
+from evalkeel.settings.project import Settings
+
+
+def clusters(
+    runs: RunReference | Sequence[RunReference],
+    *,
+    count: int | None = None,
+    seed: int = 0,
+    settings: Settings | None = None,
+    **options: Any,
+) -> Clusters:
+    """`count` is the number of clusters; by default it grows with the suite, up to 20."""
+    if (count is not None and count < 1) or not 0 <= seed < 2**32:
+        raise InputError("ask for at least one cluster, with a seed from 0 to 4294967295.")
+    folder = (settings or Settings.load()).override(**options).results_dir
+    named = runs if isinstance(runs, list | tuple) else [runs]
+    found = (RunRecord.find(run, folder) for run in named)  # type: ignore[arg-type]
+    records = {record.run_id: record for record in found}
+    if not (cases := _cases(list(records.values()))):
+        raise InputError("these runs have no rows yet.")
+    return find_clusters(cases, list(records), count, seed)
+
+
+def _cases(records: Sequence[RunRecord]) -> list[Prompted]:
+    """Those of all the runs. A prompt is the same case wherever it comes."""
+    cases: dict[tuple[str, int], Prompted] = {}
+    for index, record in enumerate(records):
+        seen: Counter[str] = Counter()
+        texts = _texts_without_a_prompt(record)
+        for case_id, together in groupby(record.rows(), attrgetter("id")):
+            rows = list(together)
+            seen[key := content_hash(text := rows[0].prompt or texts.get(case_id, ""))] += 1
+            blank = Prompted(case_id, text, [None] * len(records), [0] * len(records))
+            case = cases.setdefault((key, seen[key]), blank)
+            passes = [row.passed for row in rows if row.passed is not None]
+            case.failed[index] = passes.count(False) / len(passes) if passes else None
+            case.errors[index] = len(rows) - len(passes)
+    return list(cases.values())
+
+
+def _texts_without_a_prompt(record: RunRecord) -> dict[str, str]:
+    """A case may be nothing but the fields that a template reads."""
+    if not (variables := record.meta.prompt_info.variables):
+        return {}
+    return {
+        case.id: " ".join(str(case.metadata[name]) for name in variables if name in case.metadata)
+        for case in record.suite()
+        if not case.question
+    }

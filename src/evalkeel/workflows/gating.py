@@ -1,0 +1,179 @@
+"""Run a candidate only until its verdict against a baseline is safe."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, cast
+
+from msgspec.structs import asdict, replace
+
+from evalkeel.analysis.changes import judge as judge_all
+from evalkeel.analysis.comparison import Comparison, compare_results
+from evalkeel.analysis.gate_result import Floor, GateResult
+from evalkeel.analysis.pairing import Pair, Pairing, judged_of
+from evalkeel.analysis.results import CallFigures, CaseResult, RunResults
+from evalkeel.analysis.sequential import StoppingRule
+from evalkeel.analysis.sufficiency import too_few_alike, too_few_scored, too_little
+from evalkeel.base.errors import EvalkeelError, RunStopped
+from evalkeel.base.loop import block_on
+from evalkeel.evaluators.scoring import EvaluatorChoice
+from evalkeel.run.answers import ModelAnswers
+from evalkeel.run.engine import Observer
+from evalkeel.run.meta import RunMeta
+from evalkeel.run.plan import Plan
+from evalkeel.run.record import RunReference
+from evalkeel.runners.pool import Model
+from evalkeel.settings.project import Settings
+from evalkeel.workflows.aligning import pair_with, rescore_base
+from evalkeel.workflows.comparing import explained
+from evalkeel.workflows.pipeline import Dataset, EvalPipeline, start
+from evalkeel.workflows.sources import Source
+from evalkeel.workflows.steering import Steering
+
+
+def gate(
+    dataset: Dataset,
+    model: Model,
+    evaluator: EvaluatorChoice = None,
+    *,
+    baseline: RunReference | None = None,
+    run_id: str | None = None,
+    rescore: bool = False,
+    observers: Iterable[Observer] = (),
+    **options: Any,
+) -> GateResult:
+    """With no `baseline`, take the pinned one. Other arguments are those of `EvalPipeline`."""
+    pipeline = EvalPipeline(dataset, model, evaluator, options.pop("dir", None), **options)
+    return block_on(_gate(pipeline, baseline, run_id, observers, paid=rescore))
+
+
+async def _gate(
+    pipeline: EvalPipeline,
+    baseline: RunReference | None,
+    run_id: str | None,
+    observers: Iterable[Observer],
+    *,
+    paid: bool,
+) -> GateResult:
+    settings = pipeline.settings
+    plan, meta = await pipeline.prepare(run_id, kind="gate")
+    try:
+        base = Source.base_for(meta, baseline, settings.results_dir)
+        pairing, pairs, notes = await _paired(base, plan, meta, settings, paid=paid)
+    except BaseException:
+        await plan.aclose()
+        raise
+    # Each change gets another order, so no case stays for ever among those never reached.
+    seed = f"{meta.dataset_info.hash}{meta.prompt_info.hash}{meta.model_info.name}"
+    steering = Steering(
+        pairs,
+        settings,
+        seed=seed if settings.seed is None else settings.seed,
+        repeats=meta.repeats,
+        concurrency=plan.answers.concurrency,
+    )
+    try:
+        await start(plan, meta, settings, [*observers, steering])
+    except RunStopped as stopped:
+        if stopped.report is None:
+            raise
+        notes.append(str(stopped).splitlines()[-1])  # how to resume it
+    new = Source.find(settings.results_dir / meta.run_id, settings.results_dir)
+    rule, early = steering.rule, bool(new.results.meta.stopped_early)
+    if early or (rule.outcome and new.results.meta.stop_error):
+        comparison = _at_the_stop(base.results, new.results, rule, settings)
+        floors = _floors([pair.new for pair in rule.sample], meta.repeats, settings)
+        met = True if rule.outcome == "cleared" else None
+        floors = {name: replace(floor, met=met) for name, floor in floors.items()}
+    else:
+        pairing.only_new = [pair.new for pair in pairs if pair.base is _ABSENT]
+        comparison = _at_the_end(base.results, new.results, pairing, rule, settings)
+        floors = _floors(new.results.cases, meta.repeats, settings)
+    result = GateResult(
+        **asdict(comparison),
+        run_id=meta.run_id,
+        digest=new.results.digest,
+        calls=cast(ModelAnswers, plan.answers).client.calls,
+        full_calls=meta.dataset_info.size * meta.repeats,
+        stopped_early=early,
+        floors=floors,
+    )
+    return explained(result, base, new, notes)
+
+
+_ABSENT = CaseResult("", "", "", "", (), 0)
+
+
+async def _paired(
+    base: Source, plan: Plan, meta: RunMeta, settings: Settings, *, paid: bool
+) -> tuple[Pairing, list[Pair], list[str]]:
+    """The pairing, a pair for every case of the suite, and notes. It refuses before any call."""
+    variables = meta.prompt_info.variables
+    unasked = [
+        CaseResult(
+            case.id,
+            case.content_hash(variables),
+            plan.scoring.scorer(case).hash_for(case),
+            case.category,
+            scores=(),
+            passed=0,
+            group=case.group,
+        )
+        for case in plan.suite
+    ]
+    nothing = CallFigures(None, None, None, None)
+    pairing = pair_with(base, RunResults(meta, None, nothing, unasked), lambda: plan.suite)
+    notes = []
+    if unlike := pairing.unlike():
+        notes = await rescore_base(unlike, base, plan.suite, plan.scoring, paid=paid)
+    floor = settings.min_coverage
+    if reason := too_few_scored(base.results, floor) or too_few_alike(pairing, floor):
+        raise EvalkeelError(" ".join([f"the gate asked no case, since {reason}", *notes]))
+    known = {pair.new.id: pair for pair in pairing.pairs}
+    return pairing, [known.get(case.id) or Pair(_ABSENT, case) for case in unasked], notes
+
+
+def _at_the_stop(
+    base: RunResults, new: RunResults, rule: StoppingRule, settings: Settings
+) -> Comparison:
+    """Both runs cut down to the cases that were counted."""
+    pairs = [pair for pair in rule.counted if pair.base is not _ABSENT]
+    added = [pair.new for pair in rule.counted if pair.base is _ABSENT]
+
+    def cut(results: RunResults, cases: list[CaseResult]) -> RunResults:
+        return replace(results, meta=replace(results.meta, stopped_early=rule.outcome), cases=cases)
+
+    return compare_results(
+        cut(base, [pair.base for pair in pairs]),
+        cut(new, [pair.new for pair in rule.counted]),
+        Pairing(pairs, [], added),
+        settings.tolerance,
+        incomplete=None,
+        changes=rule.changes(),
+    )
+
+
+def _at_the_end(
+    base: RunResults, new: RunResults, pairing: Pairing, rule: StoppingRule, settings: Settings
+) -> Comparison:
+    total, categories = judge_all(judged_of(pairing.pairs), settings.tolerance, rule.final_alpha)
+    found = [change.verdict for change in (total, *categories.values())]
+    if rule.outcome == "regressed" and "regressed" not in found:
+        total, categories = rule.changes()  # proven just before the end, and a proof stands
+    incomplete = too_little(base, new, pairing, settings.min_coverage)
+    if new.meta.stop_error:
+        incomplete = f"the run stopped: {new.meta.stop_error}"
+    unseen = {pair.new.category for pair in pairing.pairs if pair.base.scores} - set(categories)
+    if unseen and not incomplete:
+        incomplete = f"no case of the category '{min(unseen)}' could be compared."
+    return compare_results(
+        base, new, pairing, settings.tolerance, incomplete=incomplete, changes=(total, categories)
+    )
+
+
+def _floors(cases: Sequence[CaseResult], repeats: int, settings: Settings) -> dict[str, Floor]:
+    scored = sum(len(case.scores) for case in cases)
+    coverage = scored / (len(cases) * repeats)
+    floors = {"coverage": Floor(settings.min_coverage, coverage, coverage >= settings.min_coverage)}
+    if (least := settings.min_accuracy) is not None:
+        accuracy = sum(case.passed for case in cases) / scored if scored else None
+        floors["accuracy"] = Floor(least, accuracy, None if accuracy is None else accuracy >= least)
+    return floors

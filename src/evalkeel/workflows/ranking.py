@@ -1,0 +1,126 @@
+"""Rank runs that can be compared, and refuse those that cannot."""
+
+import logging
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec.structs import replace
+
+from evalkeel.analysis.leaderboard import Leaderboard, rank
+from evalkeel.analysis.pairing import pair_cases
+from evalkeel.analysis.results import RunResults
+from evalkeel.analysis.sufficiency import too_few_scored
+from evalkeel.base.documents import read_document
+from evalkeel.base.errors import InputError
+from evalkeel.base.validation import convert, suggest
+from evalkeel.run.record import RunRecord, RunReference, list_runs
+from evalkeel.settings.project import Settings
+from evalkeel.workflows.aligning import hashed_alike
+from evalkeel.workflows.sources import Source
+
+WEIGHTS_FILE = Path("weights.yaml")
+
+Weights = Mapping[str, float] | str | PathLike[str] | None
+_Weight = Annotated[float, msgspec.Meta(ge=0)]
+
+log = logging.getLogger(__name__)
+
+
+def leaderboard(
+    runs: Sequence[RunReference] = (),
+    *,
+    suite: str | None = None,
+    weights: Weights = None,
+    settings: Settings | None = None,
+    **options: Any,
+) -> Leaderboard:
+    """Rank `runs`, or else the latest whole run of each model and version on `suite`.
+
+    Named runs that cannot be compared are an error. Runs that were found are left out, with the
+    reason. `suite` defaults to that of the latest run, and `weights` to `weights.yaml`.
+    """
+    settings = (settings or Settings.load()).override(**options)
+    folder = settings.results_dir
+    found = [Source.find(run, folder) for run in runs or _latest_runs(folder, suite)]
+    sources = list({source.results.digest or id(source): source for source in found}.values())
+    cases = hashed_alike(*((source.results, source.suite) for source in sources))
+    results = [replace(s.results, cases=own) for s, own in zip(sources, cases, strict=True)]
+    refused = dict(_refusals(results, settings.min_coverage))
+    kept = [run for run in results if run.meta.run_id not in refused]
+    if not kept or (runs and refused):
+        raise InputError(*(f"run '{run}' cannot be ranked: {why}" for run, why in refused.items()))
+    categories = {case.category for case in kept[0].cases}
+    return replace(rank(kept, _checked_weights(weights, categories)), left_out=refused)
+
+
+def _latest_runs(results_dir: Path, suite: str | None) -> list[RunRecord]:
+    """The newest first."""
+    whole = [run for run in list_runs(results_dir) if run.finished and not run.meta.partial]
+    if not whole:
+        raise InputError(f"there is no finished run of a whole suite in {results_dir}.")
+    names = {run.meta.dataset_info.name for run in whole}
+    suite = suite or whole[-1].meta.dataset_info.name
+    if suite not in names:
+        raise InputError(f"there is no run of the suite '{suite}'. {suggest(suite, names)}")
+    latest: dict[tuple[str, str | None], RunRecord] = {}
+    for run in reversed(whole):
+        if run.meta.dataset_info.name == suite:
+            latest.setdefault((run.meta.model_info.name, run.meta.model_version), run)
+    return list(latest.values())
+
+
+def _refusals(runs: Sequence[RunResults], min_coverage: float) -> Iterator[tuple[str, str]]:
+    """The first sound run sets the standard."""
+    standard = None
+    for run in runs:
+        reason = "a gate stopped it early." if run.meta.stopped_early else None
+        reason = reason or too_few_scored(run, min_coverage)
+        if reason := reason or (_mismatch(standard, run) if standard else None):
+            yield run.meta.run_id, reason
+        else:
+            standard = standard or run
+
+
+def _mismatch(standard: RunResults, run: RunResults) -> str | None:
+    pairing, other = pair_cases(standard.cases, run.cases), f"run '{standard.meta.run_id}'"
+    if pairing.only_base or pairing.only_new:
+        return (
+            f"its suite differs from that of {other}: it lacks {len(pairing.only_base)} of those "
+            f"cases and has {len(pairing.only_new)} others. Run both on one suite."
+        )
+    pairs = pairing.pairs
+    if unlike := sum(pair.base.evaluator_hash != pair.new.evaluator_hash for pair in pairs):
+        return (
+            f"its evaluator differs from that of {other} on {unlike} cases. "
+            "Score both alike with 'evalkeel rescore'."
+        )
+    if moved := sum(pair.base.category != pair.new.category for pair in pairs):
+        return f"{moved} cases are in other categories than in {other}. Run both on one suite."
+    return None
+
+
+def _checked_weights(weights: Weights, categories: set[str]) -> dict[str, float] | None:
+    if weights is None and not WEIGHTS_FILE.exists():
+        return None
+    where, given = "weights", weights
+    if not isinstance(weights, Mapping):
+        where, given = str(weights or WEIGHTS_FILE), read_document(Path(weights or WEIGHTS_FILE))
+    checked = {
+        str(name): convert(weight, _Weight, f"{where}: '{name}'")
+        for name, weight in convert(given, dict[Any, Any], where).items()
+    }
+    if faults := [
+        f"{where}: the suite has no category '{name}'. {suggest(name, categories)}"
+        for name in checked
+        if name not in categories
+    ]:
+        raise InputError(*faults)
+    if not 0 < sum(checked.values()) < math.inf:
+        raise InputError(f"{where}: give at least one category a weight, such as 'qa: 0.4'.")
+    if unweighted := sorted(categories - set(checked)):
+        log.warning("%s has no weight for %s, so they do not count.", where, ", ".join(unweighted))
+    return checked

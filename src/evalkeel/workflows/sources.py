@@ -1,0 +1,83 @@
+"""One side of a comparison: a run, or a baseline file."""
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
+from pathlib import Path
+
+from evalkeel.analysis.results import RunResults
+from evalkeel.base.errors import InputError
+from evalkeel.history.baselines import list_baselines, pinned_baseline, read_baseline
+from evalkeel.run.meta import RunMeta
+from evalkeel.run.record import META, RunRecord, RunReference
+from evalkeel.run.rows import Row
+from evalkeel.suite.suite import EvalSuite
+
+PINNED = "baseline"
+"""Stands for the pinned baseline, unless a run has this id."""
+
+
+@dataclass(frozen=True)
+class Source:
+    results: RunResults
+    record: RunRecord | None
+    """Where its cases and answers are. A baseline file has none once its run is gone."""
+
+    @classmethod
+    def find(cls, run: RunReference, results_dir: Path) -> "Source":
+        if not isinstance(run, RunRecord):
+            path = Path(run)
+            if path.is_file() and not (path.parent / META).exists():
+                return cls._of_baseline(read_baseline(path), results_dir)
+        record = RunRecord.find(run, results_dir)
+        digest = record.report()["digest"] if record.finished else None
+        return cls(RunResults.of(record.meta, record.rows(), digest), record)
+
+    @classmethod
+    def base_for(cls, new: RunMeta, run: RunReference | None, results_dir: Path) -> "Source":
+        """The named base, or else the baseline that is pinned for the new run."""
+        if run is None or (run == PINNED and not (results_dir / PINNED / META).exists()):
+            return cls._of_baseline(_pinned_for(new, results_dir), results_dir)
+        return cls.find(run, results_dir)
+
+    @classmethod
+    def _of_baseline(cls, results: RunResults, results_dir: Path) -> "Source":
+        record = RunRecord(results_dir / results.meta.run_id)
+        with suppress(InputError):
+            if record.finished and record.report()["digest"] == results.digest:
+                return cls(results, record)
+        return cls(results, None)
+
+    def suite(self) -> EvalSuite | None:
+        return self.record.suite() if self.record else None
+
+    def rows_of(self, ids: Collection[str]) -> Iterator[list[Row]]:
+        """The rows of these cases, a case at a time."""
+        if self.record is None or not (left := len(ids)):
+            return
+        for case_id, rows in groupby(self.record.rows(), attrgetter("id")):
+            if case_id in ids:
+                yield list(rows)
+                if not (left := left - 1):
+                    return
+
+
+def _pinned_for(new: RunMeta, results_dir: Path) -> RunResults:
+    """A change may swap the model, so the suite's only baseline serves a model without one."""
+    if own := pinned_baseline(results_dir, new.series):
+        return own
+    suite = new.dataset_info.name
+    found = {p: b for p, b in list_baselines(results_dir).items() if b.meta.series[0] == suite}
+    if len(found) == 1:
+        return next(iter(found.values()))
+    if found:
+        raise InputError(
+            f"'{new.model_info.name}' has no baseline on '{suite}', and several other models do. "
+            f"Name the one to compare with: {', '.join(map(str, found))}"
+        )
+    raise InputError(
+        f"no baseline is pinned for '{suite}' in {results_dir}. Name a run or file to compare "
+        "with, or pin one: evalkeel baseline promote RUN"
+    )
