@@ -33,7 +33,8 @@ class AnthropicRunner(ChatApiRunner):
             self._note("seed", "seed is not sent, because this API has no such setting")
 
     def _headers(self, key: str | None) -> dict[str, str]:
-        credentials = {"x-api-key": key} if key else {}
+        # The maker's client sends a key as a bearer token; copies of the API want x-api-key.
+        credentials = super()._headers(key) | ({"x-api-key": key} if key else {})
         if not (key or self.api_key_env):
             credentials = super()._headers(read_key("ANTHROPIC_AUTH_TOKEN"))
         return {"anthropic-version": "2023-06-01", **credentials}

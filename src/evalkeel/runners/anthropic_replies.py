@@ -64,7 +64,8 @@ def read_reply(raw: bytes) -> Completion:
 
 
 def _answer(message: _Message) -> Completion:
-    blocks = message.content or ()
+    # The maker says to discard such output, so the model is scored as having given none.
+    blocks = () if message.stop_reason == "schema_enforcement_failed" else message.content or ()
     return Completion(
         "".join([block.text for block in blocks if block.type == "text" and block.text]),
         reasoning="\n\n".join([block.thinking for block in blocks if block.thinking]) or None,

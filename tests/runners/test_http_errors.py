@@ -1,0 +1,140 @@
+"""What each service's errors mean for a run."""
+
+import time
+from email.utils import formatdate
+
+import pytest
+
+from evalkeel.runners.openai import OpenAIRunner
+from evalkeel.runners.presets import DashScopeRunner
+from evalkeel.runners.types import Failure, Flag
+from tests.support.wire import ask, error_of, raw_reply
+
+CASE, PASSING, THROTTLED, FATAL = Failure.CASE, Failure.PASSING, Failure.THROTTLED, Failure.FATAL
+
+
+def error(message="no", **fields):
+    return {"error": {"message": message, **fields}}
+
+
+def gemini_quota(quota):
+    details = [{"violations": [{"quotaId": quota}]}, {"retryDelay": "34s"}]
+    return [error("You exceeded your current quota", code=429, details=details)]
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "failure"),
+    [
+        (400, error("messages[0].role is invalid"), CASE),
+        (400, error(code="context_length_exceeded"), CASE),
+        (400, error("prompt is too long: 250000 tokens > 200000 maximum"), CASE),
+        (500, error(type="exceed_context_size_error"), CASE),
+        (413, b"<html>Payload Too Large</html>", CASE),
+        (429, error("Request too large for m on tokens per min (TPM): Limit 30000"), CASE),
+        (408, b"", PASSING),
+        (409, error(), PASSING),
+        (502, b"<html>\xff bad gateway</html>", PASSING),
+        (503, {"error": "server busy, please try again"}, PASSING),
+        (529, error("Overloaded", type="overloaded_error"), PASSING),
+        (500, b"[" * 100_000, PASSING),
+        (429, error("Rate limit reached. See /account/billing", code="rate_limit"), THROTTLED),
+        (429, b"", THROTTLED),
+        (429, error("Allocated quota exceeded", code="insufficient_quota"), THROTTLED),
+        (429, gemini_quota("GenerateRequestsPerMinutePerProject"), THROTTLED),
+        (429, gemini_quota("GenerateRequestsPerDayPerProject"), FATAL),
+        (429, error(type="insufficient_quota", code="credit_balance_exhausted"), FATAL),
+        (429, error(code="project_spend_limit_exceeded"), FATAL),
+        (429, error("Free allocated quota exceeded", code="insufficient_quota"), FATAL),
+        (400, error("Access denied", code="Arrearage"), FATAL),
+        (400, error("Your credit balance is too low", type="invalid_request_error"), FATAL),
+        (402, error("Insufficient Balance"), FATAL),
+        (401, error(), FATAL),
+        (403, error(), FATAL),
+        (400, [error("API key not valid. Please pass a valid API key.")], FATAL),
+        (404, {"detail": "Not Found"}, FATAL),
+        (400, error("Model Not Exist"), FATAL),
+        (200, error("upstream failed", code=502), PASSING),
+        (200, error(code=429), THROTTLED),
+        (200, error(code="402"), FATAL),
+        (200, error(type="invalid_request_error"), CASE),
+        (200, {"error": "llama runner stopped"}, PASSING),
+        (200, b"\n\n\n", PASSING),
+        (200, b"<html>Sign in</html>", PASSING),
+        (200, b'{"choices": [{"mess', PASSING),
+        (200, {"choices": []}, PASSING),
+        (200, [1, 2], PASSING),
+        (200, b'{"usage":' + b"[" * 100_000, PASSING),
+    ],
+    ids=lambda value: str(value)[:50],
+)
+@pytest.mark.parametrize("stream", [False, True])
+def test_what_an_error_means(server, status, body, failure, stream):
+    server.reply = raw_reply(body, status)
+    assert error_of(OpenAIRunner("m", server.url, stream=stream)).failure is failure
+    assert len(server.calls) == 1
+
+
+@pytest.mark.parametrize(
+    ("status", "body"),
+    [
+        (400, error("The prompt was filtered", code="content_filter")),
+        (400, error(code="content_policy_violation")),
+        (400, error(code="invalid_prompt")),
+        (400, error("Input may contain inappropriate content", code="data_inspection_failed")),
+        (400, error("Content Exists Risk")),
+        (403, error("m requires moderation", metadata={"flagged_input": "x"})),
+        (200, error(code="content_filter")),
+    ],
+)
+def test_a_filtered_prompt_is_a_refusal_and_no_error(server, status, body):
+    server.reply = raw_reply(body, status)
+    answer = ask(OpenAIRunner("m", server.url))
+    assert (answer.text, set(answer.flags)) == ("", {Flag.FILTERED, Flag.REFUSED})
+
+
+@pytest.mark.parametrize(
+    ("headers", "seconds"),
+    [
+        ({"Retry-After": "2"}, 2),
+        ({"Retry-After": "0.5"}, 0.5),
+        ({"Retry-After": "0"}, 0),
+        ({"Retry-After": "9", "Retry-After-Ms": "250"}, 0.25),
+        ({"Retry-After": "9", "Retry-After-Ms": "soon"}, 9),
+        ({"Retry-After": "Mon, 01 Jan 2001 00:00:00 GMT"}, 0),
+        *(({"Retry-After": odd}, None) for odd in ("soon", "nan", "inf", "-3", "")),
+        ({}, None),
+    ],
+)
+def test_retry_after(server, headers, seconds):
+    server.reply = raw_reply(error(), 429, headers)
+    assert error_of(OpenAIRunner("m", server.url)).retry_after == seconds
+
+
+def test_retry_after_as_a_date_or_in_the_body(server):
+    later = formatdate(time.time() + 3600, usegmt=True)
+    server.reply = raw_reply(error(), 503, {"Retry-After": later})
+    assert error_of(OpenAIRunner("m", server.url)).retry_after == pytest.approx(3600, abs=100)
+    server.reply = raw_reply(gemini_quota("PerMinute"), 429)
+    assert error_of(OpenAIRunner("m", server.url)).retry_after == 34
+
+
+@pytest.mark.parametrize(
+    ("status", "advice", "failure"), [(500, "false", CASE), (400, "true", PASSING)]
+)
+def test_the_services_own_advice_wins(server, status, advice, failure):
+    server.reply = raw_reply(error(), status, {"x-should-retry": advice})
+    assert error_of(OpenAIRunner("m", server.url)).failure is failure
+
+
+def test_dashscope_calls_its_token_rate_a_quota(server):
+    server.reply = raw_reply(error("You exceeded your quota", type="insufficient_quota"), 429)
+    assert error_of(DashScopeRunner("m", server.url)).failure is THROTTLED
+    assert error_of(OpenAIRunner("m", server.url)).failure is FATAL
+
+
+def test_a_message_says_where_what_and_how_to_mend_it(server):
+    server.reply = raw_reply(error("没有这个模型\n\ud83d"), 404, {"x-request-id": "req_7"})
+    assert str(error_of(OpenAIRunner("m", server.origin))) == (
+        f"HTTP 404 from {server.origin}/chat/completions (request req_7): 没有这个模型 ?. "
+        "Check the model's name, and the URL: a base URL often ends in /v1."
+    )

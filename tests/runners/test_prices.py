@@ -1,0 +1,87 @@
+import subprocess
+import sys
+from datetime import UTC, datetime
+
+import genai_prices
+import pytest
+
+from evalkeel.runners.cost import cost_of
+from evalkeel.runners.prices import listed_price
+from evalkeel.runners.types import Usage
+from evalkeel.settings.models import ModelSpec
+
+
+@pytest.fixture(autouse=True)
+def cache(project, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(project / "cache"))
+    return project / "cache"
+
+
+def price_of(model, base_url=None):
+    return listed_price(ModelSpec(model=model, base_url=base_url))
+
+
+@pytest.mark.parametrize(
+    ("model", "vendor"),
+    [
+        ("openai:gpt-4o-mini", "openai"),
+        ("azure:gpt-4o", "azure"),
+        ("anthropic:claude-sonnet-4-5", "anthropic"),
+        ("gemini:gemini-2.5-pro", "google"),
+        ("deepseek:deepseek-v4-pro", "deepseek"),
+        ("openrouter:openai/gpt-4o-mini", "openrouter"),
+    ],
+)
+def test_costs_agree_with_the_library_at_any_length_date_and_hour(model, vendor):
+    price = price_of(model)
+    for tokens in (1000, 200_000, 200_001):
+        for moment in (datetime(y, 9, 1, h, tzinfo=UTC) for y in (2025, 2027) for h in (2, 4, 23)):
+            usage = genai_prices.Usage(input_tokens=tokens, cache_read_tokens=600, output_tokens=50)
+            theirs = genai_prices.calc_price(
+                usage, model.partition(":")[2], provider_id=vendor, genai_request_timestamp=moment
+            )
+            ours = cost_of(Usage(tokens, 50, 600), price.for_call(tokens, moment))
+            assert ours == pytest.approx(float(theirs.total_price))
+
+
+def test_the_address_says_whose_price_it_is():
+    direct = price_of("openai:gpt-4o-mini")
+    assert price_of("openai:gpt-4o-mini", "http://localhost:4000/v1") == direct
+    assert price_of("openai:gpt-4o-mini", "https://gateway.test/v1") == direct
+    by_address = price_of("openai:deepseek-v4-pro", "https://api.deepseek.com")
+    assert by_address == price_of("deepseek:deepseek-v4-pro") is not None
+
+
+@pytest.mark.parametrize(
+    ("model", "base_url"),
+    [
+        ("openai:no-such-model", None),
+        ("openai:deepseek-r1", "http://localhost:11434/v1"),
+        ("openai:gpt-oss-20b", "https://gpu.test/v1"),
+        ("ollama:gpt-4o-mini", None),
+        ("vllm:deepseek-chat", None),
+    ],
+)
+def test_unknown_and_local_models_have_no_price(model, base_url):
+    assert price_of(model, base_url) is None
+
+
+def test_a_second_process_does_not_load_the_library():
+    expected = price_of("openai:gpt-4o-mini").input
+    code = (
+        "import sys; from evalkeel.runners.prices import *; "
+        "print(listed_price(ModelSpec(model='openai:gpt-4o-mini')).input, "
+        "'genai_prices' in sys.modules)"
+    )
+    shown = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert shown.split() == [str(expected), "False"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux is sure to use XDG_CACHE_HOME")
+def test_a_damaged_or_unwritable_cache_changes_nothing(cache, monkeypatch):
+    expected = price_of("openai:gpt-4o-mini")
+    [entry] = cache.rglob("*.json")
+    entry.write_text("[{")
+    assert price_of("openai:gpt-4o-mini") == expected
+    monkeypatch.setenv("XDG_CACHE_HOME", str(entry))
+    assert price_of("openai:gpt-4o-mini") == expected
