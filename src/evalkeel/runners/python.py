@@ -1,6 +1,5 @@
 """A user's own function, object or `ModelRunner`, named as `python:module:name`."""
 
-import asyncio
 import inspect
 import sys
 from collections.abc import Callable, Mapping
@@ -12,10 +11,10 @@ import msgspec
 from evalkeel.base.errors import InputError
 from evalkeel.base.hashing import content_hash
 from evalkeel.base.identity import source_of
-from evalkeel.base.redaction import describe_error, remember_secrets_in
+from evalkeel.base.redaction import describe_error, redact_data, remember_secrets_in
 from evalkeel.base.registry import import_from_project
 from evalkeel.base.validation import build
-from evalkeel.runners.base import ModelRunner
+from evalkeel.runners.base import ModelRunner, as_completion
 from evalkeel.runners.client import spec_of
 from evalkeel.runners.types import Completion, ModelError, Request
 
@@ -28,6 +27,9 @@ def python_runner(model: str, base_url: str | None = None, **options: Any) -> Mo
     target = import_from_project(model)
     if base_url and callable(target) and "base_url" in _parameters(target):
         options["base_url"] = base_url
+    module = sys.modules.get(model.partition(":")[0])
+    constants = getattr(module, "__dict__", {}).items()
+    remember_secrets_in({name: value for name, value in constants if isinstance(value, str)})
     call_options = options
     if isinstance(target, type):
         target, call_options = _construct(target, options, model), {}
@@ -44,8 +46,8 @@ def python_runner(model: str, base_url: str | None = None, **options: Any) -> Mo
             f"{model} is a {type(target).__name__} and cannot be called. Name a function, a "
             "method or a ModelRunner, as in python:app:answer or python:app:agent.ask."
         )
-    module = sys.modules.get(model.partition(":")[0])
-    code = content_hash([source_of(module), source_of(target), options])
+    # The whole module, since a prompt is commonly a constant beside the function.
+    code = content_hash([source_of(module), source_of(target), redact_data(options)])
     return CallableRunner(target, model, code, call_options)
 
 
@@ -64,10 +66,9 @@ class CallableRunner(ModelRunner):
         self._first = first
         self._extras = [extra for extra in _FROM_THE_CASE if extra in list(declared)[1:]]
         own = [p for p in list(declared.values())[1:] if p.name not in _FROM_THE_CASE]
-        self._options = _checked(own, options, name)
+        self._options = _checked(own, options)
         self._tools_left_out = False
-        self.concurrency = getattr(function, "concurrency", self.concurrency)
-        for holder in (function, getattr(function, "__self__", None), inspect.getmodule(function)):
+        for holder in (function, getattr(function, "__self__", None)):
             remember_secrets_in(getattr(holder, "__dict__", {}))
 
     def describe(self) -> dict[str, Any]:
@@ -79,20 +80,11 @@ class CallableRunner(ModelRunner):
 
     async def complete(self, request: Request) -> Completion:
         call = self._call_for(request)
-        if self._is_async:
-            answer = call()
-        else:
-            answer = await asyncio.get_running_loop().run_in_executor(self._threads, _guard, call)
-        if inspect.isawaitable(answer):
-            answer = await answer
-        if isinstance(answer, str):
-            answer = Completion(answer)
-        if not (isinstance(answer, Completion) and isinstance(answer.text, str)):
-            raise ModelError(
-                f"{self._name} gave {type(answer).__name__}. Return a str, or a Completion of one."
-            )
-        # Half of a surrogate pair cannot be stored.
-        return msgspec.structs.replace(answer, text=answer.text.encode(errors="replace").decode())
+        answer = call() if self._is_async else await self._in_thread(call)
+        try:
+            return as_completion(await answer if inspect.isawaitable(answer) else answer)
+        except SystemExit as error:  # it would end the whole run
+            raise ModelError(describe_error(error)) from None
 
     def _call_for(self, request: Request) -> Callable[[], Any]:
         self._tools_left_out |= bool(request.tools) and "tools" not in self._extras
@@ -105,30 +97,22 @@ class CallableRunner(ModelRunner):
         return partial(self._function, first, **keywords)
 
 
-def _guard(call: Callable[[], Any]) -> Any:
-    """From a thread, one of these would hang the call and the other would end the run."""
-    try:
-        return call()
-    except (StopIteration, SystemExit) as error:
-        raise ModelError(describe_error(error)) from None
-
-
 def _construct(kind: type, options: Mapping[str, Any], name: str) -> Any:
-    checked = _checked(list(_parameters(kind).values()), options, name)
+    checked = _checked(list(_parameters(kind).values()), options)
     try:
         return kind(**checked)
     except Exception as error:
         raise InputError(f"cannot build {name}: {describe_error(error)}") from error
 
 
-def _checked(declared: list[_Parameter], options: Mapping[str, Any], name: str) -> dict[str, Any]:
+def _checked(declared: list[_Parameter], options: Mapping[str, Any]) -> dict[str, Any]:
     """`options`, checked against these parameters and converted to their types."""
 
     def collect(**checked: Any) -> dict[str, Any]:
         return checked
 
     collect.__signature__ = inspect.Signature(declared)  # type: ignore[attr-defined]
-    return build(collect, options, name)
+    return build(collect, options, "options")
 
 
 def _parameters(code: Callable[..., Any]) -> Mapping[str, _Parameter]:

@@ -1,4 +1,8 @@
-"""A model run in this process by transformers. Only `runner` may be imported without torch."""
+"""A model that transformers runs in this process.
+
+Before the run: `hub`, `opening`, `chat`, `generation` and `runner`, which import torch late.
+On the worker thread: `engine` feeds `drafts` to a `packed` batch, or else to a `padded` one.
+"""
 
 from evalkeel.runners.hf.runner import HFRunner
 

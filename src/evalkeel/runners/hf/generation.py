@@ -6,7 +6,7 @@ import msgspec
 
 from evalkeel.base.errors import InputError
 from evalkeel.base.hashing import content_hash
-from evalkeel.base.validation import Count, Positive
+from evalkeel.base.validation import Count, Frozen, Positive
 from evalkeel.runners.types import Request
 
 _DEFAULT_MAX_NEW_TOKENS = 512
@@ -14,7 +14,7 @@ _DEFAULT_MAX_NEW_TOKENS = 512
 Stop = Annotated[str, msgspec.Meta(min_length=1)]
 
 
-class Generation(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Generation(Frozen, frozen=True, kw_only=True):
     """The model's own generation_config.json sets none of these."""
 
     max_new_tokens: Count | None = None
@@ -52,6 +52,6 @@ class Generation(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
         return int(content_hash([self.seed, request]), 16) >> 1
 
     def describe(self) -> dict[str, Any]:
-        settings: dict[str, Any] = msgspec.to_builtins(self)
+        settings = {name: getattr(self, name) for name in Generation.__struct_fields__}
         del settings["max_tokens"]
         return settings | {"max_new_tokens": self.limit, "stop": list(self.stops)}

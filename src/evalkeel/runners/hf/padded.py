@@ -10,7 +10,7 @@ from transformers import GenerationConfig
 from evalkeel.runners.hf.drafts import Draft, extend_all
 
 # A batch's prompts are read in one pass, whose memory and time must stay bounded.
-_PROMPT_TOKENS_PER_SLOT = 64
+_PROMPT_TOKENS_PER_SLOT = 128
 _SHORTEST_SHARE = 0.5
 
 
