@@ -147,6 +147,7 @@ def _fault(event: yaml.Event, message: str) -> InputError:
 
 class _Dumper(yaml.SafeDumper):
     def represent_text(self, text: str) -> yaml.ScalarNode:
+        style: str | None
         # Quotes keep what `load` would read as a number, and the line breaks that YAML folds.
         if (
             _NUMBER.fullmatch(text)
@@ -160,7 +161,7 @@ class _Dumper(yaml.SafeDumper):
 
     def represent_number(self, number: float) -> yaml.ScalarNode:
         """As Python writes it, since `1.0e-07` would be read back as text."""
-        tag = self.resolve(yaml.ScalarNode, repr(number), (True, False))  # type: ignore[no-untyped-call]
+        tag = self.resolve(yaml.ScalarNode, repr(number), (True, False))
         return self.represent_scalar(tag, repr(number))
 
 

@@ -15,9 +15,9 @@ from evalkeel.suite.values import text
 
 NAMING = ("name", "version", "description")
 CASE_DEFAULTS = ("category", "difficulty", "tags", "tools", "evaluator_config")
-_PROMPT_PARTS = ("system", "template", "examples")
-_SYNONYMS = {"evaluator": "evaluator_config", "system_prompt": "system"}
-_KEYS = (*NAMING, *CASE_DEFAULTS, *_PROMPT_PARTS, *_SYNONYMS, "defaults")
+PROMPT_TEXTS = ("system", "template")
+SYNONYMS = {"evaluator": "evaluator_config", "system_prompt": "system"}
+_KEYS = (*NAMING, *CASE_DEFAULTS, *PROMPT_TEXTS, *SYNONYMS, "examples", "defaults")
 _FOR_OTHER_READERS = ("$schema", "metadata")
 
 
@@ -59,7 +59,7 @@ def _flattened(written: dict[str, Any]) -> dict[str, Any]:
     flat: dict[str, Any] = {}
     nested = convert(written.pop("defaults", None) or {}, dict[str, Any], "'defaults'")
     for key, value in (*written.items(), *nested.items()):
-        if (name := _SYNONYMS.get(key, key)) in flat:
+        if (name := SYNONYMS.get(key, key)) in flat:
             raise InputError(f"'{name}' is given twice. Remove one.")
         if value is not None:
             flat[name] = value
@@ -80,9 +80,7 @@ def _fill(header: Header, written: dict[str, Any]) -> None:
             header.faults.append(f"unknown key '{key}'. Did you mean '{meant}'?")
         else:
             header.unknown.append(key)
-    texts = {
-        key: _text(key, written[key]) for key in (*NAMING, "system", "template") if key in written
-    }
+    texts = {key: _text(key, written[key]) for key in (*NAMING, *PROMPT_TEXTS) if key in written}
     header.name, header.version = texts.get("name"), texts.get("version")
     header.description = texts.get("description", "")
     header.defaults = read_fields({key: written.get(key) for key in CASE_DEFAULTS})

@@ -1,7 +1,7 @@
 """Rows of public benchmarks as their makers publish them, told apart by their fields."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
@@ -139,11 +139,16 @@ _NATIVES = (
 )
 
 
-def recognise(row: Row) -> tuple[str | None, Row]:
-    """The benchmark that a row is from, if any, and the row with a case's own keys."""
+def recognise(row: Row, mapped: Collection[str]) -> tuple[str | None, Row]:
+    """The benchmark that a row is from, if any, and the row with a case's own keys.
+
+    `mapped` holds the keys to which `--map` gives another meaning.
+    """
     keys = row.keys()
     for native in _NATIVES:
-        if keys >= native.keys and (fields := native.translate(row)) is not None:
+        if not keys >= native.keys or any(key in mapped for key in native.used):
+            continue
+        if (fields := native.translate(row)) is not None:
             kept = {
                 f"metadata.{key}" if key in native.extras else key: value
                 for key, value in row.items()

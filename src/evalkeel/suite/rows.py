@@ -64,8 +64,7 @@ class RowReader:
             except (msgspec.DecodeError, RecursionError):
                 pass
             else:
-                blank = not case.category or case.reference == "" or case.group == ""
-                if case.prompt and not (blank or case.messages or case.tools or case.choices):
+                if _is_finished(case):
                     return case
         data = parse_json(row)
         if not isinstance(data, dict):
@@ -92,9 +91,8 @@ class RowReader:
 
     def _read_data(self, row: dict[str, Any]) -> EvalSample:
         in_cells = isinstance(row, Cells)
-        if not any(column in row for column in self._columns.values()) or self._only_renames():
-            native, row = recognise(row)
-            self.native = native or self.native
+        native, row = recognise(row, self._columns.values())
+        self.native = native or self.native
         layout = self._layout(tuple(row))
         faults = list(layout.faults)
         fields = self._defaults | _values(_written(row, layout, in_cells), faults)
@@ -115,10 +113,6 @@ class RowReader:
             raise InputError(*faults)
         return case
 
-    def _only_renames(self) -> bool:
-        """Whether `--map` leaves the question and its answer to a benchmark's own rules."""
-        return self._columns.keys().isdisjoint(("prompt", "reference", "id"))
-
     def _layout(self, keys: tuple[str, ...]) -> Layout:
         if (layout := self._layouts.get(keys)) is None:
             layout = lay_out(keys, self._columns)
@@ -133,6 +127,19 @@ class RowReader:
             if len(self._layouts) < _MOST_LAYOUTS:
                 self._layouts[keys] = layout
         return layout
+
+
+def _is_finished(case: EvalSample) -> bool:
+    """Whether reading the row field by field would change nothing and find no fault."""
+    return not (
+        not case.prompt.strip()
+        or case.id != case.id.strip()
+        or case.category != (case.category.strip() or None)
+        or "" in (case.reference, case.group, case.expected_pattern)
+        or case.messages
+        or case.tools
+        or case.choices
+    )
 
 
 def _written(row: dict[str, Any], layout: Layout, in_cells: bool) -> dict[str, Any]:
@@ -178,7 +185,7 @@ def read_fields(written: Mapping[str, Any]) -> dict[str, Any]:
 def _input_faults(case: EvalSample, layout: Layout) -> list[str]:
     if case.prompt and case.messages:
         return ["it has both 'prompt' and 'messages'. Keep one."]
-    if case.prompt or case.messages or case.response is not None:
+    if case.prompt.strip() or case.messages or case.response is not None:
         return []
     if "prompt" in layout.fields:
         return [f"its '{layout.fields['prompt']}' is empty. Fill it in, or remove the row."]

@@ -77,7 +77,7 @@ def _json_suite(file: io.TextIOWrapper) -> tuple[Header, list[Any]]:
         cases = document.pop(key)
         document = {name: parse_json(value) for name, value in document.items()}
         limits.check_depth(document)
-        is_list = memoryview(cases)[:1] == b"["
+        is_list = memoryview(cases)[0] == ord("[")
         document[key] = parse_json(cases, list[msgspec.Raw]) if is_list else None
     return _split(document)
 
@@ -113,7 +113,8 @@ def object_rows(items: Iterable[Any]) -> Rows:
 def _as_data(value: Any) -> Any:
     if hasattr(value, "tolist"):  # numpy and torch
         return value.tolist()
-    for kind, plain in ((Mapping, dict), (str, str), (Path, str), (float, float), (int, int)):
-        if isinstance(value, kind):
-            return plain(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, str | Path):
+        return str(value)
     raise TypeError(f"it holds a {type(value).__name__}")

@@ -38,7 +38,7 @@ INDEX = "index"
 """The name given to a table's first column when it has none, as when pandas wrote it."""
 
 _NESTING = ("metadata", "evaluator_config")
-_ORDINARY_WORDS = ("content", "contest", "preference", "deference", "inference", "tool", "message")
+_ORDINARY_WORDS = ("content", "contest", "preference", "inference", "evaluation", "tool", "message")
 _DECORATION = re.compile(r"[\s_\-*:\u200b\ufeff]+|(?<=.)\([^()]*\)\W*$")
 _OPTION = re.compile(r"(?:选项|option|choice)?([a-z])(?:选项)?")
 

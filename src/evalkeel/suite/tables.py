@@ -72,11 +72,12 @@ def table_rows(records: Iterable[Record], columns: Mapping[str, str], padded: bo
     if not head:
         return
     start = max(range(len(head)), key=lambda at: _likeness_to_header(head[at][1], columns))
+    rows: Iterable[Record]
     if not known_columns(head[start][1], columns) and _are_sums(head):
         header, rows = ["prompt", "reference"], map(_as_sum, chain(head, filled))
     else:
         header, head = head[start][1], head[start + 1 :]
-        rows = map(lambda record: record, chain(head, filled))
+        rows = chain(head, filled)
     names = _column_names(header, [cells for _, cells in head])
     # Some programs end every row with a separator.
     widths = {len(header), *(w for w, _ in Counter(len(c) for _, c in head).most_common(1))}

@@ -82,8 +82,9 @@ def _texts(value: Any) -> tuple[str, ...]:
 
 def _tags(value: Any) -> tuple[str, ...]:
     value = _structured(value)
-    tags = _TAG_SEPARATOR.split(value) if isinstance(value, str) else _texts(value)
-    return tuple(filter(None, map(str.strip, tags)))
+    if not isinstance(value, str):
+        return _texts(value)
+    return tuple(filter(None, map(str.strip, _TAG_SEPARATOR.split(value))))
 
 
 def _choices(value: Any) -> tuple[str, ...]:

@@ -1,0 +1,111 @@
+import gzip
+from pathlib import Path
+
+import pytest
+
+from evalkeel import InputError
+from evalkeel.base.documents import read_document, read_text
+from evalkeel.base.lines import LineFile
+
+
+def read(text, name="a.yaml"):
+    Path(name).write_text(text, "utf-8")
+    return read_document(Path(name))
+
+
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [
+        ("3", 3),
+        ("10_000", 10000),
+        ("0.70", 0.7),
+        ("1e-3", 0.001),
+        (".5", 0.5),
+        ("True", True),
+        ("no", False),
+        ("~", None),
+        ("001", "001"),
+        ("12:30", "12:30"),
+        ("2024-01-31", "2024-01-31"),
+        (".nan", ".nan"),
+        ("1e999", "1e999"),
+        ("'3'", "3"),
+        ("!!str 3", "3"),
+    ],
+)
+def test_yaml_gives_only_json_values(written, value):
+    found = read(f"key: {written}")["key"]
+    assert (found, type(found)) == (value, type(value))
+
+
+def test_versions_and_keys_stay_as_written():
+    assert read("model_version: 1.10\non: 1\n5: a") == {"model_version": "1.10", "on": 1, "5": "a"}
+
+
+def test_a_mapping_wins_over_what_it_merges():
+    document = read("base: &b {x: 1, y: 2}\nown: {y: 3, <<: *b}")
+    assert document["own"] == {"x": 1, "y": 3}
+
+
+ALIAS_BOMB = "k0: &k0 [a, a]\n" + "".join(
+    f"k{n}: &k{n} [{', '.join([f'*k{n - 1}'] * 9)}]\n" for n in range(1, 15)
+)
+ALIAS_CHAIN = "k0: &k0 [a]\n" + "".join(f"k{n}: &k{n} [*k{n - 1}]\n" for n in range(1, 1500))
+REFUSED = {
+    "line 3: the key 'a' appears twice": "a: 1\nb: 2\na: 3",
+    "not valid YAML on line 2": "a: 1\n\tb: 2",
+    "tag .* is not read": "a: !!python/name:os.getcwd",
+    "a key must be text": "a: {{ prompt }}",
+    "second document": "a: 1\n---\nb: 2",
+    "define '&a' before": "a: &a [*a]",
+    "aliases expand past": ALIAS_BOMB,
+    "64 levels": ALIAS_CHAIN,
+    "line 1: it is nested": "[" * 100_000,
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_bad_yaml_is_refused_with_its_cause(message):
+    with pytest.raises(InputError, match=rf"a\.yaml: .*{message}"):
+        read(REFUSED[message])
+
+
+@pytest.mark.parametrize("depth", [100, 100_000])
+def test_deep_json_is_refused(depth):
+    with pytest.raises(InputError, match="64 levels"):
+        read("[" * depth + "]" * depth, "a.json")
+
+
+def test_bad_json_is_placed():
+    with pytest.raises(InputError, match=r"line 3 \(trailing comma"):
+        read('{\n"a": 1,\n}', "a.json")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gb18030"])
+@pytest.mark.parametrize("text", ["面积 5m²\n", "是否", "好😀\x1b[0m ¶¶¶ \n" * 90_000], ids=len)
+def test_text_is_the_same_in_each_encoding(text, encoding):
+    Path("a.txt").write_bytes(text.replace("\n", "\r\n").encode(encoding))
+    assert read_text(Path("a.txt")) == text
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (gzip.compress(b"a" * (40 << 20)), "250 times"),
+        (gzip.compress(b"a: 1")[:-9], "cut short"),
+        (b"a: 1", "not gzip"),
+        (gzip.compress(b"\xff\x00\xff"), "--encoding"),
+    ],
+    ids=["bomb", "cut", "plain", "binary"],
+)
+def test_bad_gzip_is_refused(data, message):
+    Path("a.yaml.gz").write_bytes(data)
+    with pytest.raises(InputError, match=message):
+        read_document(Path("a.yaml.gz"))
+
+
+def test_lines_come_back_in_order_and_by_number():
+    lines = [b"x" * (n * 7919 % 100_000) + b"\n" for n in range(300)]
+    kept = LineFile.spool(lines)
+    assert list(kept) == lines
+    assert [kept[299], kept[0]] == [lines[299], lines[0]]
