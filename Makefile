@@ -9,7 +9,7 @@ demo: $(VENV)/.demo
 	$(BIN)/evalkeel demo
 
 test: $(VENV)/.test
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .

@@ -17,7 +17,9 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     for name in list(os.environ):
-        if name.endswith(("_API_KEY", "_BASE_URL")) or name.startswith("GITHUB_"):
+        if name.endswith(("_API_KEY", "_BASE_URL")) or name.startswith(
+            ("GITHUB_", "OLLAMA_", "ANTHROPIC_", "AZURE_", "OPENAI_")
+        ):
             monkeypatch.delenv(name)
     yield tmp_path
     for name, module in list(sys.modules.items()):

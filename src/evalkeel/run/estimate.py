@@ -53,5 +53,7 @@ def estimate(plan: Plan, meta: RunMeta) -> Estimate:
 
 def _priced(client: ModelClient, input_tokens: int, output_tokens: int) -> Usage:
     price = client.meter.price
-    cost = cost_of(Usage(input_tokens, output_tokens), price) if price else None
+    cost = (
+        cost_of(Usage(input_tokens, output_tokens), price.for_call(input_tokens)) if price else None
+    )
     return Usage(input_tokens, output_tokens, cost=cost)

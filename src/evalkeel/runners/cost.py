@@ -65,7 +65,8 @@ class Meter:
             self.typical_output_tokens = (self.typical_output_tokens + usage.output_tokens) // 2
         if self.price is None:
             return usage
-        cost = cost_of(usage, self.price) if usage.cost is None else usage.cost
+        price = self.price.for_call(usage.input_tokens or 0)
+        cost = cost_of(usage, price) if usage.cost is None else usage.cost
         if self._budget:
             # A server that reports no usage must not slip past the budget.
             guess = Usage(estimate_tokens(request.text), estimate_tokens(answer.text))

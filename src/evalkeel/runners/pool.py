@@ -62,6 +62,14 @@ class ModelPool:
             )
         return self._client("judge", name)
 
+    def adopt(self, runner: ModelRunner, spec: ModelSpec) -> ModelClient:
+        """A client for an evaluator's own kind of runner. Equal specs share the first one."""
+        key = type(runner).__name__, content_hash(spec)
+        if key not in self._clients:
+            runner.prepare()
+            self._clients[key] = ModelClient(runner, spec, self._budget)
+        return self._clients[key]
+
     def stop(self, reason: str) -> None:
         for client in self._clients.values():
             client.stop(reason)

@@ -24,6 +24,10 @@ class Price(Frozen, frozen=True, kw_only=True):
     cached_input: Dollars | None = None
     cache_write: Dollars | None = None
 
+    def for_call(self, input_tokens: int) -> "Price":
+        """The price of one call. A list price may depend on its length and its hour."""
+        return self
+
 
 class ModelSpec(Frozen, frozen=True, kw_only=True):
     model: str

@@ -1,0 +1,10 @@
+import pytest
+
+
+@pytest.mark.slow
+def test_a_real_regression_is_caught_and_explained(cli):
+    outcome = cli("demo", "--json")
+    base, new, comparison = outcome.lines
+    assert (outcome.status, comparison["verdict"]) == (0, "regressed")
+    assert base["accuracy"] > 0.5 > new["accuracy"]
+    assert "cut off" in comparison["summary"]["en"]
