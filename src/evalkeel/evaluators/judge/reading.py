@@ -1,4 +1,4 @@
-"""Find the verdict in a judge's reply. When in doubt there is none, and the judge is asked again."""
+"""Find the verdict in a judge's reply. In doubt there is none, so that it is asked again."""
 
 import json
 import re
@@ -62,12 +62,13 @@ class _Mention(NamedTuple):
 
 
 def read_verdict(reply: str, scale: Scale, answer: str = "") -> Reading:
-    """The last verdict of the clearest form, leaving out those that `answer` could have supplied."""
+    """The last verdict of the clearest form, except those that `answer` could have supplied."""
     reply = split_reasoning(reply)[0].strip()
     objects, prose = _take_objects(reply)
     prose = _plain(prose)
     forms = _forms(scale)
-    if not objects and (alone := forms.alone.fullmatch(prose)):
+    # A bare number is no quotation, even where the answer is that number.
+    if "[[" not in prose and (alone := forms.alone.fullmatch(prose)):
         return _checked(_mention(alone), scale, reply)
     in_objects = [
         mention._replace(source=source)

@@ -11,6 +11,7 @@ import sysconfig
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from evalkeel.evaluators.unit_test import seccomp
 from evalkeel.evaluators.unit_test.sandbox import (
@@ -71,8 +72,8 @@ class Bubblewrap:
             with ExitStack() as stack:
                 rules, secret = _pipe(self._filter, stack), _pipe(token.encode(), stack)
                 order = [*self._programs, job._asdict(), secret, READY]
-                given = _memory_file(marshal.dumps(order), stack)
-                output = _memory_file(b"", stack)
+                given = _scratch_file(marshal.dumps(order), stack)
+                output = _scratch_file(b"", stack)
                 python = [str(self._python), "-S", "-P", "-c", _BOOT]
                 with subprocess.Popen(
                     [*self._command, "--seccomp", str(rules), *python],
@@ -116,9 +117,8 @@ def _pipe(content: bytes, stack: ExitStack) -> int:
     return reading
 
 
-def _memory_file(content: bytes, stack: ExitStack) -> int:
-    descriptor = os.memfd_create("evalkeel")
-    stack.callback(os.close, descriptor)
+def _scratch_file(content: bytes, stack: ExitStack) -> int:
+    descriptor = stack.enter_context(TemporaryFile()).fileno()  # noqa: SIM115
     os.pwrite(descriptor, content, 0)
     return descriptor
 

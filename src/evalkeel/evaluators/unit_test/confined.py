@@ -2,7 +2,6 @@
 
 import _signal  # type: ignore[import-not-found]
 import os
-import resource
 import sys
 
 TYPE_CHECKING = False
@@ -12,11 +11,14 @@ if TYPE_CHECKING:
 
 
 def start(run: "Callable[..., None]", job: "dict[str, Any]", token_pipe: int, ready: bytes) -> None:
+    import resource  # Windows has none.
+
     seconds = int(job["timeout"]) + 2
     for limit, value in (
         (resource.RLIMIT_CPU, seconds),
         (resource.RLIMIT_AS, job["memory_bytes"]),
         (resource.RLIMIT_FSIZE, job["output_bytes"]),
+        (resource.RLIMIT_NPROC, 256),
         (resource.RLIMIT_NOFILE, 64),
         (resource.RLIMIT_CORE, 0),
     ):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from textwrap import dedent, indent
 from typing import NamedTuple
 
-from evalkeel.evaluators.unit_test.syntax import compiles, parse, unix_lines
+from evalkeel.evaluators.unit_test.syntax import compiles, parse, syntax_error, unix_lines
 
 _FENCE = re.compile(r"(?:^[ \t]*|(?<=[:：])[ ]?)(?P<bar>`{3,}|~{3,})[ ]?(?P<info>[^`\n]*)$")
 _PYTHON = re.compile(r"(?:py(?:thon)?[\d.]*\b.*)?", re.IGNORECASE)
@@ -47,7 +47,7 @@ def extract_code(answer: str, function: str | None, starter: str = "") -> Code |
         chosen = defining[-1]
         if starter and _is_indented(chosen) and (code := _continuation(chosen, starter, function)):
             return code
-        text = _without_prose(dedent(chosen))
+        text = _without_prose(dedent(chosen)) or dedent(chosen)
         # Drafts count too, since a correction often leaves out their imports.
         helpers = [part for block in blocks if block is not chosen for part in _definitions(block)]
         return Code(text, rule, text, (_alone(starter), *helpers))
@@ -92,8 +92,7 @@ def _continuation(text: str, starter: str, function: str | None) -> Code | None:
     margin = _next_margin(starter)
     forms = [text] if _is_indented(text) else []
     for body in (*forms, indent(dedent(text), margin), margin + text):
-        program = _without_prose(head + body, keep=len(head))
-        if compiles(program):
+        if program := _without_prose(head + body, keep=len(head)):
             return Code(program[len(head) :], "continues the starter", program)
     return Code(text, "continues the starter", head + text) if forms else None
 
@@ -108,24 +107,19 @@ def _next_margin(starter: str) -> str:
     return last[: len(last) - len(last.lstrip())] + ("    " if last.endswith(":") else "")
 
 
-def _without_prose(text: str, keep: int = 0) -> str:
-    """The code between the sentences around it; the text itself if no cut makes it compile."""
-    if compiles(text):
-        return text
-    start = None if keep else _CODE_START.search(text)
+def _without_prose(text: str, keep: int = 0) -> str | None:
+    """The code between the sentences around it, if that compiles. `keep` characters are code."""
+    start = None if keep or compiles(text) else _CODE_START.search(text)
     code = text[start.start() :] if start else text
     for _ in range(_MOST_CUTS):
-        try:
-            parse(code)
-        except SyntaxError as error:
-            lines, faulty = code.split("\n"), (error.lineno or 1) - 1
-            line = "".join(lines[faulty : faulty + 1])
-            code = "\n".join(lines[:faulty])
-            if _is_indented(line) or _CODE_START.match(line) or len(code.rstrip()) <= keep:
-                break
-        else:
+        if not (error := syntax_error(code)):
             return code
-    return text
+        lines, faulty = code.split("\n"), (error.lineno or 1) - 1
+        line = "".join(lines[faulty : faulty + 1])
+        code = "\n".join(lines[:faulty])
+        if _is_indented(line) or _CODE_START.match(line) or len(code.rstrip()) <= keep:
+            break
+    return None
 
 
 def _alone(starter: str) -> str:

@@ -9,7 +9,6 @@ imports only what is built into Python.
 import builtins
 import sys
 from _operator import call
-from _thread import _count
 from itertools import islice, starmap
 
 TYPE_CHECKING = False
@@ -23,7 +22,6 @@ _PLAIN = frozenset({bool, int, float, complex, str, bytes, type(None)})
 _CONTAINERS = (list, tuple, set, frozenset)
 _UNLIKELY = (object(), -982_451_653, "\0?", [-982_451_653])
 _MOST_VALUES_CHECKED = 1000
-_MOST_THREADS = 32
 
 
 class Tampering(BaseException):
@@ -56,10 +54,10 @@ def _forbid_introspection() -> None:
     def hook(event: str, _: object) -> None:
         if event.startswith(("gc.get_", "ctypes.", "sys.settrace", "sys.setprofile", "sys.monit")):
             raise RuntimeError(f"{event} is not allowed in the sandbox")
-        if event.startswith("_thread.start") and _count() >= _MOST_THREADS:
-            raise RuntimeError("too many threads")
 
     sys.addaudithook(hook)
+    # doctest calls it in passing, and right code often ends by running doctest.
+    sys.settrace = lambda _: None
 
 
 class _Scope(dict):  # type: ignore[type-arg]
@@ -148,6 +146,8 @@ class _Trial:
             what = "the code exited before the tests had finished"
         elif isinstance(error, MemoryError):
             what = "the code went over the memory limit"
+        elif isinstance(error, ModuleNotFoundError):
+            what = f"{error}: the sandbox has only Python's standard library"
         elif isinstance(error, Tampering):
             what = str(error)
         else:

@@ -1,0 +1,1 @@
+"""Similarity of meaning, by a local model or an embeddings endpoint."""

@@ -1,0 +1,31 @@
+import asyncio
+from importlib.util import find_spec
+
+import pytest
+
+from evalkeel.base.errors import InputError
+from evalkeel.evaluators.unit_test.evaluator import UnitTest
+from evalkeel.runners.pool import ModelPool
+from evalkeel.runners.types import Completion
+from evalkeel.suite.case import EvalSample
+from tests.support.needs import missing
+
+
+@pytest.fixture
+def sandbox():
+    return "auto"
+
+
+@pytest.fixture
+def verdict(sandbox):
+    def run(answer, tests="assert double(2) == 4", test_function="double", **options):
+        if sandbox == "wasm" and not find_spec("eryx"):
+            pytest.skip("needs the sandbox extra, on Python 3.12 or later")
+        evaluator = UnitTest(test_function=test_function, tests=tests, sandbox=sandbox, **options)
+        try:
+            evaluator.prepare(ModelPool())
+        except InputError as error:
+            missing(f"a sandbox: {error}")
+        return asyncio.run(evaluator.evaluate(EvalSample(), Completion(answer)))
+
+    return run

@@ -1,0 +1,177 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from evalkeel.base.errors import InputError
+from evalkeel.evaluators.unit_test.evaluator import UnitTest
+from evalkeel.evaluators.unit_test.extraction import extract_code
+from tests.support.files import read_rows, write_jsonl
+
+RIGHT = "def double(n):\n    return n * 2\n"
+WRONG = "def double(n):\n    return n + 1\n"
+STARTER = 'from operator import mul\n\n\ndef double(n):\n    """Twice n."""\n'
+
+
+def fenced(code, language="python"):
+    return f"```{language}\n{code}```\n"
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        RIGHT,
+        RIGHT.replace("\n", "\r\n"),
+        f"First try:\n{fenced(WRONG)}That is off. Mended:\n{fenced(RIGHT)}",
+        fenced(RIGHT)
+        + "用法：\n"
+        + fenced("x = double(int(input()))\nprint(x)\n")
+        + fenced("4\n", "text"),
+        fenced("TWO = 2\nfrom operator import mul\n") + fenced("double = lambda n: mul(n, TWO)\n"),
+        f"代码如下：```python\n{RIGHT.rstrip()}```\n就是这样。",
+        f"```py\n{RIGHT}",
+        "1. Write it:\n   ~~~\n   def double(n):\n       return n * 2\n   ~~~",
+        f"Sure, here it is.\n\n{RIGHT}\nIt multiplies by two.",
+        'def double(n):\n    """Use:\n    ```\n    double(1)\n    ```\n    """\n    return n * 2',
+        f'{RIGHT}if __name__ == "__main__":\n    print(double(int(input())))',
+        f"{RIGHT}import doctest\ndoctest.testmod()",
+        "def sum(a, b):\n    return a + b\ndef double(n):\n    return sum(n, n)",
+        f"from dataclasses import dataclass\n@dataclass\nclass A:\n    x: 'int'\n{RIGHT}",
+    ],
+)
+def test_finds_the_code(verdict, answer):
+    assert verdict(answer).detail["reason"] == "the tests passed"
+
+
+def test_the_last_definition_counts_even_if_a_draft_was_right(verdict):
+    result = verdict(fenced(RIGHT) + "Or better:\n" + fenced(WRONG))
+    assert (result.score, result.extracted) == (0, WRONG.strip())
+    assert result.detail["failed_test"] == "assert double(2) == 4"
+    assert result.detail["reason"] == "AssertionError (the last call gave 3)"
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "    return mul(n, 2)\n",
+        "return mul(n, 2)",
+        "m = mul(n, 2)\n    return m",
+        fenced("    return mul(n, 2)\n"),
+        "    return mul(n, 2)\n```\nThat is all.",
+        "    def double(m):\n        return m + m\n    return double(n)",
+        fenced("from __future__ import annotations\ndef double(n):\n    return mul(n, 2)\n"),
+    ],
+)
+def test_an_answer_may_continue_or_restate_the_starter(verdict, answer):
+    assert verdict(answer, starter=STARTER).score == 1
+
+
+def test_methods_continue_a_class(verdict):
+    answer = "    def double(self, n):\n        return n * 2"
+    assert verdict(answer, "assert Sums().double(2) == 4", starter="class Sums:\n").score == 1
+
+
+def test_an_answer_without_code_is_flagged(verdict):
+    result = verdict("Multiply it by two.")
+    assert (result.score, result.flags) == (0, ("no_answer",))
+
+
+def test_a_syntax_error_is_the_codes_fault(verdict):
+    result = verdict(fenced("def double(n)\n    return n * 2\n"))
+    assert result.score == 0 and "SyntaxError" in result.detail["reason"]
+
+
+UNITTEST = """\
+import unittest
+class Doubling(unittest.TestCase):
+    def setUp(self):
+        self.n = 2
+    def test_it(self):
+        with self.subTest():
+            self.assertEqual(double(self.n), 4)
+"""
+
+
+@pytest.mark.parametrize(
+    "tests",
+    [
+        ("assert double(1) == 2", "assert double(2) == 4, f'得到 {double(2)}'"),
+        "def check(candidate):\n    assert candidate(2) == 4",
+        "def check(f):\n    assert f(2) == 4\ncheck(double)",
+        "def test_one():\n    assert double(1) == 2\ndef test_two():\n    assert double(2) == 4",
+        "async def test_it():\n    assert double(2) == 4",
+        "def verify():\n    assert double(2) == 4\ndef main():\n    verify()",
+        "if __name__ == '__main__':\n    assert double(2) == 4",
+        "from solution import double\nassert len('四个汉字') == double(2)",
+        "class TestIt:\n    def test_it(self):\n        assert double(2) == 4",
+        UNITTEST,
+        UNITTEST + "unittest.main()",
+        UNITTEST + "unittest.TextTestRunner().run(Doubling('test_it'))",
+    ],
+)
+def test_tests_of_every_style_really_run(verdict, tests):
+    assert (verdict(RIGHT, tests).score, verdict(WRONG, tests).score) == (1, 0)
+
+
+def test_the_answer_can_use_a_class_that_the_tests_define(verdict):
+    tests = "class Box:\n    size = 4\nassert double(2).size == 4"
+    assert verdict("def double(n):\n    return Box()", tests).score == 1
+
+
+@pytest.mark.parametrize(
+    ("tests", "message"),
+    [
+        ("", "no tests"),
+        ((), "no tests"),
+        ("double(2) == 4", "assert nothing"),
+        ("def verify():\n    assert double(2) == 4", "assert nothing"),
+        ("assert (double(2) == 4, 'twice')", "always true"),
+        ("assert triple(2) == 6", "never use 'double'"),
+        ("assert double(2 == 4", "not Python"),
+        ("def test_it(a, b):\n    assert double(a) == b", "nothing calls"),
+        ("import pytest\nassert double(2) == pytest.approx(4)", "standard library"),
+    ],
+)
+def test_tests_that_could_not_run_or_fail_are_refused(tests, message):
+    with pytest.raises(InputError, match=message):
+        UnitTest(test_function="double", tests=tests)
+
+
+def coding_suite(**fields):
+    config = {"method": "unit_test", "test_function": "double", "tests": ["assert double(2) == 4"]}
+    return write_jsonl(
+        "code.jsonl", [{"prompt": "Double it.", "evaluator_config": config | fields}]
+    )
+
+
+def test_a_run_scores_each_repeat(verdict, cli, server):
+    verdict(RIGHT)
+    answers = iter([fenced(RIGHT), fenced(WRONG)])
+    server.reply = lambda call: next(answers)
+    model = ["--model", "openai:m", "--base-url", server.url]
+    report = cli("run", coding_suite(), *model, "--repeats", 2, "--json").json
+    assert sorted(row["score"] for row in read_rows(report["run_id"])) == [0, 1]
+
+
+def test_without_a_sandbox_no_model_is_called(server):
+    command = [sys.executable, "-m", "evalkeel", "run", coding_suite(sandbox="bubblewrap")]
+    done = subprocess.run(
+        [*command, "--model", "openai:m", "--base-url", server.url],
+        env=os.environ | {"PATH": ""},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 2 and "bubblewrap" in done.stderr and not server.calls
+
+
+PIECES = ["```", "python", "\n", "\r", "    ", "def double(n):", "return n", "(", "'", "好", "\0"]
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.lists(st.sampled_from(PIECES)).map("".join), st.sampled_from(["", STARTER]))
+def test_extraction_takes_any_text(answer, starter):
+    if code := extract_code(answer, "double", starter):
+        assert code.program.endswith(code.text)
