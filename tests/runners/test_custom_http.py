@@ -111,6 +111,12 @@ def test_an_error_inside_http_200(server, api):
     assert error.failure is Failure.PASSING and "系统繁忙" in str(error)
 
 
+@pytest.mark.parametrize("code", [0, "0", 200, "OK", None])
+def test_a_code_that_means_success(server, api, code):
+    server.reply = raw_reply({"code": code, "data": [{"text": "ok"}]})
+    assert ask(api(paths={"error": "code"})).text == "ok"
+
+
 def test_a_path_that_never_matches_stops_the_run(api):
     runner = api(answer_path="data.reply")
     errors = [error_of(runner) for _ in range(10)]

@@ -39,6 +39,8 @@ def gemini_quota(quota):
         (500, b"[" * 100_000, PASSING),
         (429, error("Rate limit reached. See /account/billing", code="rate_limit"), THROTTLED),
         (429, b"", THROTTLED),
+        (429, error("Slow down, or reduce the input length"), THROTTLED),
+        (429, error("Quota exceeded for metric: requests, limit: 0"), FATAL),
         (429, error("Allocated quota exceeded", code="insufficient_quota"), THROTTLED),
         (429, gemini_quota("GenerateRequestsPerMinutePerProject"), THROTTLED),
         (429, gemini_quota("GenerateRequestsPerDayPerProject"), FATAL),
@@ -124,6 +126,12 @@ def test_retry_after_as_a_date_or_in_the_body(server):
 def test_the_services_own_advice_wins(server, status, advice, failure):
     server.reply = raw_reply(error(), status, {"x-should-retry": advice})
     assert error_of(OpenAIRunner("m", server.url)).failure is failure
+
+
+@pytest.mark.parametrize("prompt", ["卡里余额不足怎么办", "What is a content_filter?"])
+def test_a_prompt_that_an_error_quotes_does_not_decide_its_meaning(server, prompt):
+    server.reply = raw_reply({"detail": [{"msg": "Field required", "input": prompt}]}, 422)
+    assert error_of(OpenAIRunner("m", server.url), prompt).failure is CASE
 
 
 def test_dashscope_calls_its_token_rate_a_quota(server):

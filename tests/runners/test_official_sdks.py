@@ -184,9 +184,10 @@ def test_anthropic_request_and_reply(server, anthropic_sdk):
         tools=[{"name": "weather", "description": "查天气", "input_schema": WEATHER["parameters"]}],
         stop_sequences=["。"],
         extra_body={"temperature": 0},
+        extra_headers={"anthropic-version": "2023-06-01"},
     )
     ours = ask(AnthropicRunner("m", server.origin, stop="。"), Request(TOOL_TURNS, (WEATHER,)))
-    assert_same_request(server, "Authorization", "anthropic-version")
+    assert_same_request(server, "anthropic-version")
     assert server.calls[1].headers["x-api-key"] == KEY
     assert_same_as_anthropic(ours, theirs)
 

@@ -47,7 +47,16 @@ def test_short_prompts_through_v1_are_asked_once(server):
     assert sorted(call.path for call in server.calls if call.path.startswith("/api")) == [
         "/api/ps",
         "/api/tags",
+        "/api/version",
     ]
+
+
+@pytest.mark.parametrize(("version", "notes"), [("0.9.6", 1), ("0.24.0", 0), ("0.0.0", 0)])
+def test_a_server_too_old_to_refuse_a_long_prompt_is_noted(server, version, notes):
+    server.reply = lambda call: {"done": True} if call.body else {"version": version}
+    runner = OllamaRunner("m", server.origin)
+    ask(runner)
+    assert len(runner.notes()) == notes
 
 
 def test_a_gateway_that_hides_the_native_api_is_noted(server):

@@ -21,6 +21,7 @@ pytestmark = pytest.mark.slow
 MODELFILE = """FROM ./weights
 SYSTEM You are a helpful AI assistant named SmolLM, trained by Hugging Face
 PARAMETER num_ctx 256
+PARAMETER num_thread 1
 """
 QUESTION = "What is the capital of France?"
 FILLER = "One more line of notes. "

@@ -11,6 +11,8 @@ from evalkeel.runners.http_runner import calls_in, inline_image, text_of
 from evalkeel.runners.types import Completion, Request
 from evalkeel.suite.case import Message
 
+# Later versions take no temperature. The maker keeps each version working as it was.
+_API_VERSION = "2023-06-01"
 # Past this, the maker's own client refuses to wait for a reply that is not streamed.
 _MOST_TOKENS_UNSTREAMED = 21_333
 _SYSTEM_ROLES = ("system", "developer")
@@ -33,11 +35,10 @@ class AnthropicRunner(ChatApiRunner):
             self._note("seed", "seed is not sent, because this API has no such setting")
 
     def _headers(self, key: str | None) -> dict[str, str]:
-        # The maker's client sends a key as a bearer token; copies of the API want x-api-key.
-        credentials = super()._headers(key) | ({"x-api-key": key} if key else {})
+        credentials = {"x-api-key": key} if key else {}
         if not (key or self.api_key_env):
             credentials = super()._headers(read_key("ANTHROPIC_AUTH_TOKEN"))
-        return {"anthropic-version": "2023-06-01", **credentials}
+        return {"anthropic-version": _API_VERSION, **credentials}
 
     def _wire_settings(self) -> Body:
         settings = super()._wire_settings()

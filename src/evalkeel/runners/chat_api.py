@@ -31,6 +31,7 @@ _REFUSAL = (
     r"|extra_forbidden|cannot both|only (be set to |the default |1\b)|不支持"
 )
 _NEEDS_STREAM = re.compile(r"only supports? stream|non-streaming calls", re.IGNORECASE)
+_ABOUT_THE_CASE = re.compile(r"(prompt|input) tokens|tokens in the (prompt|messages)")
 _CONTEXT_LENGTH = re.compile(r"maximum context length is (\d{1,9})")
 
 
@@ -183,5 +184,7 @@ def _blames_setting(error: ServiceError, settings: Mapping[str, Any]) -> bool:
         context = _CONTEXT_LENGTH.search(error.words)
         limit = next((settings[name] for name in _OTHER_NAME if name in settings), None)
         return bool(context and isinstance(limit, int) and limit >= int(context[1]))
+    if error.says(_ABOUT_THE_CASE):
+        return False
     leading_word = re.match(r"\W*(\w*)", error.words)
     return (error.param or (leading_word and leading_word[1])) in settings

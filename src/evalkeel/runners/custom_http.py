@@ -8,7 +8,7 @@ import msgspec
 
 from evalkeel.base.errors import InputError
 from evalkeel.base.redaction import remember_secrets_in
-from evalkeel.base.validation import Count, Frozen, Share
+from evalkeel.base.validation import Count, Frozen, Share, convert
 from evalkeel.runners.body_template import BodyTemplate, JsonPath, as_text
 from evalkeel.runners.http import Endpoint, decode_reply
 from evalkeel.runners.http_address import join_url
@@ -21,6 +21,7 @@ from evalkeel.runners.types import Completion, Failure, ModelError, Request, Usa
 _SETTINGS = ("temperature", "top_p", "max_tokens", "seed")
 _PLACES = ("prompt", "system", "history", "messages", "tools", "model", "repeat", "uuid")
 _MISSES_OF_WRONG_PATH = 10
+_FINE = ("0", "200", "ok", "success")
 _DECODER = msgspec.json.Decoder()
 _ABSENT = object()
 
@@ -59,7 +60,7 @@ class CustomHttpRunner(HttpRunner):
         self._settings = {n: value for n in _SETTINGS if (value := getattr(self, n)) is not None}
         self._template = BodyTemplate(self.body, (*_PLACES, *_SETTINGS))
         self._check_places()
-        paths = msgspec.structs.asdict(self.paths)
+        paths = msgspec.structs.asdict(convert(self.paths, ReplyPaths, "paths"))
         self._paths = {name: JsonPath(path) for name, path in paths.items() if path}
         self._answer_path = JsonPath(self.answer_path) if self.answer_path else None
         self._misses: int | None = 0
@@ -165,7 +166,9 @@ class _PathStream(ReplyStream[Any]):
             for name, path in self._paths.items():
                 if value := path.find(event):
                     self._found.setdefault(name, []).append(value)
-            if "error" in self._found:
+            if (errors := self._found.pop("error", None)) and as_text(
+                errors[0]
+            ).lower() not in _FINE:
                 raise ServiceError.inside_reply(event)
         self.finished = self.finished or "finish_reason" in self._found
 

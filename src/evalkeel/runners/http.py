@@ -120,7 +120,7 @@ class Endpoint:
         except Exception as error:
             raise self._connection_failure(error) from None
         raise ServiceError.from_reply(
-            response.status, b"".join(chunks), response.headers, self.name
+            response.status, b"".join(chunks), response.headers, self.name, body or b""
         )
 
     def _connection_failure(self, error: Exception) -> Exception:

@@ -36,11 +36,12 @@ _FILTERED = _any_of(
 _TOO_LONG = _any_of(
     r"context[ _](length|size|window|limit)|maximum model length",
     r"(prompt|input) is too long|input (length|token count)",
-    r"Request too large",  # more tokens than a whole minute's allowance
 )
+_OVER_A_MINUTES_TOKENS = _any_of(r"Request too large")
 _NO_QUOTA = _any_of(
     r"insufficient_quota|(spend|usage)_limit_exceeded|credit[ _]balance|billing_(error|hard_limit)",
     r"Arrearage|FreeTierOnly|Free allocated quota",  # DashScope
+    r"limit: 0\b(?!\.\d)",  # Gemini, for a model that the plan leaves out
     r"exceeded_current_quota|insufficient (balance|credits)|余额不足",
 )
 # DashScope also answers `insufficient_quota` when only the minute's tokens are used up.
@@ -64,9 +65,15 @@ class ServiceError(ModelError):
     """An error that the service itself reported, by its status or inside a reply."""
 
     def __init__(
-        self, status: int, document: Any, headers: Mapping[str, str], heading: str
+        self,
+        status: int,
+        document: Any,
+        headers: Mapping[str, str],
+        heading: str,
+        sent: bytes = b"",
     ) -> None:
         self.status = status
+        self._sent = sent
         self._fields = _error_fields(document)
         self.words = _message(self._fields) or _as_text(document)
         """The service's own message, which may hold a secret."""
@@ -80,7 +87,7 @@ class ServiceError(ModelError):
 
     @classmethod
     def from_reply(
-        cls, status: int, body: bytes, headers: Mapping[str, str], url: str
+        cls, status: int, body: bytes, headers: Mapping[str, str], url: str, sent: bytes
     ) -> "ServiceError":
         document: Any = body.decode(errors="replace")
         with suppress(ValueError, RecursionError):
@@ -88,7 +95,7 @@ class ServiceError(ModelError):
         request_id = headers.get("x-request-id") or headers.get("request-id")
         heading = f"HTTP {status} from {url}"
         heading += f" (request {excerpt(request_id)})" if request_id else ""
-        return cls(status, document, headers, heading)
+        return cls(status, document, headers, heading, sent)
 
     @classmethod
     def inside_reply(cls, error: Any) -> "ServiceError":
@@ -114,10 +121,12 @@ class ServiceError(ModelError):
 
     @property
     def too_long(self) -> bool:
-        return self.says(_TOO_LONG)
+        return self.says(_OVER_A_MINUTES_TOKENS if self.status == 429 else _TOO_LONG)
 
     def says(self, pattern: re.Pattern[str]) -> bool:
-        return bool(pattern.search(self._everything))
+        """Errors often quote the request, and a case about a low balance is no empty account."""
+        found = {match[0] for match in pattern.finditer(self._everything)}
+        return any(words.encode() not in self._sent for words in found)
 
     def treated_as(self, failure: Failure, remedy: str = "") -> ModelError:
         """The same error, for a runner that knows better what it means."""

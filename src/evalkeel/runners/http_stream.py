@@ -12,6 +12,7 @@ from evalkeel.runners.types import Completion, Failure, ModelError
 
 Event = TypeVar("Event")
 
+_START = re.compile(rb"\s*(data|event|id|retry|):|\s*$")
 _DATA_FIELD = re.compile(rb"\ndata: ?(.+)")
 _END_MARK = b"[DONE]"
 
@@ -45,25 +46,26 @@ class ReplyStream(ABC, Generic[Event]):
         searched = max(0, len(self._pending) - 1)
         self._pending += chunk.replace(b"\r", b"")
         end = self._pending.rfind(self.separator, searched)
-        if end >= 0 and self._take_block(bytes(self._pending[:end])):
+        if end >= 0 and self._is_stream():
+            self._take_block(bytes(self._pending[:end]))
             del self._pending[:end]
 
     def close(self) -> Completion | bytes:
         """The answer, or the whole body of a server that did not stream after all."""
-        rest = bytes(self._pending)
-        if not (self._take_block(rest) or self._has_events):
-            return rest
-        if not self.finished:
+        if not self._is_stream():
+            return bytes(self._pending)
+        self._take_block(bytes(self._pending))
+        if not (self.finished and self._has_events):
             raise ModelError("the stream ended before the answer did", Failure.PASSING)
         return self.answer()
 
-    def _take_block(self, block: bytes) -> bool:
-        """Take the events in `block`, and say whether it may be discarded."""
-        is_sse = self.separator == b"\n\n"
-        if is_sse and not self._has_events and block.lstrip().startswith((b"{", b"[")):
-            return False
-        if not (payloads := _DATA_FIELD.findall(b"\n" + block) if is_sse else [block.strip()]):
-            return self._has_events or block.lstrip().startswith(b":")
+    def _is_stream(self) -> bool:
+        return self.separator == b"\n" or self._has_events or bool(_START.match(self._pending))
+
+    def _take_block(self, block: bytes) -> None:
+        payloads = [block] if self.separator == b"\n" else _DATA_FIELD.findall(b"\n" + block)
+        if not payloads:
+            return
         self._has_events = True
         if payloads[-1].strip() == _END_MARK:
             self.finished = True
@@ -71,7 +73,6 @@ class ReplyStream(ABC, Generic[Event]):
         self.take(self._decode(b"\n".join(payloads)))
         if self.first_token_at is None and self.has_output():
             self.first_token_at = perf_counter()
-        return True
 
     def _decode(self, lines: bytes) -> list[Event]:
         try:

@@ -41,7 +41,7 @@ class OllamaRunner(ChatApiRunner):
                 f"{self.num_ctx}. Lower the first or raise the second."
             )
         super().__post_init__()
-        self._server = OllamaServer(self.model, self._endpoint, self.path)
+        self._server = OllamaServer(self.model, self._endpoint, self.path, self._note)
 
     def _full_url(self, base: str | None) -> str:
         """As Ollama's clients read OLLAMA_HOST: with no scheme, the usual port is the default."""
@@ -68,11 +68,10 @@ class OllamaRunner(ChatApiRunner):
         try:
             answer = await super().complete(request)
         except ServiceError as error:
-            raise (
-                (await self._server.overflow(error, request)) if error.too_long else error
-            ) from None
-        served = await self._server.served_model(answer.served_model)
-        return msgspec.structs.replace(answer, served_model=served)
+            if error.too_long:
+                raise await self._server.overflow(error, request) from None
+            raise
+        return await self._server.identified(answer)
 
     def _explained(self, error: ServiceError) -> ModelError:
         if error.status == 404 and "model" in error.words:

@@ -5,6 +5,8 @@ log says so. The native API can be told to refuse instead; `/v1` cannot.
 """
 
 import asyncio
+import re
+from collections.abc import Callable
 from contextlib import suppress
 
 import msgspec
@@ -13,9 +15,10 @@ from evalkeel.runners.chat_api import Body, function_tools
 from evalkeel.runners.http import Endpoint, decode_reply
 from evalkeel.runners.http_errors import ServiceError
 from evalkeel.runners.http_runner import calls_in, inline_image, text_of
-from evalkeel.runners.types import Failure, ModelError, Request
+from evalkeel.runners.types import Completion, Failure, ModelError, Request
 from evalkeel.suite.case import Message
 
+_FIRST_TO_REFUSE = [0, 12, 6]
 _LOOKUP_TIMEOUT_S = 10
 
 
@@ -27,25 +30,38 @@ class _Listed(msgspec.Struct):
 
 class _Listing(msgspec.Struct):
     models: list[_Listed] | None = None
+    version: str = ""
 
 
 _LISTING = msgspec.json.Decoder(_Listing)
 
 
 class OllamaServer:
-    """`beside` is any endpoint of the server, and `path` is that endpoint's own path."""
+    """`beside` is an endpoint of the server, at `path`. `note` puts a warning on record, once."""
 
-    def __init__(self, model: str, beside: Endpoint, path: str) -> None:
+    def __init__(
+        self, model: str, beside: Endpoint, path: str, note: Callable[[str, str], None]
+    ) -> None:
         self._model = model
+        self._note = note
+        self._digest: str | None = None
         self._endpoints = {
-            name: beside.sibling(path, f"/api/{name}") for name in ("tags", "ps", "chat")
+            name: beside.sibling(path, f"/api/{name}") for name in ("tags", "ps", "version", "chat")
         }
-        self._lookups: dict[str, asyncio.Task[_Listed]] = {}
+        self._lookups: dict[str, asyncio.Task[_Listing]] = {}
 
-    async def served_model(self, name: str | None) -> str:
-        """The name with its digest: a pull changes the model and keeps the name."""
-        digest = (await self._listed("tags")).digest.removeprefix("sha256:")
-        return f"{name or self._model}@sha256:{digest}" if digest else name or self._model
+    async def identified(self, answer: Completion) -> Completion:
+        """The answer with the model's digest: a pull changes the model and keeps its name."""
+        if self._digest is None:
+            self._digest = (await self._listed("tags")).digest.removeprefix("sha256:")
+            version = (await self._listing("version")).version
+            numbers = [int(number) for number in re.findall(r"\d{1,9}", version)[:3]]
+            if any(numbers) and numbers < _FIRST_TO_REFUSE:  # a build from source is 0.0.0
+                self._warn_of_cuts("it is too old to refuse one; upgrade it")
+        if not self._digest:
+            return answer
+        served = f"{answer.served_model or self._model}@sha256:{self._digest}"
+        return msgspec.structs.replace(answer, served_model=served)
 
     async def refuse_if_cut(self, request: Request, tokens_read: int | None) -> None:
         """Raise if `/v1` answered only part of `request`. A short prompt costs no call."""
@@ -59,7 +75,11 @@ class OllamaServer:
         try:
             await self._endpoints["chat"].post(msgspec.json.encode(body))
         except ServiceError as error:
-            raise (await self.overflow(error, request)) if error.too_long else error from None
+            if error.too_long:
+                raise await self.overflow(error, request) from None
+            if error.failure is not Failure.FATAL:
+                raise
+            self._warn_of_cuts("its /api/chat cannot be reached to check")
 
     async def overflow(self, error: ServiceError, request: Request) -> ModelError:
         context = (await self._listed("ps")).context_length
@@ -74,23 +94,30 @@ class OllamaServer:
         for lookup in self._lookups.values():
             lookup.cancel()
         self._lookups.clear()
+        self._digest = None
         for endpoint in self._endpoints.values():
             await endpoint.aclose()
 
-    async def _listed(self, listing: str) -> _Listed:
-        """The model's entry in a listing, which is fetched once for all requests in flight."""
-        lookup = self._lookups.get(listing)
+    def _warn_of_cuts(self, reason: str) -> None:
+        self._note("context", f"Ollama silently cuts a prompt that does not fit, and {reason}")
+
+    async def _listed(self, name: str) -> _Listed:
+        wanted = (self._model.lower(), f"{self._model}:latest".lower())
+        models = (await self._listing(name)).models or ()
+        return next((model for model in models if model.name.lower() in wanted), _Listed())
+
+    async def _listing(self, name: str) -> _Listing:
+        """Fetched once for all requests in flight."""
+        lookup = self._lookups.get(name)
         if lookup is None or lookup.get_loop() is not asyncio.get_running_loop():
-            lookup = self._lookups[listing] = asyncio.create_task(self._look_up(listing))
+            lookup = self._lookups[name] = asyncio.create_task(self._look_up(name))
         return lookup.result() if lookup.done() else await asyncio.shield(lookup)
 
-    async def _look_up(self, listing: str) -> _Listed:
-        names = (self._model.lower(), f"{self._model}:latest".lower())
+    async def _look_up(self, name: str) -> _Listing:
         with suppress(ModelError, TimeoutError):  # a gateway may pass on only the chat
             async with asyncio.timeout(_LOOKUP_TIMEOUT_S):
-                models = decode_reply(await self._endpoints[listing].get(), _LISTING).models
-            return next((m for m in models or () if m.name.lower() in names), _Listed())
-        return _Listed()
+                return decode_reply(await self._endpoints[name].get(), _LISTING)
+        return _Listing()
 
 
 def chat_body(model: str, request: Request) -> Body:

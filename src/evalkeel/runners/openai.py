@@ -3,11 +3,9 @@
 import os
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import msgspec
-
 from evalkeel.runners.chat_api import Body, ChatApiRunner, function_tools
 from evalkeel.runners.openai_replies import ChunkStream, read_reply
-from evalkeel.runners.types import Completion, Failure, ModelError, Request
+from evalkeel.runners.types import Completion, Request
 
 if TYPE_CHECKING:
     from evalkeel.runners.ollama_server import OllamaServer
@@ -61,30 +59,14 @@ class OpenAIRunner(ChatApiRunner):
         if fingerprint == "fp_ollama" and self._ollama is None:
             from evalkeel.runners.ollama_server import OllamaServer
 
-            self._ollama = OllamaServer(self.model, self._endpoint, f"/v1{self.path}")
+            self._ollama = OllamaServer(self.model, self._endpoint, f"/v1{self.path}", self._note)
 
     async def complete(self, request: Request) -> Completion:
         answer = await super().complete(request)
         if self._ollama is None:
             return answer
-        if "context" not in self._changes:
-            await self._refuse_if_cut(self._ollama, request, answer)
-        served = await self._ollama.served_model(answer.served_model)
-        return msgspec.structs.replace(answer, served_model=served)
-
-    async def _refuse_if_cut(
-        self, ollama: "OllamaServer", request: Request, answer: Completion
-    ) -> None:
-        try:
-            await ollama.refuse_if_cut(request, answer.usage.input_tokens)
-        except ModelError as error:
-            if error.failure is not Failure.FATAL:
-                raise
-            self._note(
-                "context",
-                "this is Ollama, which silently cuts a prompt that does not fit, and its /api/chat "
-                "cannot be reached to check for that",
-            )
+        await self._ollama.refuse_if_cut(request, answer.usage.input_tokens)
+        return await self._ollama.identified(answer)
 
     async def aclose(self) -> None:
         if self._ollama:
