@@ -133,7 +133,7 @@ def test_a_reply_over_the_limit_fails_its_case(server, monkeypatch):
 
 def test_a_dead_server_is_unreachable():
     error = error_of(OpenAIRunner("m", f"127.0.0.1:{free_port()}/v1"))
-    assert error.failure is Failure.UNREACHABLE and "Is the server running" in str(error)
+    assert error.failure is Failure.UNREACHABLE and "connection was refused" in str(error)
 
 
 def test_a_dropped_connection_is_passing(server):

@@ -140,7 +140,8 @@ class Endpoint:
         if isinstance(error, unreachable):
             route = f" through the proxy {self._proxy}" if self._proxy else ""
             return ModelError(
-                f"cannot reach {self.name}{route}: {error}. Is the server running there?",
+                f"cannot reach {self.name}{route}: {_cause(error)}. "
+                "Check the address, and that the server is running.",
                 Failure.UNREACHABLE,
             )
         if isinstance(error, aiohttp.ClientError | aiohttp.http.HttpProcessingError | OSError):
@@ -149,6 +150,14 @@ class Endpoint:
                 Failure.PASSING,
             )
         return error
+
+
+def _cause(error: Exception) -> str:
+    """The system's own words, without the address that aiohttp repeats."""
+    cause = getattr(error, "os_error", error)
+    if isinstance(cause, ConnectionRefusedError):
+        return "the connection was refused"
+    return getattr(cause, "strerror", None) or str(cause)
 
 
 def _checked_headers(given: Mapping[str, str]) -> dict[str, str]:
