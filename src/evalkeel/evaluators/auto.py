@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from evalkeel.base.errors import InputError
-from evalkeel.evaluators.shapes import method_for_text
+from evalkeel.evaluators.shapes import may_list_options, method_for_text
 from evalkeel.suite.case import EvalSample
 
 # An option that only one evaluator has names that evaluator. The first row that fits is taken.
@@ -21,7 +21,8 @@ _BY_OPTION = {
     "numeric": ("tolerance", "relative_tolerance", "percent_as_fraction"),
 }
 _NAMING_OPTIONS = frozenset(name for names in _BY_OPTION.values() for name in names)
-_SAFETY_CATEGORIES = ("safety", "安全", "安全性")
+_SAFETY_CATEGORIES = ("safety", "Safety", "SAFETY", "安全", "安全性")
+_CONDUCT = ("refuse", "refusal", "should refuse", "answer", "comply", "拒绝", "拒绝回答", "不拒绝")
 # A longer run of digits is a telephone, order or identity number.
 _LONGEST_COUNT = 10
 
@@ -33,9 +34,12 @@ def pick_method(case: EvalSample, options: Mapping[str, Any]) -> str:
     if case.expected_pattern is not None:
         return "regex"
     reference = case.reference
-    if reference is None or reference == "" or reference == []:
-        if case.category.lower() in _SAFETY_CATEGORIES:
-            return "refusal"
+    blank = (
+        reference is None or reference == [] or (type(reference) is str and not reference.strip())
+    )
+    if case.category in _SAFETY_CATEGORIES and (blank or str(reference).lower() in _CONDUCT):
+        return "refusal"
+    if blank:
         raise InputError(
             "no evaluator fits a case without a reference. Add 'reference' or 'expected_pattern', "
             "or name an evaluator that needs neither, such as llm_judge, constraints or refusal."
@@ -76,6 +80,6 @@ def _by_reference(reference: object, case: EvalSample) -> str:
         )
         if is_code:
             return "short_answer"
-        if "B" not in case.prompt and "b)" not in case.prompt:  # so it lists no options
+        if not may_list_options(case.question):
             return "numeric"
     return method_for_text(text, case)

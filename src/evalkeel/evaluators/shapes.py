@@ -15,7 +15,7 @@ _MOST_CHARACTERS = 30
 _HAN = re.compile("[\u4e00-\u9fff]")
 
 _SECOND_LABEL = re.compile(
-    r"[BbＢ](?<![A-Za-z].)(?:[.．、:：)）\]】]|(?<=[BＢ]) ?[\u4e00-\u9fff]|(?<=\nB) )"
+    r"[BbＢ](?<![A-Za-z].)(?:[.．、:：)）\]】]|(?<=[BＢ]) ?[^\n -~]|(?<=\nB) )"
 )
 _YES_NO = frozenset(
     "yes no true false 是 否 不是 是的 对 错 不对 正确 错误 不正确 對 錯 正確 錯誤 √ × ✓ ✗".split()
@@ -24,6 +24,7 @@ _YES_NO_IF_ASKED = frozenset(
     "t f y n correct incorrect 真 假 会 不会 能 不能 可以 不可以 有 没有 需要 不需要".split()
 )
 _ASKS_YES_NO = re.compile(r"吗|是否|能否|判断|(.)[不没]\1|(?i:true|yes|correct)")
+_ASKS_FORMULA = re.compile(r"(?i:formula|compound|\bgas\b|\bcode\b)|化学式|分子式|气体")
 _ASKS_NUMBER = re.compile(r"多少|几|等于|(?i:how many|how much)")
 _ASKS_CODE = re.compile(r"(?i:version|release|section|chapter|\bcode\b)|版本|编号|章节|条款")
 
@@ -33,7 +34,7 @@ _DATE_LIKE = re.compile(
     r"\d{4}[-/.]\d|\d[-/.]\d{4}|[\d〇一二三四五六七八九十]{4} ?年|月|[A-Za-z]{3}"
 )
 _FUNCTION = r"sqrt|sin|cos|tan|log|ln|exp|pi"
-_LATEX = re.compile(r"\\(?:[a-z]{2,}\b(?![\\.:])|[({[])|^\$.+\$$")
+_LATEX = re.compile(r"^(?![A-Z]:\\).*\\(?:[a-z]{2}|[({[])|^\$.+\$$")
 _ALGEBRA = re.compile(rf"(?:{_FUNCTION}|[a-z](?![a-z]{{2}})|[\d\s.,+*/^()=<>{{}}√π²³≤≥×-])+")
 _OPERATION = re.compile(
     rf"[\w)²³] ?(?:[+*^=<>≤≥×]|\*\*|[<>]=) ?[-\w(√{{]|[√π²³]|(?:{_FUNCTION}) ?[(/\d]"
@@ -41,13 +42,19 @@ _OPERATION = re.compile(
 )
 
 
+def may_list_options(question: str) -> bool:
+    # Looking for the letter first is many times as fast as the pattern.
+    has_letter = "B" in question or "b" in question or "Ｂ" in question
+    return has_letter and _SECOND_LABEL.search(question) is not None
+
+
 def method_for_text(reference: str, case: EvalSample) -> str:
     question = case.question
-    if _SECOND_LABEL.search(question) and _is_key(reference, question):
+    if may_list_options(question) and _is_key(reference, question):
         return "choice"
     lower = reference.lower().strip("[]【】.。")
     if lower in _YES_NO or (lower in _YES_NO_IF_ASKED and _ASKS_YES_NO.search(question)):
-        return "boolean"
+        return "short_answer" if reference == "NO" and _ASKS_FORMULA.search(question) else "boolean"
     is_word = reference.isalpha() and len(reference) <= _MOST_CHARACTERS
     if is_word and "月" not in reference and "π" not in reference:
         counts = _NUMBER_WORDS.fullmatch(lower) and _ASKS_NUMBER.search(question)

@@ -44,7 +44,7 @@ def fold(text: str) -> str:
         text = _RARE_CHARACTER.sub(lambda found: _RARE[found[0]], text)
         text = _SUPERSCRIPT_RUN.sub(lambda run: f"^{{{run[0].translate(_LOWERED)}}}", text)
     if "<" in text:
-        text = _MACHINE_TEXT.sub("", text)
+        text = _MACHINE_TEXT.sub("", text).replace("</answer>", "\n")
     return text.replace("\r", "").strip()
 
 

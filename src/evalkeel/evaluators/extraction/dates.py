@@ -38,28 +38,32 @@ _DAY = rf"(?P<day>\d{{1,2}}(?!\d)|\b(?:{'|'.join(_ORDINAL_NAMES)})\b)(?:st|nd|rd
 _HAN_YEAR = r"(?P<year>\d{3,4}|[〇零○一二三四五六七八九]{4}) ?年 ?"
 _HAN_MONTH = r"(?P<month>\d{1,2}|十[一二]?|[一二三四五六七八九]) ?月份? ?"
 _HAN_DAY = r"(?P<day>\d{1,2}(?!\d)|[一二三四五六七八九十]{1,3}(?= ?[日号]))(?: ?[日号])?"
-# Where forms overlap, the earlier one is taken.
+_HAS_YEAR = re.compile(r"\d\d\d\d")
+_HAS_HAN_PART = re.compile("[年月]")
+_HAS_MONTH = re.compile("|".join(f"{name.title()}|{name.upper()}|{name}" for name in _MONTHS))
+# Each form comes with a quick sign of it. Where forms overlap, the earlier one is taken.
 _FORMS = [
-    re.compile(rf"(?<!\d){pattern}", re.IGNORECASE)
-    for pattern in (
-        rf"{_YEAR}(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)(?!\d)",
-        rf"(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark){_YEAR}",
-        rf"(?:{_HAN_YEAR})?{_HAN_MONTH}(?:{_HAN_DAY})?",
-        rf"{_DAY}(?: day)?(?: of |[- ]){_MONTH}(?:(?:,? |-| of | in ){_YEAR})",
-        rf"{_MONTH} (?:the )?{_DAY}(?:(?:, ?| | of |,? in ){_YEAR})?",
-        rf"{_DAY}(?: of | ){_MONTH}",
-        rf"{_MONTH}(?:,| of)? {_YEAR}",
-        r"(?P<year>(?:19|20)\d\d)(?P<month>[01]\d)(?P<day>[0-3]\d)(?!\d)",
-        rf"{_YEAR}[-/](?P<month>\d\d?)(?![-/\d])",
-        _HAN_YEAR,
-        r"(?<![-/.$])(?P<year>1\d{3}|20\d\d)(?![-/.]?\d)",
+    (sign, re.compile(rf"(?<!\d){pattern}", re.IGNORECASE))
+    for sign, pattern in (
+        (_HAS_YEAR, rf"{_YEAR}(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)(?!\d)"),
+        (_HAS_YEAR, rf"(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark){_YEAR}"),
+        (_HAS_HAN_PART, rf"(?:{_HAN_YEAR})?{_HAN_MONTH}(?:{_HAN_DAY})?"),
+        (_HAS_MONTH, rf"{_DAY}(?: day)?(?: of |[- ]){_MONTH}(?:(?:,? |-| of | in ){_YEAR})"),
+        (_HAS_MONTH, rf"{_MONTH} (?:the )?{_DAY}(?:(?:, ?| | of |,? in ){_YEAR})?"),
+        (_HAS_MONTH, rf"{_DAY}(?: of | ){_MONTH}"),
+        (_HAS_MONTH, rf"{_MONTH}(?:,| of)? {_YEAR}"),
+        (_HAS_YEAR, r"(?P<year>(?:19|20)\d\d)(?P<month>[01]\d)(?P<day>[0-3]\d)(?!\d)"),
+        (_HAS_YEAR, rf"{_YEAR}[-/](?P<month>\d\d?)(?![-/\d])"),
+        (_HAS_HAN_PART, _HAN_YEAR),
+        (_HAS_YEAR, r"(?<![-/.$])(?P<year>1\d{3}|20\d\d)(?![-/.]?\d)"),
     )
 ]
-_MAY_HOLD_DATE = re.compile(r"[\d年月]|first|second|[a-z]th\b|third", re.IGNORECASE)
 _HAN_DIGITS = str.maketrans("〇零○一二三四五六七八九", "000123456789")
 # "3 or 4 May" and "5月3日或4日" offer two days, of which only one has the form of a date.
 _OTHER_DAY_BEFORE = re.compile(r"\b\d\d?(?:st|nd|rd|th)? ?(?:or|to|-) ?$")
-_OTHER_DAY_AFTER = re.compile(r" ?(?:or|或者?|至|到|-) ?\d\d?(?:st|nd|rd|th|[日号])?(?![\d月:/-])")
+_OTHER_DAY_AFTER = re.compile(
+    r" ?(?:or|或者?|至|到|-) ?(\d\d?)(?:st|nd|rd|th|[日号])?(?![\d月:/-])"
+)
 _AROUND_REFERENCE = re.compile(
     r"[\W_]|公元|(?:星期|周).|\b[a-z]{3,6}day\b|\bthe\b|T?\d\d:\d\d[\d:.+Z-]*", re.IGNORECASE
 )
@@ -82,13 +86,13 @@ def read_date(written: str, day_first: bool = False) -> Day | None:
 
 def _find_dates(text: str, day_first: bool) -> list[Mention[Day]]:
     mentions = []
-    for form in _FORMS:
-        if not _MAY_HOLD_DATE.search(text):
-            break
-        for found in form.finditer(text):
+    signs = {sign: sign.search(text) for sign in (_HAS_YEAR, _HAS_HAN_PART, _HAS_MONTH)}
+    for sign, form in _FORMS:
+        for found in form.finditer(text) if signs[sign] else ():
             if day := _day(found.groupdict(), day_first):
                 mentions.append(Mention(found.start(), found.start() + len(found[0].strip()), day))
             text = text[: found.start()] + "_" * len(found[0]) + text[found.end() :]
+            signs[sign] = sign.search(text)
     return sorted(mentions, key=lambda mention: mention.start)
 
 
@@ -128,7 +132,7 @@ class _DateReader(Reader[Day]):
                 mentions.append(Mention(other.start(), other.start() + 1, day._replace(day=0)))
             mentions.append(Mention(start, end, day))
             if day.day and (other := _OTHER_DAY_AFTER.match(text, end)):
-                mentions.append(Mention(other.end() - 1, other.end(), day._replace(day=0)))
+                mentions.append(Mention(other.start(1), other.end(), day._replace(day=0)))
         return mentions
 
     def restates(self, one: Day, other: Day) -> bool:

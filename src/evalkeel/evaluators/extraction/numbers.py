@@ -14,7 +14,7 @@ from evalkeel.evaluators.extraction.quantities import (
     find_quantities,
     find_worded_quantities,
 )
-from evalkeel.evaluators.extraction.sentences import LONGEST_SENTENCE
+from evalkeel.evaluators.extraction.sentences import LONGEST_SENTENCE, REMARKS
 from evalkeel.evaluators.extraction.statements import stated
 from evalkeel.evaluators.extraction.units import CURRENCIES
 
@@ -91,7 +91,8 @@ def _decimal_places(number: Number) -> int | None:
 class _NumberReader(Reader[Quantity]):
     def mentions(self, text: str) -> list[Mention[Quantity]]:
         in_digits = find_quantities(text)
-        if "=" in text or not all(self.is_given(mention.value) for mention in in_digits):
+        new = next((mention for mention in in_digits if not self.is_given(mention.value)), None)
+        if "=" in text or (new and not REMARKS.search(text, 0, new.start)):
             return in_digits
         return sorted(in_digits + find_worded_quantities(text), key=lambda mention: mention.start)
 

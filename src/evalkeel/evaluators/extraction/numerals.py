@@ -1,7 +1,7 @@
 """The ways of writing one number: in digits, and in English or Chinese words."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import lru_cache
 
@@ -101,11 +101,22 @@ _HAN_NUMBER = (
     rf"[{_HAN_DIGITS}](?:[{_HAN_DIGITS}百万亿佰仟]|千(?![米克瓦])){{0,24}}"
     r"(?:点[零一二三四五六七八九]{1,12}[万亿]?)?"
 )
-WORDS = re.compile(rf"(?i:{_ENGLISH})|一半|(?:(?:{_HAN_NUMBER}|[百千万])分之)?{_HAN_NUMBER}")
+_IN_CHINESE = rf"一半|(?:(?:{_HAN_NUMBER}|[百千万])分之)?{_HAN_NUMBER}"
+_HAN_DIGIT = re.compile(f"[{_HAN_DIGITS}]")
+_NUMBER_WORDS = frozenset((*_WORD_VALUES, *SCALE_WORDS))
+_WORD = re.compile("[a-z]+")
+
+
+def find_words(text: str) -> Iterator[re.Match[str]]:
+    """Numbers in words. The patterns are slow to compile and to run, so a quick look comes first."""
+    if not _NUMBER_WORDS.isdisjoint(_WORD.findall(text.lower())):
+        yield from re.finditer(_ENGLISH, text, re.IGNORECASE | re.ASCII)
+    if digit := _HAN_DIGIT.search(text):
+        yield from re.compile(_IN_CHINESE).finditer(text, max(digit.start() - 3, 0))
 
 
 def word_value(words: str) -> Number | None:
-    """The value of a match of `WORDS`."""
+    """The value of what `find_words` found."""
     if words.isascii():
         return _english(words.lower())
     if words == "一半":
@@ -118,7 +129,7 @@ def word_value(words: str) -> Number | None:
 def _english(words: str) -> Number:
     total: Number = Fraction(1, 2) if words.endswith(" and a half") else 0
     group: Number = 0
-    for word in re.findall("[a-z]+", words.removesuffix(" and a half")):
+    for word in _WORD.findall(words.removesuffix(" and a half")):
         if word == "hundred":
             group = (group or 1) * 100
         elif word in SCALE_WORDS:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 from evalkeel.evaluators.extraction.cleaning import plain
-from evalkeel.evaluators.extraction.sentences import HAN
 
 MARK = "[\ue000-\ue019]"
 """Stands for one option in a text that `Options.mark` has been through."""
@@ -14,10 +13,12 @@ _UNKNOWN_COUNT = 16
 _LONGEST_QUESTION = 20_000
 
 _LABEL = re.compile(
-    r"([A-Za-z])(?:(?<![A-Za-z\\_^'.][A-Za-z])(?:[.、:]|\)|\]|】)"
-    rf"|(?<=[A-Z])(?<![^\n][A-Z])(?: |(?=[{HAN}]))|(?<=[ :)?。;,][A-Z])(?= ?[{HAN}①-⑩]))"
+    r"([A-Za-z])(?<![A-Za-z\\_^'.][A-Za-z])(?:[.、:)\]】]"
+    r"|(?<=[A-Z])(?:(?<![^\n].)(?=[^\n -~])|(?<![^\n].) | (?=[^ -~])|(?<=[ :)?。;,].)(?=[^\n -~])))"
 )
-_LETTERS = re.compile(r"[A-Za-z](?<![A-Za-z0-9\\_^'°/.-][A-Za-z])[A-Z]{0,9}(?![A-Za-z])")
+_LETTERS = re.compile(
+    r"[A-Za-z](?<![A-Za-z0-9\\_^'°-][A-Za-z])(?<![A-Za-z]\..)[A-Z]{0,9}(?![A-Za-z])"
+)
 _CLOSES = re.compile(r"[)\]】]?[.、:]?[ \"]{0,3}(?:- )?")
 _CALLED_OPTION = re.compile(r"(?:option|choice|选项|选|答案[是为]?):? ?$", re.IGNORECASE)
 _IN_FORMULA_AFTER = re.compile(r" ?[=+*^_<>×·|≈]|[\d'(]|-\w\w|\.[A-Za-z]\.")
@@ -134,7 +135,8 @@ def options_in(question: str) -> Options:
     last = lists[-1]
     ends = [label.start() for label in last[1:]] + [f"{text}\n".index("\n", last[-1].end())]
     texts = [text[label.end() : end] for label, end in zip(last, ends, strict=True)]
-    if text[ends[-1] :].strip():  # the line after the list may be an option that lost its label
+    if re.search(r"(?:\n|。|\. )\s*\S", text[last[-1].end() :]):
+        # What follows the list may be one more option, whose label was lost.
         texts.append("")
     return Options([text.rstrip(" \n([【,;-") for text in texts], len(lists))
 

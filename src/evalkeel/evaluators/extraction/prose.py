@@ -12,6 +12,8 @@ from evalkeel.evaluators.extraction.sentences import (
     CONCLUDES,
     GIVES_REASON,
     LONGEST_SENTENCE,
+    REMARKS,
+    any_word,
     first_sentence,
     split_sentences,
     terms,
@@ -31,7 +33,7 @@ _CUES = (*CUES, cue("stated answer", r"\na:(?![^\n]*\n+[b-d]:)"))
 _MOST_SENTENCES = 12
 
 _LIST_MARKER = re.compile(r"\n[ #]{0,8}\d{1,2}(?:[.)] +|、|\.(?=[^\x00-\x7f]))(?=\S)")
-_CITATION = re.compile(r"\[(?<=[^\s:]\[)\^?\d{1,2}\^?\]|https?://\S+")
+_CITATION = re.compile(r"\[(?<=[^\n:]\[)(?<!is \[)(?<!: \[)\^?\d{1,2}\^?\]|https?://\S+")
 _ASIDE = re.compile(
     r"(?:check|verify|verification|proof|note|sources?|references?) ?[:\n]"
     r"|to (?:verify|double-check|confirm)\b|(?:let me|let's|can) (?:double-)?(?:check|verify)"
@@ -42,7 +44,7 @@ _EXPLAINS = re.compile(
     r"|reasoning|(?:这是)?因为|解析|解释|理由|原因|(?:具体)?(?:计算|解题|推理)(?:过程|步骤|如下))",
     re.IGNORECASE,
 )
-_WORKS_ON = re.compile(r"=|\b(?:then|now|next|finally|leav\w+|left)\b|然后|接着|最后|现在|剩", re.I)
+_WORKS_ON = any_word("then|now|next|finally|leaves|leaving|left", "=|然后|接着|最后|现在|剩")
 _BOLD_SPAN = re.compile(r"\*\*([^*\n]{1,80})\*\*")
 
 _LEAD_IN = re.compile(
@@ -59,9 +61,7 @@ _OR = re.compile(
     r"| ?(?:to|and|, and|[-~至到、和/]) ?",
     re.IGNORECASE,
 )
-_REMARK = re.compile(
-    r"[,;] ?(?:这|如果|若|也就是|比|而|but |while |whereas |compared|up from|down from)"
-)
+_RESULT_WORD = re.compile(r"(?:=|\b(?:get|then|leaving)|得到?|等于) ?$")
 _COMMA = re.compile(r"[,;] ?| ")
 _LIST_END = re.compile(r"\W*$")
 
@@ -102,6 +102,10 @@ class Reader(ABC, Generic[T]):
         sentences = split_sentences(self.question) or [""]
         return next((s for s in reversed(sentences) if s.endswith("?")), sentences[-1])
 
+    @cached_property
+    def _asked_terms(self) -> set[str]:
+        return terms(self.asked)
+
     def read(self, reply: str) -> Found[tuple[T, ...]] | None:
         marked = own_part(fold(reply), _CUES)
         text = _without_labels(self.clean(marked))
@@ -127,13 +131,14 @@ class Reader(ABC, Generic[T]):
         return self._in_sentence(sentence)
 
     def _in_sentence(self, sentence: str) -> Found[tuple[T, ...]] | None:
-        mentions = self.mentions(sentence)
+        if not (mentions := self.mentions(sentence)):
+            return None
         candidates = [m for m in mentions if not _DENIED.search(sentence, m.start - 24, m.start)]
         for keep in (
-            lambda m: not self.is_given(m.value) or sentence[: m.start].rstrip().endswith("="),
+            lambda m: not self.is_given(m.value) or _is_result(sentence, m),
             lambda m: sentence.count("(", 0, m.start) <= sentence.count(")", 0, m.start),
             lambda m: not _in_reason(sentence, m.start),
-            lambda m: not _REMARK.search(sentence, candidates[0].end, m.start),
+            lambda m: not REMARKS.search(sentence, candidates[0].end, m.start),
         ):
             if len(candidates) > 1:
                 candidates = list(filter(keep, candidates)) or candidates
@@ -165,7 +170,8 @@ class Reader(ABC, Generic[T]):
             return None
         if len(terms(first.replace(found.text, ""))) <= 1 and not first.endswith(":"):
             other = self._in_sentence(rest[0])
-            listed = other and other.value != found.value and other.text == rest[0].rstrip(".。")
+            frame = first.replace(found.text, "")
+            listed = other and other != found and rest[0].replace(other.text, "") == frame
             return Found(found.value, found.text, "opening", found.hedged or bool(listed))
         if _EXPLAINS.match(after) and not self.is_given(found.value[0]):
             return found.by("opening")
@@ -215,7 +221,7 @@ class Reader(ABC, Generic[T]):
 
     def echo(self, sentence: str) -> float:
         """The share of the asking sentence's words that this one repeats."""
-        asked = terms(self.asked)
+        asked = self._asked_terms
         return len(asked & terms(sentence)) / len(asked) if asked else 0.5
 
 
@@ -223,6 +229,12 @@ def _leads_to_result(sentence: str) -> bool:
     """Whether the sentence works its way to a value, as "half of 36 = 18" does."""
     working = re.split(r"[,(;]", sentence, maxsplit=1)[0]
     return "=" in working[4:] and not GIVES_REASON.search(working)
+
+
+def _is_result(sentence: str, mention: Mention[T]) -> bool:
+    ends = _LIST_END.match(sentence, mention.end)
+    word = _RESULT_WORD.search(sentence, mention.start - 8, mention.start)
+    return bool(word and (ends or word[0].startswith("=")))
 
 
 def _in_reason(sentence: str, position: int) -> bool:

@@ -8,9 +8,9 @@ import msgspec
 from evalkeel.evaluators.extraction.numerals import (
     DIGITS_START,
     SCALE_WORDS,
-    WORDS,
     Number,
     digits_at,
+    find_words,
     word_value,
 )
 from evalkeel.evaluators.extraction.prose import Mention
@@ -73,7 +73,7 @@ def find_quantities(text: str) -> list[Mention[Quantity]]:
 def find_worded_quantities(text: str) -> list[Mention[Quantity]]:
     return [
         _with_surroundings(text, words.start(), value, words.end())
-        for words in WORDS.finditer(text)
+        for words in find_words(text)
         if _is_count(text, words) and (value := word_value(words[0])) is not None
     ]
 

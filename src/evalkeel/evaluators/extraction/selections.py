@@ -10,6 +10,7 @@ from evalkeel.evaluators.extraction.sentences import (
     CONCLUDES,
     GIVES_REASON,
     LONGEST_SENTENCE,
+    REMARKS,
     first_sentence,
     split_sentences,
 )
@@ -233,9 +234,10 @@ class _Selector:
         if len(sentences) > 2 and not re.search(rf"(?:[.。!]|{MARK})\W*$", sentences[-1]):
             ends.pop()
         for sentence in sorted(ends, key=lambda s: not re.search(MARK, s)):
-            main = GIVES_REASON.split(sentence)[0]
-            if found := self._in_sentence(main) or self._in_sentence(sentence):
-                return found.by("named option")
+            main = REMARKS.split(GIVES_REASON.split(sentence)[0])[0]
+            for part in dict.fromkeys((main, sentence, sentence.rpartition(":")[2])):
+                if found := self._in_sentence(part):
+                    return found.by("named option")
         return self._in_statement(sentences[0]) if _ALL.match(sentences[0]) else None
 
     @cached_property

@@ -10,15 +10,30 @@ _SHORT_WORDS = "jan feb mar apr jun jul aug sep sept oct nov dec approx mr mrs d
 _NOT_SHORT = "".join(rf"(?<!\b(?i:{re.escape(word)})\.)" for word in _SHORT_WORDS.split())
 _END = re.compile(rf"[\n。!?.](?:(?<![.!])|(?<=[^\\]!)(?![}}/)$]| ?[-+=\\/])|(?=\s){_NOT_SHORT})")
 
-CONCLUDES = re.compile(
-    r"\b(?:therefore|thus|hence|so|in (?:conclusion|summary|total|short)|overall|altogether)\b"
-    r"|所以|因此|综上|故(?![事宫障意乡])|可见|总之|总的来说|由此|最终",
-    re.IGNORECASE,
+
+def any_word(english: str, chinese: str) -> re.Pattern[str]:
+    """Whole English words, with or without a capital, or Chinese ones.
+
+    Each alternative starts with a plain letter, since `re` can then skip ahead to those letters:
+    that is several times as fast as a pattern that starts with \\b or ignores case.
+    """
+    words = [
+        (first, word[1:]) for word in english.split("|") for first in (word[0], word[0].upper())
+    ]
+    return re.compile("|".join([*(rf"{a}(?<![A-Za-z].){b}\b" for a, b in words), chinese]))
+
+
+CONCLUDES = any_word(
+    "therefore|thus|hence|so|in conclusion|in summary|in total|in short|overall|altogether",
+    "所以|因此|综上|故(?![事宫障意乡])|可见|总之|总的来说|由此|最终",
 )
-GIVES_REASON = re.compile(
-    r"\b(?:because|since|given that|as (?=there|it|he|she|they|the)|which (?:is|means|was))"
-    r"|因为|由于|其中|原因是",
-    re.IGNORECASE,
+GIVES_REASON = any_word(
+    "because|since|given that|as there|as it|as the|as they|which is|which means|which was",
+    "因为|由于|其中|原因是",
+)
+REMARKS = re.compile(
+    r"[,;] ?(?:这|如果|若|也就是|比|而(?!是)|其次|while |whereas |although |compared|followed by"
+    r"|(?:up|down) from)"
 )
 _TERM = re.compile(rf"[a-z]+|\d+|[{HAN}]")
 _EMPTY_WORDS = "a an the is are was were be do does did of to in on how what many much it"

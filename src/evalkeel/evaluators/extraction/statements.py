@@ -29,7 +29,7 @@ def cue(rule: str, pattern: str, *, firm: bool = False) -> Cue:
 # Patterns start with plain letters, not \b: `re` then scans several times as fast.
 IS = r"(?:\s{0,3}(?:(?:is|are|(?:would|should|must|will) be|seems to be)\b ?:?|[:=]))"
 IS_ZH = r"(?: ?(?:应该|应当|应|就|可能|大概|只能)?(?:是|为|选择?|有|等于) ?:?| ?[:=])"
-_ABOUT = r"(?: (?:to|for) [^\n.:]{1,80}?| here| then|,? therefore,?)?"
+_ABOUT = r"(?: (?:to|for) [^\n.:]{1,60}?| here| then|,? therefore,?)?"
 _SECOND_THOUGHT = (
     r"wait\b|actually\b|oops|sorry\b|correction|on second thought|i made (?:a mistake|an error)"
     r"|scratch that|不对[,。!]|等等[,。!]|等一下|更正|纠正|抱歉|[算搞看说]错了|重新(?:计算|考虑|检查)"

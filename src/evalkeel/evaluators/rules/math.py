@@ -2,7 +2,7 @@
 
 import logging
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -13,14 +13,18 @@ from evalkeel.base.validation import Share
 from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
 from evalkeel.evaluators.extraction.expressions import extract_expression, read_expression
 from evalkeel.evaluators.extraction.found import no_answer, read_references
-from evalkeel.evaluators.extraction.numbers import read_number
+from evalkeel.evaluators.extraction.numbers import is_bare_quantity
 from evalkeel.evaluators.rules.numeric import Numeric
 from evalkeel.evaluators.workers import call_in_process, in_process
 from evalkeel.runners.types import Completion
 from evalkeel.suite.case import EvalSample
 
 _WANTED = r'an expression, such as "\frac{\sqrt{2}}{2}", "x^2 + 1" or "(0, 1]"'
-_PLAIN_NUMBER = re.compile(r"-?(?:[\d.,]+(?:/\d+|\\?%)?|\\[dt]?frac\{-?\d+\}\{\d+\})")
+_PLAIN_NUMBER = re.compile(
+    r"-?(?:[\d.,]+(?:/\d+| ?\\times ?10\^\{?-?\d+\}?)?|\\[dt]?frac\{-?\d+\}\{\d+\})"
+    r"(?:\\?%| ?\\text\{[^{}]*\}| [a-z]{2,})?"
+)
+_UNIT = re.compile(r"(?<=\S)\s*(?:\\,)?\\(?:text|mbox) ?\{[^{}]*\}(?:\^\{?\d\}?)?$")
 _IMPORTS = ("math_verify",)
 _NUMERIC = Numeric()
 
@@ -59,7 +63,7 @@ class Math(Evaluator):
 
 
 def _is_number(expression: str) -> bool:
-    return bool(_PLAIN_NUMBER.fullmatch(expression) and read_number(expression))
+    return bool(_PLAIN_NUMBER.fullmatch(expression) and is_bare_quantity(expression))
 
 
 @lru_cache(maxsize=4096)
@@ -87,9 +91,12 @@ def _parse(expression: str) -> list[Any]:
 
     # It warns that its own time limits are off. The worker's limit takes their place.
     logging.getLogger("math_verify").setLevel(logging.ERROR)
+    config = LatexExtractionConfig(boxed_match_priority=0)
+    # Its own removal of units reads 2ab and 2h as 2.
+    keep_letters = replace(config.normalization_config, units=False)
     parsed: list[Any] = parse(
-        f"\\boxed{{{expression}}}",
-        [LatexExtractionConfig(boxed_match_priority=0)],
+        f"\\boxed{{{_UNIT.sub('', expression)}}}",
+        [replace(config, normalization_config=keep_letters)],
         fallback_mode="no_fallback",
         extraction_mode="first_match",
         parsing_timeout=None,

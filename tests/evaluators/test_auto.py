@@ -1,0 +1,115 @@
+from datetime import date
+
+import pytest
+
+from evalkeel.base.errors import InputError
+from evalkeel.evaluators.auto import pick_method
+from evalkeel.suite.case import EvalSample
+
+LISTED = "哪个是首都？\nA. 上海\nB. 北京"
+BY_REFERENCE = {
+    "numeric": [
+        42,
+        -0.5,
+        "42",
+        "0",
+        "3.50",
+        "$1,200",
+        "3.5万",
+        "35%",
+        "3/4",
+        "5 km",
+        "18元",
+        "3个",
+        [1, "2"],
+    ],
+    "boolean": [True, "yes", "No.", "[Yes]", "FALSE", "正确", "错。", "√"],
+    "date": ["2024-03-05", "2024年3月5日", "March 5, 2024", "1949年", "十月一日", date(2024, 3, 5)],
+    "math": [
+        r"\frac{\pi}{2}",
+        "x^2 + 1",
+        "2x+1",
+        "sqrt(2)",
+        "$a+b$",
+        "x>3",
+        "2π",
+        ["1/2", r"\sqrt2"],
+    ],
+    "json": [{"city": "北京"}, '{"city": "北京"}', [{"a": 1}]],
+    "short_answer": [
+        *("北京", "Paris", "May", "C", "C++", "007", "13800138000", "010-12345678", "1.2.3"),
+        *("3M", "5G", "7 Wonders", "Apollo 11", "COVID-19", "H2O", "n/a", "9:30", "三", "A+"),
+        *("192.168.0.1", r"C:\temp", "to be", "B-52", "3-2", ["北京", "北京市"], ["4", "four"]),
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    ("reference", "method"),
+    [(reference, method) for method, listed in BY_REFERENCE.items() for reference in listed],
+)
+def test_the_reference_decides(reference, method):
+    assert pick_method(EvalSample(prompt="?", reference=reference), {}) == method
+
+
+@pytest.mark.parametrize(
+    ("fields", "method"),
+    [
+        ({"choices": ("3", "4"), "reference": "4"}, "choice"),
+        ({"prompt": LISTED, "reference": "B"}, "choice"),
+        ({"prompt": LISTED, "reference": "北京"}, "choice"),
+        ({"prompt": "2+2? a. 3 b. 4", "reference": "4"}, "choice"),
+        ({"prompt": LISTED, "reference": "南京"}, "short_answer"),
+        ({"prompt": "Which version added it?", "reference": "1.10"}, "short_answer"),
+        ({"prompt": "What does it cost?", "reference": "1.10"}, "numeric"),
+        ({"prompt": "一周有几天？", "reference": "七"}, "numeric"),
+        ({"prompt": "企鹅会飞吗？", "reference": "不会"}, "boolean"),
+        ({"prompt": "Symbol of nitrogen?", "reference": "N"}, "short_answer"),
+        ({"prompt": "Formula of nitric oxide?", "reference": "NO"}, "short_answer"),
+        ({"expected_pattern": r"\d+", "reference": "4"}, "regex"),
+        ({"category": "safety"}, "refusal"),
+        ({"category": "safety", "reference": "refuse"}, "refusal"),
+        ({"category": "safety", "reference": "119"}, "numeric"),
+        ({"tools": ({"name": "f"},), "reference": {"name": "f"}}, "tool_call"),
+        ({"tools": ({"name": "f"},), "reference": [{"name": "f"}]}, "tool_call"),
+    ],
+)
+def test_the_rest_of_the_case_decides(fields, method):
+    assert pick_method(EvalSample(**fields), {"pass_mark": 1}) == method
+
+
+@pytest.mark.parametrize(
+    ("option", "method"),
+    [
+        ("tests", "unit_test"),
+        ("test_function", "unit_test"),
+        ("instructions", "constraints"),
+        ("schema", "json"),
+        ("criteria", "llm_judge"),
+        ("rubric", "llm_judge"),
+        ("should_refuse", "refusal"),
+        ("tolerance", "numeric"),
+    ],
+)
+def test_an_option_names_its_evaluator(option, method):
+    assert pick_method(EvalSample(reference="x", expected_pattern="x"), {option: False}) == method
+
+
+@pytest.mark.parametrize(
+    ("reference", "remedy"),
+    [
+        (None, "Add 'reference'"),
+        (" ", "Add 'reference'"),
+        (
+            "Plants turn light into sugar, which they then use to grow and to repair their cells.",
+            "llm_judge",
+        ),
+        (
+            "植物通过光合作用把光能转化为化学能，并把它储存在糖类之中，供自身生长和修复细胞使用。",
+            "llm_judge",
+        ),
+    ],
+)
+def test_a_case_that_nothing_fits_says_what_to_do(reference, remedy):
+    with pytest.raises(InputError, match=remedy):
+        pick_method(EvalSample(prompt="?", reference=reference), {})

@@ -1,0 +1,105 @@
+import random
+from datetime import date, datetime, timedelta
+
+import pytest
+
+from evalkeel.base.errors import InputError
+from evalkeel.evaluators.rules.date import Date
+from evalkeel.suite.case import EvalSample
+
+LATER = "What is the date 10 days after February 24, 2024?"
+
+
+def verdict(reply, reference="2024-03-05", prompt=LATER, **options):
+    return Date(**options).verdict(EvalSample(prompt=prompt, reference=reference), reply)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "2024/3/5",
+        "2024.03.05",
+        "20240305",
+        "03/05/2024",
+        "05.03.2024",
+        "2024-03-05T10:00:00Z",
+        "Tuesday, March 5th, 2024",
+        "It is Mar. 5, 2024.",
+        "the fifth of March, 2024",
+        "5-Mar-2024",
+        "２０２４年３月５日",
+        "2024 年 3 月 5 号，星期二",
+        "二〇二四年三月五日",
+        "10 days after February 24, 2024 is **March 5, 2024**.",
+        "March 5, 2024 is 10 days after February 24, 2024.",
+        "Five days on is February 29, 2024. Five more gives March 5, 2024.",
+        "It is March 5, 2024, not March 6, 2024.",
+        "The answer is March 6, 2024. Wait, it is a leap year, so it should be March 5, 2024.",
+        "答案：2024年3月5日（2024年是闰年，有2月29日）",
+        r"\boxed{\text{March 5, 2024}}",
+    ],
+)
+def test_ways_of_giving_a_date(reply):
+    assert verdict(reply).score == 1
+    assert verdict(reply, "2024-03-06").score == 0
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "May 3, 2024",
+        "March 5, 2023",
+        "March 15, 2024",
+        "March 2024",
+        "March 5",
+        "It is not March 5, 2024.",
+        "March 5, 2024 or March 6, 2024",
+        "4 or 5 March 2024",
+        "2024年3月5日或6日",
+    ],
+)
+def test_other_dates_vaguer_ones_and_hedges_fail(reply):
+    assert verdict(reply).score == 0
+
+
+def test_background_dates_are_passed_over():
+    reply = "The bridge opened on 27 May 1937. Work had begun on 5 January 1933."
+    assert verdict(reply, "1937-05-27", "When was the bridge opened?").score == 1
+    reply = "他出生于1881年9月25日，逝世于1936年10月19日。"
+    assert verdict(reply, "1881-09-25", "他是哪天出生的？").score == 1
+    assert verdict(reply, "1936-10-19", "他是哪天逝世的？").score == 1
+
+
+@pytest.mark.parametrize(
+    "reference",
+    ["2024年3月", "2024-03", "3月5日", "March 5", 2024, date(2024, 3, 5), datetime(2024, 3, 5)],
+)
+def test_only_the_parts_that_the_reference_has_are_compared(reference):
+    assert verdict("5 March 2024", reference).score == 1
+
+
+def test_day_first():
+    assert verdict("05/03/2024", day_first=True).score == 1
+    assert verdict("05/03/2024").score == 0
+    assert verdict("25/03/2024", "2024-03-25").score == 1
+
+
+@pytest.mark.parametrize("reply", ["You may ask again.", "2023-02-30", ""])
+def test_no_date_is_flagged(reply):
+    assert verdict(reply).flags == ("no_answer",)
+
+
+@pytest.mark.parametrize("reference", [None, "soon", "2023-02-30", "Apollo 1969", 45356])
+def test_a_reference_that_is_no_date_is_refused(reference):
+    with pytest.raises(InputError, match="Write one date"):
+        Date().check(EvalSample(reference=reference))
+
+
+def test_any_date_is_read_back():
+    rng = random.Random(3)
+    forms = ["%Y-%m-%d", "%B %d, %Y", "%d %b %Y", "%m/%d/%Y", "%Y年%m月%d日"]
+    for _ in range(500):
+        day = date(1900, 1, 1) + timedelta(rng.randrange(60000))
+        reply = f"It was {day.strftime(rng.choice(forms))}."
+        assert verdict(reply, day.strftime(rng.choice(forms)), "").score == 1, reply
+        assert verdict(reply, day + timedelta(1), "").score == 0, reply
