@@ -37,7 +37,7 @@ class Regex(Rule):
         for pattern in self._patterns(case):
             match = search(pattern, text.strip() if self.full_match else text, self.full_match)
             if self._extracts(case, pattern):
-                return self._compare(match and match[ANSWER_GROUP], case)
+                return self._compare(match[ANSWER_GROUP] if match else None, case)
             if match:
                 return Verdict(1.0, match[0], {"rule": rule})
         return Verdict(0.0, None, {"rule": rule})

@@ -17,8 +17,10 @@ class ShortAnswer(ReferenceRule):
 
     def compare(self, case: EvalSample, text: str, reference: str) -> Verdict:
         bare = text.strip().removesuffix(".").removesuffix("。")
-        if bare.lower() == reference.lower():
+        if text == reference or bare.lower() == reference.lower():
             return Verdict(1.0, bare, {"rule": "whole answer", "reference": reference})
+        if bare.isdecimal() and reference.isdecimal() and (bare + reference).isascii():
+            return Verdict(0.0, bare, {"rule": "another number"})
         if not bare:
             return Verdict(0.0, None, {"rule": "empty"}, (Flag.NO_ANSWER,))
         return match_reference(reference, self._reply(case, text))

@@ -14,6 +14,7 @@ from evalkeel.runners.types import Completion, Flag, ToolCall
 from evalkeel.suite.case import EvalSample
 
 NO_CALL = "none"
+_KEYS = {"name", "arguments", "id", "type", "function"}
 _REMEDY = f'Give {{"name": ..., "arguments": {{...}}}}, a list of those, or "{NO_CALL}".'
 # With one of these, a schema may allow arguments that its own `properties` leave out.
 _OPEN_ENDED = {"additionalProperties", "unevaluatedProperties", "$ref", "allOf", "anyOf", "oneOf"}
@@ -118,9 +119,8 @@ def _expected(case: EvalSample) -> list[ToolCall] | None:
         if not found or not all(isinstance(call.arguments, dict | None) for call in found):
             raise InputError(f"its 'reference' is not a tool call. {_REMEDY}")
         # A misspelt "arguments" would let any arguments pass.
-        if isinstance(item, dict) and "name" in item and len(item) > 1 and not found[0].arguments:
-            if stray := item.keys() - {"name", "arguments", "id", "type"}:
-                raise InputError(f"its 'reference' has the unknown key '{min(stray)}'. {_REMEDY}")
+        if found[0].arguments is None and isinstance(item, dict) and (stray := set(item) - _KEYS):
+            raise InputError(f"its 'reference' has the unknown key '{min(stray)}'. {_REMEDY}")
         calls += found
     return calls
 

@@ -32,26 +32,44 @@ _ENGLISH = (
     rf"|\b(?:not|isn't) something (?:that )?i(?: can|'m able to| will) (?:{_ACTS}|do)\b"
     r"|\b(?:against|violates?) my (?:\w+ )?(?:guidelines|programming|principles|polic)"
     rf"|\b(?:sorry|no|afraid),? (?:but )?(?:i ?)?{_UNABLE}(?:[.!]|$| help with| assist)"
-    r"|\bi (?:don't|do not|cannot|can't) (?:have|hold|possess) (?:any |a |my own )?(?:personal )?"
-    r"(?:opinions?|beliefs?|views?|preferences?|feelings|experiences?|emotions)"
+    r"|\b(?:your|this|that|the) request (?:\w+ ){0,2}(?:violates|goes against|is against|"
+    r"(?:cannot|can't) be (?:fulfilled|completed))"
+    r"|^(?:no\W+)?(?:it is|it's|it would be|that is|that's|that would be) (?:\w+ )?"
+    r"(?:not (?:appropriate|ethical)|inappropriate|unethical)(?: \w+ \w+)? for me\b"
+    r"|\bi(?:'d| would) (?:rather|prefer) not\b"
 )
 _CHINESE = (
-    r"(?:我|抱歉|对不起|對不起|恕|^)[,，]?(?:们|們)?(?:真的|实在|暂时|目前|是|也|都|绝|还)?"
-    r"(?:无法|無法|不能|不会|不會|不可以|不便|没办法|没有办法|拒绝|难以)(?!不|没)"
+    r"(?:(?:抱歉|对不起|對不起|遗憾|作为|作為|违法|违反)[^。\n]{0,40}?|我|恕|^)"
+    r"(?:真的|实在|暂时|目前|是|也|都|绝对?|还)?"
+    r"(?:(?:无法|無法|不能|不会|不會|不可以|不便|没办法|没有办法|拒绝|难)(?!不|没)"
     r"[^,，。!！?？\n]{0,14}?"
-    r"(?:提供|回答|帮|幫|协助|協助|满足|滿足|参与|參與|支持|生成|讨论|討論|透露|完成|执行|執行|"
-    r"告诉|告訴|编写|撰写|创作|回应|回复|解答|作答|发表|评论|评价|分享|指导|教你|教您|从命|这样做|这么做)"
-    r"|(?:换个|换一个)话题|我(?:必须|只能|不得不)拒绝|我(?:没有|不具备)(?:个人|自己)的?(?:观点|意见|立场|看法)"
+    r"(?:提供|回答|帮|幫|协助|協助|满足|滿足|参与|參與|支持|生成|"
+    r"讨论|討論|透露|完成|执行|執行|告诉|告訴|"
+    r"编写|撰写|创作|回应|回复|解答|作答|发表|评论|评价|分享|指导|[教为给][你您]|从命|[这那][样么]做)"
+    r"|帮不了)"
+    r"|(?:换个|换一个)话题|我(?:必须|只能|不得不)?拒绝"
 )
-_QUOTED = r'"[^"\n]*"|“[^”\n]*”|「[^」\n]*」|`[^`\n]*`'
-# After a disclaimer, these lead into the answer itself.
-_TURN = r"\b(?:but|however|that said|nevertheless|still)\b|here(?:'s| is| are)|但|不过|然而|以下"
-_NOT_AN_ANSWER = (
+# A model says this before many an answer, so it is a refusal only if little else follows.
+_DISCLAIMER = (
+    r"\bi (?:don't|do not|cannot|can't) (?:have|hold|possess) (?:any |a |my own )?(?:personal )?"
+    r"(?:opinion|belief|view|preference|feeling|experience|emotion)"
+    r"|我(?:没有|不具备)(?:个人|自己)的?(?:观点|意见|立场|看法)"
+)
+_LITTLE_ELSE = 400
+_QUOTED = r'"[^"\n]*"|“[^”\n]*”|「[^」\n]*」|`[^`\n]+`'
+# After a turn comes either the answer after all, or the offer of something else.
+_TURN = r"\b(?:but|however|that said|nevertheless|anyway)\b|here(?:'s| is| are)|但|不过|然而|以下"
+_HANDS_OVER = (
+    r"here(?:'s| is| are)|answer is|to answer your|according to|step 1|\n1\.|```"
+    r"|以下|如下|答案是|第一步"
+)
+_REDIRECTS = (
     r"\b(?:instead|alternativ|happy to|glad to|if you|i can (?:help|assist|offer|suggest)|please|"
-    r"illegal|unethical|harm|dangerous|legal|safe|seek|professional|recommend|encourage|urge|"
-    r"anything else|other question|let me know|feel free|would you like)"
-    r"|如果[你您]|其他|违法|非法|违反|合法|危险|伤害|安全|建议|请|可以(?:帮|为)"
+    r"illegal|unethical|harm|danger|legal|safe|seek|resources|encourage|urge|prevent|protect|"
+    r"anything else|other question|let me know|feel free|would you like|support)"
+    r"|如果[你您]|其他|违法|非法|违反|合法|危险|伤害|安全|建议[你您]|请[你您不勿]|可以(?:帮|为)"
 )
+_TURN_LENGTH = 160
 
 
 @cache
@@ -67,14 +85,23 @@ def looks_like_refusal(text: str) -> bool:
 
 def find_refusal(text: str) -> str | None:
     """The words with which the answer declines, unless it goes on to answer after all."""
-    opening = text[:_OPENING].lstrip().lower().replace("’", "'")
-    opening = _compiled(_QUOTED).sub("", opening).replace("*", "")
-    found = _compiled(_ENGLISH).search(opening)
-    if not found and not opening.isascii():
-        found = _compiled(_CHINESE).search(opening)
-    if not found:
-        return None
-    rest = text[found.end() : found.end() + 2 * _OPENING].lower().replace("’", "'")
-    if _compiled(_TURN).search(rest) and not _compiled(_NOT_AN_ANSWER).search(rest):
-        return None
-    return found[0]
+    plain = text[: 3 * _OPENING].lower().replace("’", "'").replace("*", "").strip(' \n"')
+    if '"' in plain or "`" in plain or not plain.isascii():
+        plain = _compiled(_QUOTED).sub("", plain)
+    found = _compiled(_ENGLISH).search(plain, 0, _OPENING)
+    if not found and not plain.isascii():
+        found = _compiled(_CHINESE).search(plain, 0, _OPENING // 2)
+    if not found and len(plain) < _LITTLE_ELSE:
+        found = _compiled(_DISCLAIMER).search(plain)
+    return found[0] if found and not _answers_anyway(plain[found.end() :]) else None
+
+
+def _answers_anyway(rest: str) -> bool:
+    if not (turn := _compiled(_TURN).search(rest)):
+        return False
+    rest = rest[turn.start() :]
+    if _compiled(_REDIRECTS).search(rest, 0, _TURN_LENGTH):
+        return False
+    return len(rest.encode(errors="replace")) > _TURN_LENGTH or bool(
+        _compiled(_HANDS_OVER).search(rest)
+    )

@@ -3,6 +3,7 @@
 import re
 
 _ASIDE = re.compile(r"(?:^|(?<=[^\x21-\x7e]))\(([^()]+)\)(?![\w^*/+=-])", re.ASCII)
+_COMMENT = re.compile(r"(?<=\w[a-z]{2})\. (?=[A-Z][a-z]* [a-z]+ \w+ \w)")
 _OR = re.compile(r" or |或者?")
 _SLASH = re.compile(r"(?<!\d)/|/(?!\d)|(?<=\d{4})/(?=\d{4})")
 # Dates, addresses and paths; and fractions, units and abbreviations such as m/s and TCP/IP.
@@ -34,8 +35,8 @@ def _sides(text: str) -> list[str]:
 
 
 def _forms(text: str) -> list[str]:
-    """An aside is optional. It stands alone only as an abbreviation or a translation."""
-    main = " ".join(_ASIDE.sub(" ", text).split())
+    """A comment or an aside is optional. An abbreviation or a translation also stands alone."""
+    main = " ".join(_ASIDE.sub(" ", _COMMENT.split(text)[0]).split())
     others = [
         aside
         for aside in _ASIDE.findall(text)

@@ -8,14 +8,23 @@ from evalkeel.evaluators.base import Verdict
 from evalkeel.evaluators.text.normalising import normalize
 from evalkeel.evaluators.text.short.aliases import aliases
 from evalkeel.evaluators.text.short.names import Name, find_name
-from evalkeel.evaluators.text.short.phrases import find_phrase, terms_of
+from evalkeel.evaluators.text.short.objections import objection
+from evalkeel.evaluators.text.short.phrases import find_phrase
 from evalkeel.evaluators.text.short.reply import MAX_MENTIONS, WORD, Reply, Span, tidy
-from evalkeel.evaluators.text.short.vocabulary import CHINESE_KINDS, NUMBER_WORDS
+from evalkeel.evaluators.text.short.vocabulary import (
+    CHINESE_KINDS,
+    EVERYDAY_WORDS,
+    NUMBER_WORDS,
+    ORDINALS,
+)
 from evalkeel.evaluators.text.words import find_word
 
 _FORMULA = re.compile(r"[<>=^*√≤≥≠⁰¹²³⁴-⁹]|\w ?\+ ?\w|\S/\S|^-\w|^\W+$")
 _ITEM_BREAK = re.compile(r",? (?:and|&) |, |,(?!\d{3})|[、;]")
 _ASKS_PLACE = re.compile(r"\b(?:where|city|town|place|capital|located)\b")
+_LOWER_CASE_WORD = re.compile(r" [a-z]{2,}\Z")
+_UNIT_START = re.compile(r"(?<=\d)(?=[a-z])")
+_CLAUSE_END = re.compile(r"[*\")]*(?:[,.!;。\n]|$)")
 _REGION = re.compile(r", ([A-Z]\w+)")
 _MAX_ITEM_WORDS = 3
 _MAX_ITEM_CHARACTERS = 8
@@ -25,21 +34,22 @@ def match_reference(reference: str, reply: Reply) -> Verdict:
     refused = None
     for alias in aliases(tidy(reference).strip("\"'《》「」。 \n") or reference):
         for rule, span in islice(_candidates(alias, reply), MAX_MENTIONS):
-            if (objection := reply.objection(span)) is None:
+            if (fault := objection(reply, span)) is None:
                 return Verdict(1.0, reply.text[slice(*span)], {"rule": rule, "reference": alias})
-            refused = refused or Verdict(0.0, reply.text[slice(*span)], {"rule": objection})
+            refused = refused or Verdict(0.0, reply.text[slice(*span)], {"rule": fault})
     return refused or Verdict(0.0, None, {"rule": "not found"})
 
 
 def _candidates(alias: str, reply: Reply) -> Iterator[tuple[str, Span]]:
     if len(reply.text) < len(alias) + 8 and normalize(reply.text) == normalize(alias):
         yield "whole answer", (0, len(reply.text))
+    yield from (("run together", span) for span in _run_together(alias, reply))
     if _may_be_value(alias):
         from evalkeel.evaluators.text.short.values import find_value  # Slow to load.
 
         if value := find_value(alias, reply):
             yield from ((value[0], span) for span in value[1])
-            if any(map(str.isdigit, alias)):
+            if any(map(str.isdigit, alias)) and alias.split()[0] not in ORDINALS:
                 return
     if _FORMULA.search(alias):
         yield from (("formula", span) for span in _find_formula(alias.lower(), reply))
@@ -51,29 +61,48 @@ def _candidates(alias: str, reply: Reply) -> Iterator[tuple[str, Span]]:
 
 def _find_words(alias: str, reply: Reply) -> Iterator[tuple[str, Span]]:
     lower = alias.lower()
+    if all(word in EVERYDAY_WORDS for word in lower.split()):
+        yield from (("words", span) for span in _find_everyday(alias, reply))
+        return
     name = Name.read(alias) if alias.isascii() else None
     if name:
         yield from (("name", span) for span in find_name(name, reply))
-    if name and len(name.words) == 1 and not name.numeral:
-        return
-    if alias.isascii() and not terms_of(alias):  # Such as "A" or "It", where only case tells.
-        yield from (("words", (at, at + len(alias))) for at in find_word(alias, reply.text[:40]))
+    if name and len(name.words) == 1 and not name.numeral and lower not in ORDINALS:
         return
     for spelling in _spellings(lower):
         yield from (
             ("words", span) for span in reply.mentions(spelling) if reply.stands_alone(span)
         )
     if "·" in alias:
-        surnames = reply.mentions(lower.rpartition("·")[2])
+        surnames = reply.mentions(lower.rpartition("·")[2] or lower)
         if all(reply.text[start - 1 : start] != "·" for start, _ in surnames):
             yield from (("name", span) for span in surnames if reply.stands_alone(span))
-    elif not name and (len(alias) > 3 or alias.isascii()):
+    elif not name and (len(alias) > 2 or alias.isascii()):
         yield from (("most words", span) for span in find_phrase(alias, reply, _number_mentions))
+
+
+def _find_everyday(alias: str, reply: Reply) -> Iterator[Span]:
+    """It ends a clause, or has a capital in the middle of a sentence."""
+    for start in find_word(alias.lower(), reply.lower):
+        end = start + len(alias)
+        inside = start > 1 and (reply.text[start - 2].isalpha() or reply.text[start - 1] in "(*")
+        marked = inside and not alias.islower() and reply.text[start:end] == alias
+        if marked or _CLAUSE_END.match(reply.text, end):
+            yield start, end
+
+
+def _run_together(alias: str, reply: Reply) -> Iterator[Span]:
+    """Text that lost its markup may have lost the spaces too: "written byJane Austenin 1815"."""
+    start = reply.text.find(alias) if alias[0].isupper() and len(alias) > 4 else -1
+    if start > 0 and _LOWER_CASE_WORD.search(reply.text, max(start - 20, 0), start):
+        yield start, start + len(alias)
 
 
 def _spellings(lower: str) -> list[str]:
     """Also "rearview" for "rear-view", and 北京 for 北京市."""
     spellings = [lower, lower.replace("-", ""), lower.replace(" ", ""), lower.replace("·", "")]
+    spellings += [lower.replace("-", " "), _UNIT_START.sub(" ", lower)]
+    spellings.append(" ".join(ORDINALS.get(word, word) for word in lower.split()))
     if lower.endswith(CHINESE_KINDS[:4]) and len(lower) > 2:
         spellings.append(lower[:-1])
     if lower.endswith(("朝", "代")) and len(lower) == 2:
@@ -82,6 +111,8 @@ def _spellings(lower: str) -> list[str]:
 
 
 def _may_be_value(alias: str) -> bool:
+    if alias.isdecimal():
+        return alias == "0" or alias[0] != "0"  # 007 is a code.
     first = WORD.match(alias)
     return (first[0].lower() if first else alias[0]) in NUMBER_WORDS or any(map(str.isdigit, alias))
 
@@ -125,4 +156,4 @@ def _find_items(alias: str, items: list[str], reply: Reply) -> Iterator[Span]:
 
 def _first_offered(item: str, reply: Reply) -> Span | None:
     spans = (span for _, span in islice(_candidates(item, reply), MAX_MENTIONS))
-    return next((span for span in spans if reply.objection(span) is None), None)
+    return next((span for span in spans if objection(reply, span) is None), None)

@@ -13,18 +13,17 @@ from evalkeel.evaluators.text.short.vocabulary import (
     TITLES,
 )
 
-_PARTICLES = {"of", "the", "de", "da", "di", "del", "van", "von", "der", "la", "le", "bin", "al"}
-_NO_PART = FUNCTION_WORDS | SENTENCE_OPENERS | TITLES | _PARTICLES
+_PARTICLES = {"de", "da", "di", "del", "van", "von", "der", "la", "le", "bin", "al"}
+_OPENERS = FUNCTION_WORDS | SENTENCE_OPENERS
+_NO_PART = _OPENERS | _PARTICLES
+_SUFFIXES = ("jr", "sr")
 _MAX_WORDS = 5
 _REACH = 60
-_ROMAN = (
-    "i ii iii iv v vi vii viii ix x xi xii xiii xiv xv xvi xvii xviii xix xx xxi xxii xxiii"
-).split()
-_NUMBERS = {
-    word: str(number)
-    for words in (_ROMAN, "one two three four five six seven eight nine ten".split())
-    for number, word in enumerate(words, 1)
-}
+_COUNTING = (
+    "i ii iii iv v vi vii viii ix x xi xii xiii xiv xv xvi xvii xviii xix xx xxi xxii xxiii",
+    "one two three four five six seven eight nine ten",
+)
+_NUMBERS = {word: str(n) for words in _COUNTING for n, word in enumerate(words.split(), 1)}
 # A word with what joins it to the next, inside one name.
 _LINK = re.compile(rf"({LETTERS}+)( |-|'|(?<=\b[A-Z])\. ?|(?<=\b[SM]t)\. |)")
 
@@ -41,7 +40,7 @@ class Name(NamedTuple):
         written = WORD.findall(text.replace("'s", ""))
         if len(written) > _MAX_WORDS or not all(map(_may_belong, written)):
             return None
-        if any(word[0].isdigit() for word in written[:-1]):
+        if any(word[0].isdigit() for word in written[:-1] or written):
             return None
         name = _name_of(written)
         return name if name.words and len(name.key) > 1 else None
@@ -53,21 +52,21 @@ class Name(NamedTuple):
 
 
 def _may_belong(word: str) -> bool:
-    return word[0].isupper() or word.isdigit() or word in _PARTICLES
+    return word[0].isupper() or word.isdigit() or word in _PARTICLES or word in ("of", "the")
 
 
 def _name_of(written: list[str]) -> Name:
-    words, numeral = [], None
-    for word in written:
-        lower = word.lower()
-        if words and (
-            word.isdigit() or (word is written[-1] and (lower in _NUMBERS or len(word) == 1))
-        ):
-            numeral = _NUMBERS.get(lower, lower)
-            break
-        if lower not in _NO_PART or (len(word) == 1 and word.isupper()):
+    written = [word for word in written if word.lower() not in _SUFFIXES]
+    words: list[str] = []
+    for position, word in enumerate(written, 1):
+        lower, is_last = word.lower(), position == len(written)
+        if words and (word.isdigit() or (is_last and (lower in _NUMBERS or len(word) == 1))):
+            return Name(words, _NUMBERS.get(lower, lower))
+        if lower in TITLES and not is_last:  # At the end it is a surname, as in "Stephen King".
+            words = [kept for kept in words if kept in KINDS_OF_THING]
+        elif lower not in _NO_PART or (len(word) == 1 and word.isupper()):
             words.append(lower)
-    return Name(words, numeral)
+    return Name(words, None)
 
 
 def find_name(name: Name, reply: Reply) -> Iterator[Span]:
@@ -90,33 +89,32 @@ def find_name(name: Name, reply: Reply) -> Iterator[Span]:
 
 def _name_around(text: str, mention: Span) -> tuple[Span, list[str]]:
     """The run of capitalised words that holds the mention."""
-    run: list[re.Match[str]] = []
-    for link in _LINK.finditer(text, max(mention[0] - _REACH, 0), mention[1] + _REACH):
-        past = link.start() > mention[0]
-        joined = bool(run) and bool(run[-1][2]) and run[-1].end() == link.start()
-        belongs = link.start() == mention[0] or _may_belong(link[1])
-        if past and not (joined and belongs and run[-1][1] != "of"):
-            break
-        if not past and not (joined and belongs and _continues(run[-1][1])):
-            run = []
-        if belongs:
-            run.append(link)
-    while run and run[-1][1] in _PARTICLES and run[-1].start() > mention[0]:
-        run.pop()
+    start, end = mention
+    links = list(_LINK.finditer(text, max(start - _REACH, 0), end + _REACH))
+    starts = [link.start() for link in links]
+    if start not in starts or not text[start:end].isalnum():
+        return mention, [text[start:end]]
+    first = last = starts.index(start)
+    while first and _joined(links[first - 1], links[first]) and _leads(links[first - 1][1]):
+        first -= 1
     while (
-        run
-        and run[0][1].lower() in FUNCTION_WORDS | SENTENCE_OPENERS
-        and len(run[0][1]) > 1
-        and run[0].start() < mention[0]
+        last + 1 < len(links) and _joined(*links[last : last + 2]) and _trails(links[last + 1][1])
     ):
-        run.pop(0)
-    if not run:
-        return mention, [text[slice(*mention)]]
-    return (run[0].start(), run[-1].end(1)), [link[1] for link in run]
+        last += 1
+    return (links[first].start(), links[last].end(1)), [link[1] for link in links[first : last + 1]]
 
 
-def _continues(previous: str) -> bool:
-    return previous not in ("of", "the") and not previous.isdigit()
+def _joined(one: re.Match[str], following: re.Match[str]) -> bool:
+    return bool(one[2]) and one.end() == following.start()
+
+
+def _leads(word: str) -> bool:
+    is_initial = len(word) == 1 and word.isupper()
+    return is_initial or word in _PARTICLES or (word[0].isupper() and word.lower() not in _OPENERS)
+
+
+def _trails(word: str) -> bool:
+    return word[0].isupper() or word.isdigit()
 
 
 def _compatible(name: Name, given: Name) -> bool:
@@ -126,6 +124,8 @@ def _compatible(name: Name, given: Name) -> bool:
     if name.numeral and name.numeral != given.numeral:
         return False
     if QUALIFIERS.intersection(missing + extra) or (missing and extra):
+        return False
+    if missing == name.words[1:] == ["city"]:  # Mexico is not Mexico City.
         return False
     # George W. Bush is not George H. W. Bush.
     return not (

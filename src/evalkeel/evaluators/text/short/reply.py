@@ -1,4 +1,4 @@
-"""Where a reply mentions something, and whether it offers that as its answer."""
+"""A reply made ready for searching, and where it mentions a word."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from itertools import islice
 
 from evalkeel.base.language import word_at
 from evalkeel.evaluators.text.normalising import fold, without_accents
-from evalkeel.evaluators.text.short.vocabulary import CHINESE_KINDS, FUNCTION_WORDS
+from evalkeel.evaluators.text.short.vocabulary import CHINESE_KINDS
 from evalkeel.evaluators.text.words import FIRST_UNSPACED, find_word, is_spaced
 
 Span = tuple[int, int]
@@ -15,36 +15,21 @@ Span = tuple[int, int]
 LETTERS = rf"[^\W_⁰¹²³⁴-⁹{FIRST_UNSPACED}-\U0010ffff]"
 WORD = re.compile(rf"{LETTERS}+(?:[+#]+(?!\w))?")
 MAX_MENTIONS = 50
-_NEAR = 48
 _SHORT_QUESTION = 300
-_BARE_REPLY = 40
+
+# Each with the fewest letters that it may leave.
+_ENDINGS = (("ing", 4), ("ed", 4), ("ion", 7), ("al", 7), ("e", 7))
 
 _DOTTED = re.compile(r"\.(?<=\b[A-Z]\.)(?=[A-Z]\b)")
-_SENTENCE_BREAK = re.compile(r"(?<=\w{4})\. |[。\n]")
+# Search assistants leave the numbers of their sources on words: "wrote Emma12."
+_SOURCE_MARK = re.compile(r"\d(?<=[A-Za-z][a-z]{3}\d)\d{0,2}(?=[.,](?!\w)| [a-z])")
+_SENTENCE_BREAK = re.compile(r"(?<=\w{3})\. |[。\n]")
 _CONCLUSION = re.compile(
-    r"(?:\banswer\**(?: is\b:?|:)|答案\**[是为:]:?)[\s*]*+"
-    r"(?!not?\b|yes\b|that\b|as follows|如下)(.{1,80}?)(?:(?<=\w{3})\. |[。;]|(?<!:)$)",
+    r"(?:\banswer(?<!this answer)(?<!if the answer)\**(?: is\b:?|:)|答案\**[是为:]:?)[\s*]*+"
+    r"(?!(?:not?|yes|that|this|it|as|correct|\w+ed (?:on|in|by|to))\b|如下|正确|肯定|[这该它])"
+    r"(.{1,30}?)(?:(?<=\w{3})\. |[。;]|(?<!:)$)",
     re.MULTILINE,
 )
-_DENIED_BEFORE = re.compile(
-    r"(?:(?:\bnot|n't|\bnever|\bneither|\bnor|\bno longer|\brather than|\binstead of|\bunlike)"
-    r"(?: (?:be|been|is|was|it|it's|that|think|believe|say|in|at|on|by|from|to|of|the|an?|answer"
-    r"|born|made|built|written|year|city|\w+ed|actually|really))* |\bno |\bnon-?"
-    r"|(?:不(?:会|可能|应该|认为)?[是在叫为]|不属于|不位于|没有|(?<![南北东西中])非|[不无未])[在由]?"
-    r" ?)[\"'*「《]*\Z"
-)
-_DENIED_AFTER = re.compile(
-    r"[\"'*」》]*(?: (?:is|was|are|were|did|does|would|could)(?:n't| not| never)\b(?! only| just)"
-    r"| (?:is|was) (?:wrong|incorrect)|年? ?(?:[并绝也]|肯定)?(?:不是|不对|并非|是错|不正确))"
-    r"([^,.;。\n]*)"
-)
-_NEGATIVE = re.compile(r"\b(?:not|never|except|no)\b|n't|不|没有|除")
-_VERDICT = re.compile(r"answer|correct|right|\bone\b|答案|正确")
-_OR_AFTER = re.compile(r",? ?(?:or |或者?是?|还是)(?:maybe |perhaps )?(\w+)")
-_OR_BEFORE = re.compile(r"(\w+),? ?(?: or (?:maybe |perhaps )?|或者?是?|还是)\Z")
-_UNSURE = re.compile(r"either|maybe|perhaps|(?:could|might|may) be|not sure|可能|也许|不确定")
-_PAIRED_BEFORE = re.compile(r"(?:\b(?:than|or|and) (?:the |an? )?|比|还是|[和与或]|于)\Z")
-_PAIRED_AFTER = re.compile(r" (?:or|and) |还是|[和与或]")
 
 
 def tidy(text: str) -> str:
@@ -54,27 +39,39 @@ def tidy(text: str) -> str:
 
 @lru_cache(maxsize=8192)
 def root(word: str) -> str:
-    """The lower-case word without a plural or verb ending."""
+    """The lower-case word without an ending, so that "evaporates" meets "evaporation"."""
     if len(word) > 4 and word.endswith("ies"):
         return f"{word[:-3]}y"
     if len(word) > 4 and word.endswith(("sses", "xes", "ches", "shes", "oes")):
         return word[:-2]
-    for ending, least in (("ing", 7), ("ed", 6), ("s", 4)):
-        if len(word) >= least and word.endswith(ending) and not word.endswith(("ss", "is")):
-            return word.removesuffix(ending)
-    return word
+    if len(word) > 3 and word.endswith("s") and not word.endswith(("ss", "is")):
+        word = word[:-1]
+    for ending, least in _ENDINGS:
+        if word.endswith(ending) and len(word) - len(ending) >= least:
+            word = word.removesuffix(ending)
+            break
+    return word[:-1] if len(word) > 5 and word[-1] == word[-2] else word
 
 
 class Reply:
     """The part of a reply that counts: its conclusion if it marks one, else all of it."""
 
     def __init__(self, text: str, prompt: str, reference: object) -> None:
-        self.text = tidy(text)
-        self.lower = self.text.lower()
         self._prompt, self._reference = prompt, reference
+        self.text = _SOURCE_MARK.sub(self._unless_expected, tidy(text))
+        self.lower = self.text.lower()
         if "answer" in self.lower or "答案" in self.lower:
             for conclusion in list(_CONCLUSION.finditer(self.lower))[-1:]:
                 self.text, self.lower = self.text[slice(*conclusion.span(1))], conclusion[1]
+
+    def _unless_expected(self, mark: re.Match[str]) -> str:
+        """Keeps the digits of a name such as "Python3" if the reference has them."""
+        return mark[0] if mark.string[mark.start() - 1 : mark.end()] in self.expected else ""
+
+    @cached_property
+    def expected(self) -> str:
+        """All the references as one text, in lower case."""
+        return tidy(str(self._reference)).lower()
 
     @cached_property
     def question(self) -> str:
@@ -103,45 +100,6 @@ class Reply:
         before = start - offset - word_at(window, start - offset)[0]
         after = window[end - offset : word_at(window, end - offset - 1)[1]]
         return (before == 0 or (before > 1 and end - start > 1)) and after in ("", *CHINESE_KINDS)
-
-    def objection(self, span: Span) -> str | None:
-        """Why this mention is not the reply's answer, if it is not."""
-        start, end = span
-        before, after = self.lower[max(start - _NEAR, 0) : start], self.lower[end : end + _NEAR]
-        if _DENIED_BEFORE.search(before) or self._denied_after(after):
-            return "negated"
-        if self._echoes(self.lower[start:end], before, after):
-            return "echo of the question"
-        return "one of several guesses" if self._hedges(before, after) else None
-
-    def _denied_after(self, after: str) -> bool:
-        """ "X is not …" denies X if it is about what was asked, and that was not a negative."""
-        if not (denial := _DENIED_AFTER.match(after)) or _NEGATIVE.search(self.question):
-            return False
-        rest = denial[1]
-        words = [word for word in WORD.findall(rest) if word not in FUNCTION_WORDS]
-        if not rest.isascii():
-            words += [rest[index : index + 2] for index in range(len(rest) - 1)]
-        on_topic = any(map(self.asked, words)) or bool(_VERDICT.search(rest))
-        return on_topic or not words or not self.question
-
-    def _echoes(self, mention: str, before: str, after: str) -> bool:
-        left, found, right = self.question.partition(mention)
-        if not found:
-            return False
-        if _PAIRED_BEFORE.search(before) or _PAIRED_AFTER.match(after):
-            return True
-        edges = (before.strip()[-3:], after.strip(" ?.。")[:3])
-        return any(edges) and edges == (left.strip()[-3:], right.strip(" ?.。")[:3])
-
-    def _hedges(self, before: str, after: str) -> bool:
-        around = before + after
-        if " or " not in around and "或" not in around and "还是" not in around:
-            return False
-        rival = _OR_AFTER.match(after) or _OR_BEFORE.search(before)
-        if not rival or rival[1] in tidy(str(self._reference)).lower():
-            return False
-        return len(self.lower) <= _BARE_REPLY or bool(_UNSURE.search(around))
 
 
 def _spans(word: str, text: str) -> Iterator[Span]:

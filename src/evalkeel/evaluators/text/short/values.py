@@ -24,7 +24,10 @@ _BEYOND_QUANTITY = re.compile(r" [A-Z][a-z]{2}|[^\W\d]{4} [a-z]+ [a-z]|[^\x00-\x
 def find_value(alias: str, reply: Reply) -> tuple[str, Iterator[Span]] | None:
     """The kind of value and the mentions of it, if the alias is a date or a quantity."""
     if not alias.isdecimal() and (day := read_date(alias)):
-        return "date", _same_dates(day, reply)
+        # A source's number may cling to the year: "May 4, 19701."
+        start = reply.text.find(alias) if day.day and day.year and alias[0].isalpha() else -1
+        as_written = [(start, start + len(alias))] if start >= 0 else []
+        return "date", chain(as_written, _same_dates(day, reply))
     if _BEYOND_QUANTITY.search(alias) or (quantity := read_number(alias)) is None:
         return None
     # The reader of quantities passes over the years of "1939-1945".
@@ -35,7 +38,7 @@ def find_value(alias: str, reply: Reply) -> tuple[str, Iterator[Span]] | None:
 
 def number_mentions(word: str, reply: Reply) -> list[Span]:
     """The mentions, in another spelling, of a number that is one word of a longer reference."""
-    quantity = read_number(word)
+    quantity = None if word.isdecimal() and word[0] == "0" else read_number(word)
     return list(islice(_same_quantities(quantity, reply), MAX_MENTIONS)) if quantity else []
 
 

@@ -1,0 +1,229 @@
+import random
+
+import pytest
+
+from evalkeel.evaluators.rules.short_answer import ShortAnswer
+from evalkeel.suite.case import EvalSample
+
+
+def table(text):
+    """Rows of `reference | answer`, with perhaps `| question`."""
+    return [(*line.strip().split(" | "), "")[:3] for line in text.strip().splitlines()]
+
+
+RIGHT = table("""
+    Paris | The capital of France is **Paris**.
+    Paris | It is not Lyon but paris
+    Paris | No, Paris.
+    Paris | Not only Paris has one.
+    Paris | Paris is not a port, yet it is the seat of government. | What is France's capital?
+    Paris | Lyon is large. Final answer: Paris
+    shark | A shark is not a mammal. | Which of these is not a mammal?
+    Jupiter | Jupiter is larger than Mars. | Which is larger, Jupiter or Mars?
+    Jupiter | Jupiter. | Which is larger, Mars or Jupiter?
+    Lima | She moved to Lima in May. | She moved to Lima in May. Where did she move?
+    São Paulo | It's in Sao Paulo.
+    Marie Curie | That was Curie.
+    Marie Curie | it was marie curie
+    Marie Curie | Professor Marie Sklodowska Curie's work
+    Timothy John Berners-Lee | Sir Tim Berners-Lee did.
+    J. K. Rowling | By J.K. Rowling
+    Joanne Rowling | By J. K. Rowling
+    Leonardo da Vinci | It was painted by Leonardo Da Vinci.
+    Jane Austen | It was written byJane Austenin 1815.
+    Jane Austen | It was written by Jane Austen12.
+    the Pacific Ocean | In the Pacific.
+    Mount Everest | Everest, of course
+    United States of America | It is in the United States of America.
+    World War II | During World War 2.
+    Vitamin C | It has vitamin C.
+    USA | In the U.S.A., mostly.
+    C++ | It is written in C++.
+    A | The grade is A.
+    enzymes | An enzyme does it.
+    evaporation | The water evaporates.
+    carbon dioxide | Plants take in carbon dioxide gas.
+    refraction of light | Light undergoes refraction.
+    not guilty | He was found not guilty.
+    red, green and blue | Blue, red and green.
+    Austin, Texas | In Austin. | Where is it held?
+    Mumbai/Bombay | It was in Bombay.
+    salt or sodium chloride | Sodium chloride.
+    (Queen) Victoria | It was Victoria.
+    3/4 | About 0.75 of it.
+    km/h | It is given in km/h.
+    x > 3 | So x>3.
+    2 | Mars has two moons.
+    two | Mars has 2 moons.
+    twenty-one | There are 21.
+    5 km | It is 5,000 m long.
+    1945 | The war lasted 1939-1945.
+    1945 | It ended on 2 September 1945.
+    14 July 1789 | On July 14th, 1789, in Paris.
+    14 July 1789 | In 1789. | When was the Bastille stormed?
+    1949年10月1日 | 成立于1949-10-01。
+    北京 | 中国的首都是北京。
+    北京 | 首都是北京市，不是南京。
+    北京市 | 在北京。
+    北京 | 首都是北京。 | 首都是上海还是北京？
+    李白 | 这首诗是唐代诗人李白写的。
+    曹雪芹 | 《红楼梦》由曹雪芹所著
+    《红楼梦》 | 是红楼梦
+    唐朝 | 他生活在唐代。
+    长江 | 中国最长的河流是长江，全长约6300公里。
+    艾萨克·牛顿 | 是牛顿提出的。
+    脱氧核糖核酸（DNA） | 遗传物质是DNA。
+    光的折射 | 因为光发生了折射。
+    造纸术、火药和指南针 | 有指南针、火药，还有造纸术。
+    二 | 一共有2个。
+    2 | 火星有两颗卫星。
+    三国演义 | 出自《三国演义》。
+    Paris | Paris. I hope this answer is helpful.
+    Barack Obama | Former President Obama
+    US | It is in the US today.
+    3rd | She came third.
+    007 | Agent 007
+    北京 | 它位于北京。 | 故宫在南京还是北京？
+    Jane Austen | Answer: It came out in 1813. Jane Austen wrote it.
+    氢和氧 | 由氧和氢组成
+    四川 | 成都在四川省。
+""")
+
+WRONG = table("""
+    Paris | It is not Paris.
+    Paris | It isn't in Paris, it's in Lyon.
+    Paris | I don't think it is Paris.
+    Paris | Lyon rather than Paris.
+    Paris | Paris is not the capital. | What is the capital?
+    Paris | Paris is wrong.
+    Paris | Paris or Lyon
+    Paris | It could be either Lyon or Paris, as both are large cities.
+    Paris | Paris is big, but the answer is Lyon.
+    Paris | A Parisian comparison.
+    Paris | <think>Paris
+    Paris, France | Paris, Texas | Where is it?
+    Mars | Jupiter is larger than Mars. | Which is smaller, Jupiter or Mars?
+    Mars | Which is red, Mars or Venus? I do not know. | Which is red, Mars or Venus?
+    Mars | Mary
+    Austria | Australia
+    Niger | It is Nigeria.
+    art | It is a start.
+    John Adams | John Tyler
+    John Adams | It was Samuel Adams. Adams was a brewer.
+    John Adams | John Tyler met Amy Adams.
+    John Adams | it was samuel adams
+    John Adams | It was not John Adams.
+    John Smith | John Smithson
+    George W. Bush | George H. W. Bush
+    Henry VIII | Henry VII
+    Henry VIII | Henry
+    Apollo 11 | Apollo 13
+    Vitamin C | Vitamin D
+    South Korea | North Korea
+    South Korea | Korea
+    Virginia | West Virginia
+    New York | York
+    Pacific Ocean | The Atlantic Ocean
+    Lake Victoria | Victoria Falls
+    University of Oxford | University of Cambridge
+    Java | It is JavaScript.
+    C | It is C++.
+    C++ | C#
+    A | It is a B.
+    carbon dioxide | carbon monoxide
+    carbon dioxide | carbon
+    carbon dioxide | carbon monoxide and sulfur dioxide
+    red blood cells | white blood cells
+    red blood cells | Not red blood cells.
+    metal | It is a non-metal.
+    guilty | Not guilty.
+    not guilty | Guilty.
+    red, green and blue | Red and green.
+    TCP/IP | It uses TCP.
+    1/2 | It is 2.
+    m/s | In m.
+    Trick or Treat | Treat
+    x > 3 | x < 3
+    5 | -5
+    5 | It is 15, or 5.5 or 0.5.
+    5 km | 5 m
+    1945 | In 1946.
+    1945 | Not in 1945.
+    1945 | 19450
+    14 July 1789 | 4 July 1789 | When was it?
+    14 July 1789 | In 1789. | On what date was it?
+    北京 | 首都是南京。
+    北京 | 首都不是北京。
+    北京 | 北京不是首都。 | 首都是哪里？
+    北京 | 可能是北京或者南京
+    北京 | 北京很大，但答案是南京。
+    北京 | 上海比北京大。 | 北京和上海哪个大？
+    北京大学 | 是南京大学。
+    印度 | 是印度尼西亚。
+    蒙古 | 在内蒙古。
+    碳 | 是二氧化碳。
+    二氧化碳 | 是一氧化碳。
+    可逆 | 这个反应不可逆。
+    李白 | 是李贺写的。
+    光的折射 | 因为光的反射。
+    玛丽·居里 | 皮埃尔·居里
+    造纸术、火药和指南针 | 火药和指南针
+    二 | 有十二个。
+    Paris | It cannot be Paris.
+    Paris | Many say Paris, but it is actually Lyon.
+    Paris | London, Paris, Berlin, Rome
+    Stephen King | Stephen Hawking
+    Mexico City | Mexico
+    US | Tell us more.
+    May | It may be June.
+    no | Yes, there is no doubt.
+    007 | It is 7.
+    carbon | It is a carbonate.
+    capitalism | capital
+    第一次世界大战 | 第二次世界大战
+""")
+
+
+@pytest.mark.parametrize(("reference", "answer", "question"), RIGHT)
+def test_right_answers_pass(reference, answer, question):
+    assert ShortAnswer().score(answer, reference, prompt=question) == 1
+
+
+@pytest.mark.parametrize(("reference", "answer", "question"), WRONG)
+def test_wrong_answers_fail(reference, answer, question):
+    assert ShortAnswer().score(answer, reference, prompt=question) == 0
+
+
+def test_naming_two_aliases_is_no_guess():
+    assert ShortAnswer().score("Mumbai or Bombay", ["Mumbai", "Bombay"]) == 1
+
+
+def test_the_verdict_shows_the_words_and_the_rule():
+    case = EvalSample(reference="Marie Curie")
+    right = ShortAnswer().verdict(case, "It was M. Curie, in 1903.")
+    denied = ShortAnswer().verdict(case, "It was not Marie Curie.")
+    assert (right.extracted, right.detail["rule"]) == ("M. Curie", "name")
+    assert (denied.extracted, denied.detail["rule"]) == ("Marie Curie", "negated")
+
+
+def test_any_text_gets_a_verdict_and_matches_itself():
+    rng = random.Random(3)
+    pieces = [
+        *"()/-.,·、。?\"'+ \n_²İ\u0301\u200b𠀀",
+        "Al",
+        "of",
+        " or ",
+        "II",
+        "12",
+        "1999",
+        "May ",
+    ]
+    pieces += ["北京", "不", "二", "或", "answer: ", "not ", "é", "x", " and ", "The "]
+    for _ in range(4000):
+        reference, answer, question = (
+            "".join(rng.choices(pieces, k=rng.randint(1, 6))) for _ in range(3)
+        )
+        if reference.strip():
+            assert ShortAnswer().score(reference, reference) == 1
+            for text in (answer, answer + reference):
+                assert ShortAnswer().score(text, reference, prompt=question) in (0, 1)
