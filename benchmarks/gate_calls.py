@@ -12,7 +12,7 @@ from statistics import median
 import numpy as np
 
 from benchmarks.measuring import print_table
-from benchmarks.simulation import compared, gated, paired, simulate
+from benchmarks.simulation import compared, gated, paired, simulate, stopped_rule
 
 CASES = 2000
 HEADINGS = ["median calls", "fewer by", "gate: regressed", "compare: regressed"]
@@ -21,12 +21,16 @@ HEADINGS = ["median calls", "fewer by", "gate: regressed", "compare: regressed"]
 def simulated(trials: int) -> Iterator[list[object]]:
     for categories in (1, 4, 20):
         for drop in (0.1, 0.05, 0.03, 0):
-            rng, runs, verdicts = np.random.default_rng(3), [], []
+            rng, runs, verdicts, covered = np.random.default_rng(3), [], [], []
             for seed in range(trials):
                 pairs = simulate(rng, CASES, categories, drop).pairs
                 runs.append(gated(pairs, seed))
                 verdicts.append(compared(pairs))
-            yield [categories, f"{100 * drop:g}", *_figures(runs, verdicts, CASES)]
+                if (rule := stopped_rule(pairs, seed)).outcome:
+                    low, high = rule.total.change(0.03, 0.025).ci95
+                    covered.append(low <= -drop <= high)
+            figures = _figures(runs, verdicts, CASES)
+            yield [categories, f"{100 * drop:g}", *figures, f"{np.mean(covered):.1%}"]
 
 
 def real(path: Path, trials: int) -> Iterator[list[object]]:
@@ -57,6 +61,7 @@ if __name__ == "__main__":
     parser.add_argument("matrix", type=Path, nargs="?")
     parser.add_argument("--trials", type=int, default=400)
     args = parser.parse_args()
-    print_table(["categories", "drop in points", *HEADINGS], simulated(args.trials))
+    headings = ["categories", "drop in points", *HEADINGS, "interval covers, if stopped"]
+    print_table(headings, simulated(args.trials))
     if args.matrix:
         print_table(["base", "new", "change", *HEADINGS], real(args.matrix, args.trials // 10))

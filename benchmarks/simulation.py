@@ -70,8 +70,7 @@ def compared(pairs: Sequence[Pair]) -> str:
     return overall(*judge(judged_of(pairs), SETTINGS.tolerance))
 
 
-def gated(pairs: Sequence[Pair], seed: int) -> tuple[str, int]:
-    """The verdict, and the cases asked one at a time. `cleared` stands for an early pass."""
+def stopped_rule(pairs: Sequence[Pair], seed: int) -> StoppingRule:
     units = shuffled_units(pairs, seed)
     rule = StoppingRule(units, SETTINGS, repeats=1)
     for unit in units:
@@ -79,6 +78,11 @@ def gated(pairs: Sequence[Pair], seed: int) -> tuple[str, int]:
             break
         if rule.wants(unit):
             rule.add(unit)
-    if rule.outcome:
+    return rule
+
+
+def gated(pairs: Sequence[Pair], seed: int) -> tuple[str, int]:
+    """The verdict, and the cases asked one at a time. `cleared` stands for an early pass."""
+    if (rule := stopped_rule(pairs, seed)).outcome:
         return rule.outcome, len(rule.counted)
     return overall(*judge(judged_of(pairs), SETTINGS.tolerance, rule.final_alpha)), len(pairs)

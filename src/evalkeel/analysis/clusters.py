@@ -2,21 +2,19 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from evalkeel.analysis.terms import as_written, risky_terms, terms_of, words_in
+from evalkeel.analysis.blind_spots import find_blind_spots
+from evalkeel.analysis.terms import as_written, terms_of, words_in
 from evalkeel.run.tally import wilson
 
 _KEYWORDS, _EXAMPLES = 8, 3
 _MOST_TERMS, _MOST_CLUSTERS = 20_000, 20
-# Plain k-means sorts prompts by topic, and a blind spot cuts across topics. So in a prompt with a
-# term that goes with failing, that fact outweighs the topic.
-_RISK_WEIGHT, _RISKY_TOPIC_WEIGHT = 1.5, 0.2
 
 
 class Prompted(msgspec.Struct, gc=False):
@@ -72,18 +70,16 @@ def find_clusters(
     cases = sorted(cases, key=lambda case: (case.prompt, case.id))
     count = count or min(_MOST_CLUSTERS, max(2, round(math.sqrt(len(cases) / 4))))
     space = _Space(cases)
-    labels = space.labels(count, seed)
     clusters = []
-    for label in np.unique(labels):
-        members = np.flatnonzero(labels == label)
+    for members, risks in space.partition(count, seed):
         own = [cases[index] for index in members]
         rates = [rate for rate in map(_rate, own) if rate is not None]
         clusters.append(
             Cluster(
-                keywords=space.keywords(members),
+                keywords=space.keywords(members, risks),
                 size=len(own),
                 failure_rate=math.fsum(rates) / len(rates) if rates else None,
-                blind_spot=bool(space.risky[members].mean() > 0.5),
+                blind_spot=bool(risks),
                 runs=_failures(own, run_ids),
                 examples=_examples([cases[index] for index in space.typical_first(members)]),
                 case_ids=sorted(case.id for case in own),
@@ -110,54 +106,52 @@ class _Space:
         self._names: list[str] = vectorizer.get_feature_names_out().tolist()
         self._present = (self._vectors > 0).astype(float)
         self._everywhere = _column_sums(self._present)
-        self._risks = self._find_risks(cases)
-        self.risky = _column_sums(self._present[:, self._risks].T) > 0
+        self._failed = np.array([case.failed for case in cases], float)
 
-    def _find_risks(self, cases: Sequence[Prompted]) -> list[int]:
-        """In any one run, since a new model may have a blind spot that the old one lacked."""
-        found: set[int] = set()
-        for failed in np.array([case.failed for case in cases], float).T:
-            scored = (~np.isnan(failed)).astype(float)
-            found.update(risky_terms(self._present, np.nan_to_num(failed), scored, self._names))
-        return sorted(found)
+    def partition(self, count: int, seed: int) -> Iterator[tuple[NDArray[np.intp], list[int]]]:
+        """The members of each blind spot, with its terms, and then the rest by topic."""
+        rest = np.ones(len(self._failed), bool)
+        spots = find_blind_spots(self._present, self._failed, self._names)
+        for terms, members in spots:
+            rest &= ~members
+            yield np.flatnonzero(members), terms
+        if rest.any():
+            labels = _k_means(self._vectors[rest], max(1, count - len(spots)), seed)
+            for label in np.unique(labels):
+                yield np.flatnonzero(rest)[labels == label], []
 
-    def labels(self, count: int, seed: int) -> NDArray[np.intp]:
-        from scipy import sparse
-        from sklearn.cluster import KMeans
-        from threadpoolctl import threadpool_limits
-
-        topics = sparse.diags(np.where(self.risky, _RISKY_TOPIC_WEIGHT, 1.0)) @ self._vectors
-        points = sparse.hstack([topics, _RISK_WEIGHT * self.risky[:, None]], format="csr")
-        tries = 10 if len(self.risky) <= 5000 else 1
-        means = KMeans(min(count, len(self.risky)), n_init=tries, max_iter=50, random_state=seed)
-        # Threads would add in another order each time. Equal prompts give fewer clusters, rightly.
-        with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-            return np.asarray(means.fit_predict(points), np.intp)
-
-    def keywords(self, members: NDArray[np.intp]) -> list[str]:
-        """Terms that are common here and rare elsewhere, no two of which share a word."""
+    def keywords(self, members: NDArray[np.intp], risks: list[int]) -> list[str]:
+        """The risky terms, then those common here and rare elsewhere that bring new words."""
         inside = _column_sums(self._present[members])
-        others = max(1, len(self.risky) - len(members))
-        share, elsewhere = inside / len(members), (self._everywhere - inside) / others
-        merit = share * np.maximum(0, 1 - 2 * elsewhere / np.maximum(share, 1e-9))
-        if not merit.any():
-            merit = share
-        if self.risky[members].mean() > 0.5:
-            merit[self._risks] += inside[self._risks] > 0
+        share = inside / len(members)
+        elsewhere = (self._everywhere - inside) / max(1, len(self._failed) - len(members))
+        merit = np.maximum(0, share - 2 * elsewhere)
+        merit = np.round(merit if merit.any() else share, 9)
         best = np.argsort(-merit, kind="stable")[: 20 * _KEYWORDS].tolist()
-        best.sort(key=lambda term: (-round(merit[term], 9), len(words_in(self._names[term]))))
-        keywords, used = [], set[str]()
+        best.sort(key=lambda term: (-merit[term], len(words_in(self._names[term]))))
+        chosen = [self._names[term] for term in risks]
         for term in best:
-            words = words_in(name := self._names[term])
-            if name and merit[term] > 0 and (merit[term] > 1 or used.isdisjoint(words)):
-                keywords.append(as_written(name))
-                used.update(words)
-        return keywords[:_KEYWORDS]
+            used = {word for name in chosen for word in words_in(name)}
+            if (name := self._names[term]) and merit[term] and used.isdisjoint(words_in(name)):
+                chosen.append(name)
+        return [as_written(name) for name in chosen[: max(_KEYWORDS, len(risks))]]
 
     def typical_first(self, members: NDArray[np.intp]) -> list[int]:
         own = self._vectors[members]
         closeness = np.round(own @ _column_sums(own), 9)
         return list(members[np.argsort(-closeness, kind="stable")])
+
+
+def _k_means(points: Any, count: int, seed: int) -> Any:
+    from sklearn.cluster import KMeans
+    from threadpoolctl import threadpool_limits
+
+    size = points.shape[0]
+    tries = 10 if size <= 5000 else 1
+    means = KMeans(min(count, size), n_init=tries, max_iter=50, random_state=seed)
+    # Threads would add in another order each time. Equal prompts give fewer clusters, rightly.
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        return means.fit_predict(points)
 
 
 def _column_sums(matrix: Any) -> Any:

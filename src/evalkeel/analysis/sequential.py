@@ -23,6 +23,8 @@ _STAKES = (0.2, 0.35, 0.55, 0.9)
 # With several categories, the 5% of false alarms is split between the early looks and the test at
 # the end of the suite. The latter gets more, since it is what finds the smallest drops.
 _EARLY_ALPHA, _FINAL_ALPHA = 0.0075, 0.0175
+# The chance of clearing a drop that is beyond the tolerance.
+_CLEARING_ALPHA = 0.05
 _CATEGORY_TOLERANCE = 0.2
 # Evidence of a drop that proves nothing yet, but is too much to stop looking.
 _SUSPICION = 2.0
@@ -68,7 +70,7 @@ class Evidence:
 
     @property
     def holds(self) -> bool:
-        return self.holding.wealth >= 1 / ALPHA and self.drop.wealth < _SUSPICION
+        return self.holding.wealth >= 1 / _CLEARING_ALPHA and self.drop.wealth < _SUSPICION
 
     def change(self, tolerance: float, alpha: float, tests: int = 1) -> Change:
         """With an interval and p-values that are valid wherever the gate stopped."""
@@ -76,7 +78,8 @@ class Evidence:
             return Change()
         plain = judge(self.judged, tolerance)[0]
         differences, weights = np.array(self._units).T
-        low, high = _lower_end(differences, weights), -_lower_end(-differences, weights)
+        low = _lower_end(differences, weights, _CLEARING_ALPHA)
+        high = -_lower_end(-differences, weights, ALPHA)
         drop, rise = self.drop.wealth, self.rise.wealth
         proven = max(drop, rise) >= tests / alpha
         return replace(
@@ -91,13 +94,13 @@ class Evidence:
         )
 
 
-def _lower_end(values: Floats, weights: Floats) -> float:
+def _lower_end(values: Floats, weights: Floats, alpha: float) -> float:
     """The highest bound against which `Bets` would have won."""
     low, high = -1.0, 1.0
     for _ in range(40):
         bound = (low + high) / 2
         logs = np.log1p(np.outer(_STAKES, weights * (values - bound) / (1 + bound))).sum(axis=1)
-        if np.logaddexp.reduce(logs) >= math.log(len(_STAKES) / ALPHA):
+        if np.logaddexp.reduce(logs) >= math.log(len(_STAKES) / alpha):
             low = bound
         else:
             high = bound

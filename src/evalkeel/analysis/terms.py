@@ -1,12 +1,7 @@
-"""The words of a prompt, in Chinese or English, and those that go with failing."""
+"""The words of a prompt, in Chinese or English."""
 
-import math
 from itertools import pairwise
-from typing import Any
 
-import numpy as np
-
-from evalkeel.analysis.paired import Floats
 from evalkeel.base.language import segment
 
 # A negation turns the next word into another: 不超过 is not a kind of 超过.
@@ -19,8 +14,6 @@ _FILLERS = frozenset(
 )
 # A question's sense is at its start or its end; the middle of a long one is mostly material.
 _CHARACTERS_KEPT = 1000
-_FALSE_FIND = 0.01
-_MOST_RISKS = 12
 
 
 def terms_of(prompt: str) -> list[str]:
@@ -50,35 +43,3 @@ def words_in(term: str) -> list[str]:
 
 def as_written(term: str) -> str:
     return term.replace("\u200b", "")
-
-
-def risky_terms(present: Any, failed: Floats, scored: Floats, names: list[str]) -> list[int]:
-    """The terms whose prompts fail more than chance allows, over all the terms that were tried.
-
-    `present` is a sparse matrix of prompts by terms. Each term that is found takes its prompts
-    out of the search, so one that merely keeps it company is not found as well.
-    """
-    left, found = scored > 0, list[int]()
-    longer = np.array([len(words_in(name)) - 1 for name in names])
-    while len(found) < _MOST_RISKS and left.any():
-        fails, cases = failed * left, scored * left
-        with_term, failing = present.T @ cases, present.T @ fails
-        gain = (
-            _fit(failing, with_term)
-            + _fit(fails.sum() - failing, cases.sum() - with_term)
-            - _fit(fails.sum(), cases.sum())
-        )
-        gain[failing * cases.sum() <= fails.sum() * with_term] = 0
-        best = int(np.argmax(gain - 1e-6 * longer))
-        # Twice the gain is chi-squared, whose one-sided tail is under exp(-gain) / 5 out here.
-        if gain[best] < math.log(len(names) / (5 * _FALSE_FIND)):
-            break
-        found.append(best)
-        left &= present[:, [best]].toarray().ravel() == 0
-    return found
-
-
-def _fit(failures: Any, cases: Any) -> Any:
-    """The log-likelihood of these failures at their own rate."""
-    rate = np.clip(failures / np.maximum(cases, 1e-9), 1e-12, 1 - 1e-12)
-    return failures * np.log(rate) + (cases - failures) * np.log1p(-rate)

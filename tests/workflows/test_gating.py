@@ -1,0 +1,206 @@
+import asyncio
+import random
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from evalkeel import Completion, EvalPipeline, ModelError, ModelRunner, gate
+from tests.support.files import echo_suite, read_meta, read_rows, write_jsonl
+from tests.support.server import error_reply
+
+
+class Echo(ModelRunner):
+    """Right, except on the cases that it is told to get wrong or to fail on."""
+
+    name = "echo"
+
+    def __init__(self, wrong=(), failing=(), delay=lambda n: 0):
+        self.wrong, self.failing, self.delay = set(wrong), set(failing), delay
+        self.asked = []
+
+    async def complete(self, request):
+        self.asked.append(n := int(request.text))
+        await asyncio.sleep(self.delay(n))
+        if n in self.failing:
+            raise ModelError("no luck")
+        return Completion("-1" if n in self.wrong else request.text)
+
+
+def with_base(count, model=None, repeats=None, **fields):
+    rows = (
+        {"id": f"c{n}", "prompt": f"{n}", "reference": n}
+        | {key: value(n) for key, value in fields.items()}
+        for n in range(count)
+    )
+    write_jsonl("suite.jsonl", rows)
+    EvalPipeline("suite.jsonl", model or Echo(), "exact", repeats=repeats).run("base")
+
+
+def gated(model, evaluator="exact", **options):
+    return gate("suite.jsonl", model, evaluator, baseline="base", **options)
+
+
+@pytest.fixture
+def gate_cli(cli, server):
+    """A pinned baseline of 1,000 cases, in a checkout that has no history."""
+    echo_suite(1000)
+    model = ("--model", "openai:m", "--base-url", server.url, "--evaluator", "exact")
+    cli("run", "suite.jsonl", *model, "--run-id", "base")
+    cli("baseline", "promote", "base")
+    shutil.rmtree("eval_results/base")
+    server.calls.clear()
+    files = ("--markdown", "gate.md", "--junit", "gate.xml")
+    return lambda *more: cli("gate", "suite.jsonl", *model, *files, "--json", *more)
+
+
+def junit_counts():
+    root = ElementTree.parse("gate.xml").getroot()
+    return len(root.findall(".//failure")), len(root.findall(".//error"))
+
+
+def test_a_regression_stops_the_run_and_every_output_says_so(gate_cli, server):
+    server.reply = lambda call: "wrong" if int(call.prompt) % 4 == 0 else call.prompt
+    outcome = gate_cli("--report-url", "https://ci.example/1")
+    found = outcome.json
+    assert (outcome.status, found["verdict"], found["stopped_early"]) == (1, "regressed", True)
+    assert found["calls"] == len(server.calls) == len(read_rows(found["run_id"])) < 100
+    assert found["ci95"][0] < -0.25 < found["ci95"][1] < 0
+    assert read_meta(found["run_id"])["stopped_early"]
+    comment = Path("gate.md").read_text("utf-8")
+    for expected in ("failed: regressed", found["digest"], "(https://ci.example/1)", "`wrong`"):
+        assert expected in comment
+    assert junit_counts() == (2, 0)
+
+
+def test_an_unchanged_model_is_cleared_early_and_moves_no_baseline(gate_cli, cli):
+    outcome = gate_cli()
+    assert (outcome.status, outcome.json["verdict"]) == (0, "unchanged")
+    assert outcome.json["calls"] < 250
+    assert outcome.json["ci95"][0] > -0.03
+    assert "passed: unchanged" in Path("gate.md").read_text("utf-8")
+    assert junit_counts() == (0, 0)
+    assert cli("baseline", "--json").json["run_id"] == "base"
+    assert cli("baseline", "promote", "latest").status == 2
+
+
+def test_a_fatal_error_is_incomplete(gate_cli, server):
+    server.reply = lambda call: error_reply(401, "bad key")
+    outcome = gate_cli()
+    assert (outcome.status, outcome.json["verdict"]) == (3, "inconclusive")
+    assert outcome.json["calls"] == len(server.calls) <= 10
+    assert junit_counts()[1] == 1
+
+
+def test_a_baseline_file_under_another_evaluator_costs_no_call(gate_cli, server):
+    outcome = gate_cli("--evaluator", "numeric")
+    assert (outcome.status, server.calls) == (3, [])
+    assert "holds no answers" in outcome.err
+
+
+def test_the_suites_only_baseline_serves_another_model(gate_cli, cli, server):
+    words = ("--model", "openai:next", "--base-url", server.url, "--evaluator", "exact", "--json")
+    found = cli("gate", "suite.jsonl", *words).json
+    assert (found["base"]["model"], found["new"]["model"]) == ("m", "next")
+
+
+def test_no_baseline_is_bad_input(cli, server):
+    echo_suite(5)
+    outcome = cli("gate", "suite.jsonl", "--model", "openai:m", "--base-url", server.url)
+    assert (outcome.status, server.calls) == (2, [])
+    assert "baseline promote" in outcome.err
+
+
+def test_the_result_depends_on_the_order_and_not_on_timing():
+    with_base(1200, category=lambda n: "small" if n < 30 else f"k{n % 3}")
+    for wrong in (range(0, 1200, 9), ()):
+        jitter = random.Random(0)
+        results = [
+            gated(Echo(wrong, delay=delay), concurrency=concurrency)
+            for concurrency, delay in (
+                (1, lambda n: 0),
+                (20, lambda n, slow=set(wrong): 0.02 * (n in slow)),
+                (7, lambda n, jitter=jitter: jitter.random() / 500),
+            )
+        ]
+        assert results[0].stopped_early
+        assert len({(r.verdict, r.paired, r.delta, r.ci95) for r in results}) == 1
+
+
+def test_a_slow_case_holds_the_others_back():
+    with_base(1000)
+    model = Echo(wrong=range(1000), delay=lambda n: 0.3 * (n == model.asked[0]))
+    result = gated(model, concurrency=4)
+    assert result.verdict == "regressed"
+    assert result.calls <= 20
+
+
+def test_every_category_is_asked_before_a_change_is_cleared():
+    with_base(2000, category=lambda n: f"rare{n}" if n < 5 else "common")
+    result = gated(model := Echo())
+    assert (result.verdict, result.stopped_early) == ("unchanged", True)
+    assert set(model.asked) >= set(range(5))
+    assert result.calls < 300
+
+
+def test_a_small_category_that_breaks_fails_the_gate():
+    with_base(2000, category=lambda n: "tools" if n < 7 else "common")
+    result = gated(Echo(wrong=range(7)))
+    assert (result.verdict, result.categories["tools"].verdict) == ("regressed", "regressed")
+
+
+def test_a_category_that_only_errors_is_not_cleared():
+    with_base(1000, category=lambda n: "tools" if n < 7 else "common")
+    result = gated(Echo(failing=range(7)))
+    assert (result.exit_status(), "'tools'" in result.incomplete) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("floor", "status", "early"), [(0.5, 0, True), (0.8, 0, False), (0.801, 1, False)]
+)
+def test_a_floor_is_either_proven_or_judged_on_the_whole_suite(floor, status, early):
+    wrong = range(0, 600, 5)
+    with_base(600, Echo(wrong))
+    result = gated(Echo(wrong), min_accuracy=floor)
+    assert (result.exit_status(), result.stopped_early) == (status, early)
+    assert result.floors["accuracy"].met is (status == 0)
+
+
+def test_errors_beyond_the_coverage_floor_are_incomplete():
+    with_base(600)
+    result = gated(Echo(failing=range(0, 600, 10)))
+    assert (result.exit_status(), result.floors["coverage"].value) == (3, 0.9)
+
+
+def test_groups_and_repeats_are_asked_whole():
+    with_base(600, repeats=2, group=lambda n: f"g{n // 3}")
+    result = gated(Echo(wrong=range(300)), repeats=3, concurrency=2)
+    assert (result.verdict, result.full_calls) == ("regressed", 1800)
+    assert result.paired % 3 == result.calls % 3 == 0
+    assert result.calls < 200
+
+
+def test_a_stricter_evaluator_is_no_regression():
+    write_jsonl("suite.jsonl", ({"prompt": f"0{n}", "reference": n} for n in range(400)))
+    EvalPipeline("suite.jsonl", Echo(), "numeric").run("base")
+    result = gated(Echo(), {"method": "regex", "pattern": "^[1-9]"})
+    assert (result.verdict, result.causes.model, result.causes.evaluator) == ("unchanged", 0, -1)
+
+
+def test_new_cases_are_asked_and_put_down_to_the_suite():
+    with_base(40)
+    echo_suite(50)
+    result = gated(Echo(wrong=range(40, 50)))
+    assert (result.verdict, result.paired, result.calls) == ("inconclusive", 40, 50)
+    assert (result.causes.suite, result.exit_status(), result.exit_status(strict=True)) == (
+        -0.2,
+        0,
+        1,
+    )
+
+
+def test_a_case_left_out_of_the_suite_does_not_stop_an_early_pass():
+    with_base(1000)
+    echo_suite(900)
+    assert gated(Echo()).stopped_early

@@ -1,0 +1,89 @@
+import csv
+from pathlib import Path
+
+import pytest
+
+from evalkeel import leaderboard
+from tests.support.recorded import answers, scored
+
+KIND = {"category": lambda n: "qa" if n < 150 else "数学"}
+
+
+@pytest.fixture
+def three_models():
+    scored("a", answers(200, wrong=range(150, 180), **KIND), name="alpha")
+    scored("b", answers(200, wrong=range(32), **KIND), name="beta")
+    scored("c", answers(200, wrong=range(120), **KIND), name="gamma")
+
+
+def test_models_that_no_test_tells_apart_share_a_rank(three_models, cli):
+    entries = cli("leaderboard", "--json").json["entries"]
+    assert [(e["name"], e["rank"], e["score"], e["tied_with"]) for e in entries] == [
+        ("alpha", 1, 0.85, ["beta"]),
+        ("beta", 1, 0.84, ["alpha"]),
+        ("gamma", 3, 0.4, []),
+    ]
+    assert entries[0]["categories"]["数学"]["score"] == 0.4
+    assert entries[0]["ci95"] == cli("show", "a", "--json").lines[0]["ci95"]
+    assert "alpha is statistically tied with beta" in cli("leaderboard").out
+
+
+def test_weights_decide_the_score_and_the_ties(three_models):
+    Path("weights.yaml").write_text("qa: 2\n数学: 3\n", "utf-8")
+    board = leaderboard()
+    assert board.weights == {"qa": 0.4, "数学": 0.6}
+    assert [(e.name, e.rank, e.score) for e in board.entries] == [
+        ("beta", 1, pytest.approx(0.4 * 118 / 150 + 0.6)),
+        ("gamma", 2, pytest.approx(0.4 * 0.2 + 0.6)),
+        ("alpha", 2, pytest.approx(0.4 + 0.6 * 0.4)),
+    ]
+    assert all(entry.ci95[0] < entry.score < entry.ci95[1] for entry in board.entries)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("qaa: 1", "Did you mean 'qa'"),
+        ("qa: -1", ">= 0"),
+        ("qa: 0", "at least one"),
+        ("[1]", "object"),
+    ],
+)
+def test_bad_weights_are_refused(three_models, cli, text, message):
+    Path("w.yaml").write_text(text)
+    outcome = cli("leaderboard", "--weights", "w.yaml")
+    assert (outcome.status, message in outcome.err) == (2, True)
+
+
+def test_markdown_and_csv(three_models, cli):
+    assert "| 3 | `gamma` | 40.0% |" in cli("leaderboard", "--format", "markdown").out
+    cli("leaderboard", "--output", "board.csv")
+    rows = list(csv.DictReader(Path("board.csv").read_text("utf-8-sig").splitlines()))
+    assert [(row["model"], row["数学"]) for row in rows][:2] == [("alpha", "0.4"), ("beta", "1.0")]
+
+
+def test_each_version_is_there_with_its_latest_run():
+    for run_id, version, wrong in (("a", "v1", 9), ("b", "v1", 5), ("c", "v2", 0)):
+        scored(run_id, answers(20, wrong=range(wrong)), model_version=version)
+    assert [(e.name, e.run_id) for e in leaderboard().entries] == [
+        ("model (v2)", "c"),
+        ("model (v1)", "b"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rows", "evaluator", "reason"),
+    [
+        (answers(19), "exact", "its suite differs"),
+        (answers(20), "contains", "its evaluator differs"),
+        (answers(20, category="qa"), "exact", "other categories"),
+    ],
+)
+def test_runs_that_cannot_be_compared_are_refused_with_the_reason(cli, rows, evaluator, reason):
+    scored("odd", rows, evaluator, name="other")
+    scored("usual", answers(20))
+    outcome = cli("leaderboard", "usual", "odd")
+    assert (outcome.status, reason in outcome.err) == (2, True)
+    board = leaderboard()
+    assert [entry.run_id for entry in board.entries] == ["usual"]
+    assert reason in board.left_out["odd"]
