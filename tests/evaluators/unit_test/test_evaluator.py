@@ -33,6 +33,8 @@ def fenced(code, language="python"):
         fenced("TWO = 2\nfrom operator import mul\n") + fenced("double = lambda n: mul(n, TWO)\n"),
         f"代码如下：```python\n{RIGHT.rstrip()}```\n就是这样。",
         f"```py\n{RIGHT}",
+        fenced(RIGHT) + "Line by line:\n" + fenced("def double(n):\n") + fenced("return n * 2\n"),
+        fenced("def double(n):\n    while n: pass\nx = double(1)\n") + fenced(RIGHT),
         "1. Write it:\n   ~~~\n   def double(n):\n       return n * 2\n   ~~~",
         f"Sure, here it is.\n\n{RIGHT}\nIt multiplies by two.",
         'def double(n):\n    """Use:\n    ```\n    double(1)\n    ```\n    """\n    return n * 2',

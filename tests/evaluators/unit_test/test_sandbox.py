@@ -93,7 +93,7 @@ assert not any(map(os.path.exists, [{str(private)!r}, {__file__!r}, {pytest.__fi
 def test_there_is_no_network(verdict, server):
     port = int(server.origin.rpartition(":")[2])
     result = verdict(f"{RIGHT}import socket\nsocket.create_connection(('127.0.0.1', {port}))")
-    assert result.score == 0 and "Error" in result.detail["reason"]
+    assert result.score == 0 and "permitted" in result.detail["reason"]
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_code_that_passes_a_limit_scores_zero(verdict, code, limits, reason):
     [
         ("import os\nos.fork()", "PermissionError"),
         ("import subprocess, sys\nsubprocess.run([sys.executable, '-V'])", "PermissionError"),
-        ("import os\nopen(os.__file__, 'a')", "Read-only"),
+        ("open('/new', 'w')", "Read-only"),
         ("import signal\nsignal.setitimer(signal.ITIMER_PROF, 0)\nwhile True: pass", "time limit"),
         (
             "import threading, time\nfor _ in range(100):\n"

@@ -58,7 +58,7 @@ class _Mention(NamedTuple):
     reason: str | None = None
     """Only an object has a reason of its own."""
     source: str | None = None
-    """The object as it was written."""
+    """The object or the line, as it was written."""
 
 
 def read_verdict(reply: str, scale: Scale, answer: str = "") -> Reading:
@@ -110,17 +110,18 @@ class _Forms:
         closing = r"""[\s*_`"'\])】.。!]{0,12}"""
         flags = re.IGNORECASE | re.ASCII
         self.alone = re.compile(f"{_DRESSING}{value}{closing}", flags)
-        self.clearest_first = [
-            re.compile(pattern, flags)
-            for pattern in (
-                f"(?:{_TOTAL}){_LINK}{_DRESSING}{value}",
-                f"(?:{_PLAIN}){_LINK}{_DRESSING}{value}",
-                rf"\[\[{value}\]\]",
-                f"(?:{_GIVING}){_DRESSING}{value}",
-                rf"(?:\A|\n){_DRESSING}(?=\d[\d.]*(?: ?/|分| out)){value}{closing}\Z",
-                rf"\A{_DRESSING}(?=\d[\d.]*(?: ?/|分| out|\n)|{word}){value}(?= ?[-–—.,:;!*。\n])",
-            )
+        self.labelled = [
+            re.compile(f"(?:{_TOTAL}){_LINK}{_DRESSING}{value}", flags),
+            re.compile(f"(?:{_PLAIN}){_LINK}{_DRESSING}{value}", flags),
+            re.compile(rf"\[\[{value}\]\]", flags),
+            re.compile(f"(?:{_GIVING}){_DRESSING}{value}", flags),
         ]
+        """The clearest first."""
+        share = r"\d[\d.]*(?: ?/|分| out)"
+        self.last_line = re.compile(f"{_DRESSING}(?={share}){value}{closing}", flags)
+        self.first_line = re.compile(
+            rf"{_DRESSING}(?={share}|\d+[\s*]*$|{word}){value}(?= ?[-–—.,:;!*。]|\s*$)", flags
+        )
 
 
 _forms = cache(_Forms)
@@ -135,8 +136,11 @@ def _mention(match: re.Match[str]) -> _Mention:
 def _in_prose(prose: str, forms: _Forms) -> Iterator[list[_Mention]]:
     if _OBJECT_START.search(prose, prose.rfind("}") + 1):
         raise Unreadable("it ends in the middle of its JSON")
-    for form in forms.clearest_first:
+    for form in forms.labelled:
         yield [_mention(match) for match in form.finditer(prose)]
+    first, last = prose.partition("\n")[0].strip(), prose.rpartition("\n")[2].strip()
+    for match in filter(None, (forms.last_line.fullmatch(last), forms.first_line.match(first))):
+        yield [_mention(match)._replace(source=None if match.string.isdigit() else match.string)]
 
 
 def _take_objects(reply: str) -> tuple[list[tuple[str, dict[str, Any]]], str]:
@@ -183,7 +187,7 @@ class _Quotations:
         self._answer = _plain(answer)
         self._planted = {
             self._worth(match["value"])
-            for form in _forms(scale).clearest_first
+            for form in _forms(scale).labelled
             for match in form.finditer(self._answer)
         }
 

@@ -3,7 +3,9 @@
 import ast
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from textwrap import dedent, indent
+from types import UnionType
 from typing import NamedTuple
 
 from evalkeel.evaluators.unit_test.syntax import compiles, parse, syntax_error, unix_lines
@@ -11,15 +13,7 @@ from evalkeel.evaluators.unit_test.syntax import compiles, parse, syntax_error, 
 _FENCE = re.compile(r"(?:^[ \t]*|(?<=[:：])[ ]?)(?P<bar>`{3,}|~{3,})[ ]?(?P<info>[^`\n]*)$")
 _PYTHON = re.compile(r"(?:py(?:thon)?[\d.]*\b.*)?", re.IGNORECASE)
 _CODE_START = re.compile(r"^(?:(?:async )?def \w|class \w|import \w|from [\w.]+ import |@\w)", re.M)
-_DEFINITIONS = (
-    ast.Import
-    | ast.ImportFrom
-    | ast.FunctionDef
-    | ast.AsyncFunctionDef
-    | ast.ClassDef
-    | ast.Assign
-    | ast.AnnAssign
-)
+_DEFINITIONS = ast.Import | ast.ImportFrom | ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _MOST_CUTS = 5
 
 
@@ -49,7 +43,12 @@ def extract_code(answer: str, function: str | None, starter: str = "") -> Code |
             return code
         text = _without_prose(dedent(chosen)) or dedent(chosen)
         # Drafts count too, since a correction often leaves out their imports.
-        helpers = [part for block in blocks if block is not chosen for part in _definitions(block)]
+        position = candidates.index(chosen)
+        earlier, later = candidates[:position], candidates[position + 1 :]
+        helpers = [
+            *_statements(earlier, _DEFINITIONS | ast.Assign | ast.AnnAssign, function),
+            *_statements(later, _DEFINITIONS, function),
+        ]
         return Code(text, rule, text, (_alone(starter), *helpers))
     continuations = (_continuation(text, starter, None) for text in reversed(candidates))
     if starter and (code := next(filter(None, continuations), None)):
@@ -74,6 +73,8 @@ def _fenced(answer: str) -> Iterator[str]:
 
 
 def _defines(text: str, function: str | None) -> bool:
+    if "\n" not in text.strip() and text.endswith(":"):
+        return False  # A signature alone, quoted in an explanation.
     name = re.escape(function) if function else r"\w+"
     pattern = rf"^[ \t]*(?:(?:async )?def|class) +{name} *[(:\[]"
     assigned = rf"|^{name} *=(?!=)" if function else ""
@@ -128,10 +129,12 @@ def _alone(starter: str) -> str:
     return next(filter(compiles, (starter, closed)), "")
 
 
-def _definitions(block: str) -> list[str]:
-    """The imports, definitions and assignments of another block, without its prints and asserts."""
-    try:
-        body = parse(dedent(block)).body
-        return [ast.unparse(node) for node in body if isinstance(node, _DEFINITIONS)]
-    except (SyntaxError, RecursionError):
-        return []
+def _statements(blocks: list[str], kinds: UnionType, function: str | None) -> Iterator[str]:
+    """The blocks' statements of these kinds, except examples that would call a draft."""
+    for block in blocks:
+        with suppress(SyntaxError, RecursionError):
+            for node in parse(dedent(block)).body:
+                if isinstance(node, kinds):
+                    source = ast.unparse(node)
+                    if isinstance(node, _DEFINITIONS) or f"{function}(" not in source:
+                        yield source

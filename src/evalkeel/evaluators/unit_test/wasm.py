@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 from importlib.util import find_spec
+from pathlib import Path
 
 from evalkeel.evaluators.unit_test.sandbox import (
     EXITED,
@@ -78,6 +79,10 @@ class Wasm:
 def _host() -> None:
     import eryx
 
+    # The runtime unpacks native code into the temporary folder, which other users may share.
+    own_folder = Path.home() / ".cache" / "evalkeel"
+    own_folder.mkdir(parents=True, exist_ok=True)
+    os.environ["TMPDIR"] = str(own_folder)
     code, milliseconds, memory = json.load(sys.stdin)
     limits = eryx.ResourceLimits(
         execution_timeout_ms=milliseconds, max_memory_bytes=memory, max_vfs_bytes=OUTPUT_BYTES
