@@ -63,6 +63,12 @@ class Alert(msgspec.Struct, kw_only=True):
     def series(self) -> tuple[str, str]:
         return self.suite, self.model
 
+    def as_dict(self) -> dict[str, Any]:
+        """Plain data, without the record of deliveries."""
+        fields: dict[str, Any] = msgspec.to_builtins(self)
+        del fields["delivered"], fields["undelivered"]
+        return fields
+
 
 _decode = msgspec.json.Decoder(Alert).decode
 

@@ -67,7 +67,7 @@ def read_grid(session: Session, run_ids: Sequence[str], *, cached: bool) -> Grid
         if parts[run_id]:
             case_lists, *packed = zip(*parts[run_id], strict=True)
             columns = np.concatenate([columns_of(case_list) for case_list in case_lists])
-            figures = _figures(*map(b"".join, packed), cached=cached)
+            figures = _figures(cached, *map(b"".join, packed))
             cells[:, row] = _means(figures, columns, len(cases))
     return Grid(run_ids, cases, *cells)
 
@@ -95,7 +95,7 @@ def _stored_parts(session: Session, run_ids: Sequence[str]) -> Iterator[Any]:
         )
 
 
-def _figures(scores: bytes, flags: bytes, latencies: bytes, tokens: bytes, cached: bool) -> Matrix:
+def _figures(cached: bool, scores: bytes, flags: bytes, latencies: bytes, tokens: bytes) -> Matrix:
     bits = np.frombuffer(flags, np.uint8)
     measured = np.frombuffer(scores + latencies + tokens, np.float32).reshape(3, -1)
     figures = np.vstack([measured, bits & REFUSED > 0, bits & CUT_OFF > 0])

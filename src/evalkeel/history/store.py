@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from evalkeel.base.clock import now, parse_time
+from evalkeel.base.documents import read_document
 from evalkeel.base.errors import InputError
-from evalkeel.base.validation import Count, convert
+from evalkeel.base.validation import Count, convert, suggest
 from evalkeel.history.database import open_database
 from evalkeel.history.entries import CaseRow, IndexedRun, Series, SeriesInfo, TrendPoint
 from evalkeel.history.saving import delete_run, save_run
-from evalkeel.run.record import REPORT, RunRecord, RunReference
+from evalkeel.run.record import META, REPORT, RunRecord, RunReference
 from evalkeel.settings.project import Settings
 
 if TYPE_CHECKING:
@@ -68,7 +69,9 @@ class EvalResultStore:
         self.database = open_database(address or str(self.results_dir / DATABASE_FILE), patience_s)
 
     def find(self, run: RunOrReport) -> RunRecord:
-        """By id, path or report."""
+        """By id, by path, or by its report, which may be in a file as `--output` writes it."""
+        if isinstance(run, str | os.PathLike) and _is_loose_report(Path(run)):
+            run = convert(read_document(Path(run)), dict[str, Any], f"{run} is not one report")
         if isinstance(run, Mapping):
             run_id = convert(run.get("run_id"), str, "the report's run_id")
             run = folders_of_own_runs.get(run_id, run_id)
@@ -91,9 +94,9 @@ class EvalResultStore:
         """Index the folder's runs that are new or changed, or all `again`. Gives their number."""
         if not self._follows_folder:
             return 0
-        indexed, saved = {} if again else self._digests(), 0
+        indexed, saved = self._digests(), 0
         for run_id, (folder, digest) in self._finished_runs().items():
-            if run_id not in indexed or indexed[run_id] != digest:
+            if again or run_id not in indexed or indexed[run_id] != digest:
                 try:
                     self.save(RunRecord(folder))
                     saved += 1
@@ -111,17 +114,22 @@ class EvalResultStore:
             session.run(f"DELETE FROM eval_case_lists WHERE hash NOT IN ({in_use})")
         return len(gone)
 
-    def series(self) -> list[SeriesInfo]:
-        """Each series that has a run in trends, by name."""
+    def series(self, suite: str | None = None, model: str | None = None) -> list[SeriesInfo]:
+        """Each series that has a run in trends, by name. A name that none has is an error."""
         with self.database.reading() as session:
-            counts = session.run(
+            found = session.run(
                 "SELECT test_suite, model_name, count(*) FROM eval_runs WHERE in_trends "
                 "GROUP BY test_suite, model_name"
             )
+            for column, (what, name) in enumerate({"suite": suite, "model": model}.items()):
+                known = {row[column] for row in found}
+                if name is not None and name not in known:
+                    raise InputError(f"no series has the {what} '{name}'. {suggest(name, known)}")
+                found = [row for row in found if name in (None, row[column])]
             latest = f"SELECT summary FROM eval_runs WHERE {_OF_SERIES} {_NEWEST_FIRST} LIMIT 1"
             return [
-                SeriesInfo(suite, model, runs, _decode_run(session.run(latest, suite, model)[0][0]))
-                for suite, model, runs in sorted(counts)
+                SeriesInfo(names[0], names[1], runs, _decode_run(session.run(latest, *names)[0][0]))
+                for *names, runs in sorted(found)
             ]
 
     def runs(self, series: Series | None = None, *, last: int | None = None) -> list[IndexedRun]:
@@ -184,21 +192,7 @@ class EvalResultStore:
                 (now() - back).date().isoformat(),
                 *wanted.values(),
             )
-        return [
-            TrendPoint(
-                date=day,
-                suite=suite_name,
-                model=model_name,
-                category=name,
-                score=round(score_sum / int(scored), 12) if scored else None,
-                count=int(scored),
-                latency=round(seconds / int(timed), 6) if timed else None,
-                runs=runs,
-            )
-            for day, suite_name, model_name, name, scored, score_sum, timed, seconds, runs in sorted(
-                found
-            )
-        ]
+        return [_point(*sums) for sums in sorted(found)]
 
     def _digests(self) -> dict[str, str | None]:
         with self.database.reading() as session:
@@ -216,3 +210,21 @@ class EvalResultStore:
             if run.run_id not in found or path.parent.name == run.run_id:
                 found[run.run_id] = path.parent, run.digest
         return found
+
+
+def _is_loose_report(path: Path) -> bool:
+    return path.suffix == ".json" and path.is_file() and not path.with_name(META).exists()
+
+
+def _point(day: str, suite: str, model: str, category: str, *sums: float) -> TrendPoint:
+    scored, score_sum, timed, seconds, runs = map(float, sums)
+    return TrendPoint(
+        date=day,
+        suite=suite,
+        model=model,
+        category=category,
+        score=round(score_sum / scored, 12) if scored else None,
+        count=int(scored),
+        latency=round(seconds / timed, 6) if timed else None,
+        runs=int(runs),
+    )

@@ -1,0 +1,139 @@
+"""Check the history, keep the alerts' state, and send what is news."""
+
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from evalkeel.alerts import state
+from evalkeel.alerts.checks import findings
+from evalkeel.alerts.delivery import Courier, Delivery
+from evalkeel.alerts.series import SeriesHistory
+from evalkeel.alerts.wording import Wording
+from evalkeel.base.clock import now
+from evalkeel.base.errors import InputError
+from evalkeel.base.validation import Frozen, convert, suggest
+from evalkeel.history.alert_log import Alert
+from evalkeel.history.baselines import pinned_baseline, promote
+from evalkeel.history.entries import Series, SeriesInfo
+from evalkeel.history.store import EvalResultStore, RunOrReport
+from evalkeel.settings.project import Settings
+
+
+@dataclass(frozen=True)
+class Checked:
+    series: list[SeriesInfo]
+    alerts: list[Alert]
+    """Those active now."""
+    ended: list[Alert]
+    """Those that this check closed."""
+    deliveries: list[Delivery]
+
+
+class DriftAlerter:
+    """Watches every series in the history. Arguments that are left out come from the settings."""
+
+    def __init__(
+        self,
+        threshold: float | None = None,
+        window_size: int | None = None,
+        *,
+        floor: float | None = None,
+        channels: Sequence[Mapping[str, Any]] | None = None,
+        language: str | None = None,
+        store: EvalResultStore | str | os.PathLike[str] | None = None,
+        settings: Settings | None = None,
+    ) -> None:
+        settings = settings or Settings.load()
+        self.settings = msgspec.structs.replace(
+            settings,
+            drift=_with(settings.drift, threshold=threshold, window_size=window_size, floor=floor),
+            alerts=_with(settings.alerts, channels=channels, language=language),
+        )
+        if not isinstance(store, EvalResultStore):
+            store = EvalResultStore(store, settings=settings)
+        self.store = store
+        self._courier = Courier(self.settings.alerts)
+
+    def set_baseline(self, run: RunOrReport) -> Path:
+        """Pin a run as its series' baseline, which also accepts any drop that it shows."""
+        record = self.store.find(run)
+        path = promote(record, self.store.results_dir, self.settings.min_coverage)
+        self.store.save(record)
+        return path
+
+    def check(self, *runs: RunOrReport) -> list[dict[str, Any]]:
+        """The alerts active now. Runs that are given are saved, and only their series checked."""
+        return [alert.as_dict() for alert in self.examine(runs).alerts]
+
+    def examine(
+        self, runs: Iterable[RunOrReport] = (), suite: str | None = None, model: str | None = None
+    ) -> Checked:
+        """`check`, with all that it did."""
+        self.store.sync()
+        given = {self._saved(run) for run in runs}
+        chosen = [
+            info for info in self.store.series(suite, model) if not given or info.series in given
+        ]
+        if not chosen:
+            return Checked([], [], [], self._courier.deliver([]))
+        with self.store.database.exclusively():
+            stored = self.store.alerts.read()
+            alerts = [alert for info in chosen for alert in self._review(info.series, stored)]
+            self._courier.address(alerts)
+            self.store.alerts.write(alerts)
+            if deliveries := self._courier.deliver(alerts):
+                self.store.alerts.write(alerts)
+        were_active = {alert.id for alert in stored if alert.status == "active"}
+        active = [alert for alert in alerts if alert.status == "active"]
+        ended = [alert for alert in alerts if alert.status != "active" and alert.id in were_active]
+        return Checked(chosen, active, ended, deliveries)
+
+    def accept(self, ids: Collection[str] | None = None) -> list[Alert]:
+        """Take the level that these alerts, or all active ones, last saw as the new normal."""
+        if not self.store.alerts.read() and not ids:
+            return []
+        with self.store.database.exclusively():
+            active = {a.id: a for a in self.store.alerts.read() if a.status == "active"}
+            if unknown := [id_ for id_ in ids or () if id_ not in active]:
+                faults = (
+                    f"no active alert has the id '{i}'. {suggest(i, active)}" for i in unknown
+                )
+                raise InputError(*faults)
+            accepted = [
+                state.accept(active[id_], now()) for id_ in (active if ids is None else ids)
+            ]
+            self.store.alerts.write(accepted)
+        return accepted
+
+    def send_test(self) -> list[Delivery]:
+        return self._courier.send_test()
+
+    def _saved(self, run: RunOrReport) -> Series:
+        record = self.store.find(run)
+        if not record.meta.in_trends:
+            raise InputError(
+                f"run '{record.run_id}' was rescored, filtered or stopped early, so it is no "
+                "evidence of drift. Use 'evalkeel compare' for it."
+            )
+        self.store.save(record)
+        return record.meta.series
+
+    def _review(self, series: Series, stored: Sequence[Alert]) -> list[Alert]:
+        runs, own = self.store.runs(series), [alert for alert in stored if alert.series == series]
+        grid = self.store.grid([run.run_id for run in runs], cached=False)
+        baseline = pinned_baseline(self.store.results_dir, series)
+        history = SeriesHistory(runs, grid, baseline, own, self.settings, now())
+        found, wording = findings(history), Wording(self.settings.alerts.language)
+        for alert in found:
+            if alert.status == "active":
+                alert.message = wording.message(alert)
+        return state.reconcile(own, found, history.now)
+
+
+def _with(section: Frozen, **values: Any) -> Frozen:
+    given = {key: value for key, value in values.items() if value is not None}
+    return convert(msgspec.structs.asdict(section) | given, type(section), "options")

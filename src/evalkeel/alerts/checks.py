@@ -1,0 +1,181 @@
+"""Each kind of alert, as a function of a series' history.
+
+A check gives what is wrong now, and what was wrong and has ended, so that the state can tell a
+recovery from an alert that no longer applies.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+
+import numpy as np
+from msgspec.structs import replace
+
+from evalkeel.alerts.series import SeriesHistory
+from evalkeel.alerts.timetable import feeds, next_due
+from evalkeel.analysis.drift import Drift, find_drift
+from evalkeel.analysis.drift_evidence import Scores
+from evalkeel.analysis.drift_levels import LATENCY, TOKENS, JumpRule, last_jump, last_spell_under
+from evalkeel.history.alert_log import Alert, Kind
+from evalkeel.history.entries import IndexedRun
+
+_CRITICAL_DROP = 0.2
+_LEAST_RISE_OF_A_RATE = 0.05
+_COVERAGE_TO_JUDGE_A_MEAN = 0.9
+_OUTAGE_COVERAGE = 0.5
+_CASES_KEPT = 100
+_LEAST_GRACE = timedelta(minutes=5)
+
+
+def findings(history: SeriesHistory) -> list[Alert]:
+    grid, drifts = history.grid, list(_drift(history))
+    return [
+        *drifts,
+        *_floors(history, drifts),
+        *_coverage(history),
+        *_missed_run(history),
+        *_served_model(history),
+        *_rate(history, "refusals", grid.refused),
+        *_rate(history, "cut_offs", grid.cut_off),
+        *_jump(history, "latency", grid.latencies, LATENCY),
+        *_jump(history, "tokens", grid.output_tokens, TOKENS),
+    ]
+
+
+def _drift(history: SeriesHistory) -> Iterator[Alert]:
+    cases, settings = history.grid.cases, history.settings.drift
+    for drift in find_drift(
+        history.grid.scores,
+        [case.category for case in cases],
+        [case.group for case in cases],
+        settings,
+        pinned=history.pinned,
+        accepted=history.accepted("drift"),
+    ):
+        before, now = drift.episode.baseline, drift.episode.current
+        grave = before - now >= _CRITICAL_DROP or now < settings.floor <= before
+        alert = _of_cases(history, "drift", drift, before, now)
+        yield replace(alert, category=drift.category, severity="critical" if grave else "warning")
+
+
+def _rate(history: SeriesHistory, kind: Kind, marks: Scores) -> Iterator[Alert]:
+    """A rise in refusals is a drop in the score 'answered', so the same test finds it."""
+    if not (marks > 0).any():
+        return
+    cases = history.grid.cases
+    for drift in find_drift(
+        1 - marks,
+        [""] * len(cases),
+        [case.group for case in cases],
+        replace(history.settings.drift, threshold=_LEAST_RISE_OF_A_RATE),
+        accepted={None: _fresh_start(history, kind)},
+    ):
+        yield _of_cases(history, kind, drift, 1 - drift.episode.baseline, 1 - drift.episode.current)
+
+
+def _of_cases(history: SeriesHistory, kind: Kind, drift: Drift, before: float, now: float) -> Alert:
+    episode, broken = drift.episode, drift.broken()
+    alert = history.finding(
+        kind,
+        episode.began,
+        episode.ended,
+        before,
+        now,
+        cases=[history.grid.cases[column].id for column in broken[:_CASES_KEPT]],
+        facts={"broken": len(broken), "changed": _changes(history.runs, episode.began)},
+    )
+    return replace(alert, status="lapsed") if episode.accepted else alert
+
+
+def _changes(runs: Sequence[IndexedRun], began: int) -> list[str]:
+    """What else changed with that run, and so may be the cause."""
+    before, after = runs[max(0, began - 1)], runs[began]
+    fields = {"prompt": "prompt_hash", "settings": "model_hash", "version": "model_version"}
+    return [what for what, key in fields.items() if getattr(before, key) != getattr(after, key)]
+
+
+def _jump(history: SeriesHistory, kind: Kind, values: Scores, rule: JumpRule) -> Iterator[Alert]:
+    start = _fresh_start(history, kind)
+    if spell := last_jump(values[start:], rule, history.settings.drift.window_size):
+        ended = None if spell.ended is None else start + spell.ended
+        yield history.finding(kind, start + spell.began, ended, spell.baseline, spell.current)
+
+
+def _fresh_start(history: SeriesHistory, kind: Kind) -> int:
+    """Pinning a run as the baseline accepts its latency, tokens and rates as well."""
+    return max(history.accepted(kind).get(None, 0), history.pinned.run if history.pinned else 0)
+
+
+def _floors(history: SeriesHistory, drifts: Sequence[Alert]) -> Iterator[Alert]:
+    settings = history.settings.drift
+    drifting = {alert.category for alert in drifts if alert.status == "active"}
+    categories = np.array([case.category for case in history.grid.cases], object)
+    for name in history.runs[-1].report["categories"]:
+        levels = np.array([_level(run, name) for run in history.runs], float)
+        if not (levels < settings.floor).any():
+            continue
+        scores = history.grid.scores[:, categories == name]
+        if spell := last_spell_under(
+            settings.floor, levels, scores, settings.window_size, drifting=name in drifting
+        ):
+            yield history.finding(
+                "floor",
+                spell.began,
+                spell.ended,
+                spell.baseline,
+                spell.current,
+                category=name,
+                severity="critical",
+                once=spell.baseline is None,
+                facts={"floor": settings.floor},
+            )
+
+
+def _level(run: IndexedRun, category: str) -> float | None:
+    figures = run.report["categories"].get(category)
+    sound = figures and figures["coverage"] >= _COVERAGE_TO_JUDGE_A_MEAN
+    return figures["mean_score"] if figures and sound else None
+
+
+def _coverage(history: SeriesHistory) -> Iterator[Alert]:
+    floor, runs = history.settings.min_coverage, history.runs
+    last, report = len(runs) - 1, runs[-1].report
+    sound = [place for place, run in enumerate(runs) if run.report["coverage"] >= floor]
+    began = max(sound, default=-1) + 1
+    outage = report["coverage"] < _OUTAGE_COVERAGE
+    yield history.finding(
+        "coverage",
+        min(began, last),
+        last if began > last else None,
+        floor,
+        report["coverage"],
+        severity="critical" if outage else "warning",
+        facts={"rows": report["total_samples"], "error": report["stop_error"], **report["errors"]},
+    )
+
+
+def _missed_run(history: SeriesHistory) -> Iterator[Alert]:
+    """A run is missed once half the time to the next has gone by as well."""
+    settings, last = history.settings, len(history.runs) - 1
+    missed = []
+    jobs = [job for job in settings.schedule if feeds(job, settings, history.runs[-1])]
+    for job in jobs:
+        due = next_due(job, history.runs[-1].timestamp)
+        if history.now > due + max(_LEAST_GRACE, (next_due(job, due) - due) / 2):
+            missed.append(due)
+    if missed:
+        yield history.finding("missed_run", last, None, facts={"due": min(missed).isoformat()})
+    elif jobs:
+        yield history.finding("missed_run", last, last)
+
+
+def _served_model(history: SeriesHistory) -> Iterator[Alert]:
+    """Names that take turns, as behind a load balancer, are news the first time only."""
+    window = history.settings.drift.window_size
+    named = [(place, run.served_model) for place, run in enumerate(history.runs)]
+    served = [(place, name) for place, name in named[-2 * window :] if name]
+    for turn in reversed(range(1, len(served))):
+        (place, name), before = served[turn], [name for _, name in served[:turn]]
+        if name not in before and len(history.runs) - place <= window:
+            facts = {"before": before[-1], "now": name}
+            yield history.finding("served_model", place, None, once=True, facts=facts)
+            return

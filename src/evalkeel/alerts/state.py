@@ -1,0 +1,81 @@
+"""Bring a series' stored alerts in line with what the checks find now."""
+
+import os
+from collections.abc import Sequence
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from evalkeel.history.alert_log import Alert, AlertStatus
+
+# The other kinds are measured afresh from the run that was accepted.
+_SILENCED_BY_ACCEPTING = ("floor", "coverage", "missed_run")
+
+
+def reconcile(stored: Sequence[Alert], found: Sequence[Alert], now: datetime) -> list[Alert]:
+    """Every alert of the series as it now stands, the new ones last."""
+    fresh = {_subject(alert): alert for alert in found if alert.status == "active"}
+    alerts = []
+    for alert in stored:
+        if alert.status != "active":
+            alerts.append(alert)
+        elif (latest := fresh.get(_subject(alert))) and _goes_on(alert, latest):
+            alerts.append(_updated(alert, fresh.pop(_subject(alert))))
+        else:
+            alerts.append(_ended(alert, found, now))
+    return alerts + [
+        replace(alert, id=os.urandom(4).hex(), raised_at=now)
+        for alert in fresh.values()
+        if not any(_silences(past, alert) for past in alerts)
+    ]
+
+
+def accept(alert: Alert, now: datetime) -> Alert:
+    return replace(alert, status="accepted", closed_at=now, undelivered={})
+
+
+def _subject(alert: Alert) -> tuple[str, str | None]:
+    return alert.kind, alert.category
+
+
+def _goes_on(alert: Alert, latest: Alert) -> bool:
+    if alert.once and latest.once:
+        return alert.latest_run == latest.latest_run
+    return latest.began_at <= alert.latest_at
+
+
+def _updated(alert: Alert, latest: Alert) -> Alert:
+    """It is sent again only when it turns critical, and so at most once."""
+    escalated = (alert.severity, latest.severity) == ("warning", "critical")
+    return replace(
+        latest,
+        id=alert.id,
+        severity=latest.severity if escalated else alert.severity,
+        raised_at=alert.raised_at,
+        delivered=[] if escalated else alert.delivered,
+        undelivered=alert.undelivered,
+    )
+
+
+def _ended(alert: Alert, found: Sequence[Alert], now: datetime) -> Alert:
+    """Those who heard of it, or should have, are owed word of its end."""
+    if alert.once:
+        return replace(alert, status="lapsed", closed_at=now)
+    recovered = any(
+        _subject(other) == _subject(alert)
+        and other.status == "recovered"
+        and other.latest_at >= alert.began_at
+        for other in found
+    )
+    status: AlertStatus = "recovered" if recovered else "lapsed"
+    owed = dict.fromkeys(alert.delivered) | alert.undelivered
+    return replace(alert, status=status, closed_at=now, undelivered=owed)
+
+
+def _silences(past: Alert, alert: Alert) -> bool:
+    if _subject(past) != _subject(alert):
+        return False
+    if past.once and alert.once:
+        return alert.kind == "floor" or past.began_run == alert.began_run
+    accepted = past.status == "accepted" and alert.kind in _SILENCED_BY_ACCEPTING
+    return accepted and alert.began_at <= past.latest_at

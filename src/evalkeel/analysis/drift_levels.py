@@ -1,0 +1,110 @@
+"""Spells in which one figure of a series is out of line: latency, tokens, or a category's mean."""
+
+from dataclasses import dataclass
+from math import exp, log, sqrt
+from statistics import fmean, median
+
+import numpy as np
+
+from evalkeel.analysis.drift_evidence import MOST_RECENT, Scores, Values, means
+
+_FEWEST_CASES = 5
+_JUMP_DEVIATIONS = 5
+_FLOOR_DEVIATIONS = 3.5
+_DEVIATIONS_IN_A_MEDIAN_ONE = 1.4826
+
+
+@dataclass(frozen=True)
+class Spell:
+    began: int
+    ended: int | None
+    """The first run that was well again. None while it lasts."""
+    baseline: float | None
+    """None if the figure was never otherwise."""
+    current: float
+
+
+@dataclass(frozen=True)
+class JumpRule:
+    factor: float
+    least: float
+    """A smaller change, in the figure's own unit, is nothing whatever its factor."""
+    falls_too: bool = False
+
+
+LATENCY = JumpRule(factor=2, least=0.1)
+TOKENS = JumpRule(factor=1.5, least=5, falls_too=True)
+
+
+def last_jump(values: Scores, rule: JumpRule, window: int) -> Spell | None:
+    """`values` is runs by cases. Each case is held against itself, so edits are no jump."""
+    usual: list[float] = []
+    spell = None
+    for run, level, error in _levels(values, rule.least / 100):
+        if usual:
+            recent = usual[-window:]
+            centre = median(recent)
+            spread = _DEVIATIONS_IN_A_MEDIAN_ONE * median([abs(past - centre) for past in recent])
+            change = abs(level - centre) if rule.falls_too else level - centre
+            before, now = exp(centre), exp(level)
+            if spell and spell.ended is None:
+                over = change < log(rule.factor) / 2 or abs(now - before) < rule.least / 2
+                spell = Spell(spell.began, run if over else None, before, now)
+            elif abs(now - before) >= rule.least and change >= max(
+                log(rule.factor), _JUMP_DEVIATIONS * max(spread, error)
+            ):
+                spell = Spell(run, None, before, now)
+        if not spell or spell.ended is not None:
+            usual.append(level)
+    return spell
+
+
+def _levels(values: Scores, smallest: float) -> list[tuple[int, float, float]]:
+    """Each run with the log of its typical value, and the standard error of that."""
+    logs = np.log(np.maximum(values[:, (~np.isnan(values)).sum(axis=0) > 1], smallest))
+    usual = means(logs)
+    departures = (logs - usual.astype(np.float32)).T
+    counts, shifts = (~np.isnan(departures)).sum(axis=0), means(departures)
+    variances, typical = means((departures - shifts) ** 2), float(means(usual))
+    return [
+        (int(run), typical + float(shifts[run]), sqrt(2 * variances[run] / counts[run]))
+        for run in np.flatnonzero(counts >= _FEWEST_CASES)
+    ]
+
+
+def last_spell_under(
+    floor: float, levels: Values, scores: Scores, window: int, *, drifting: bool
+) -> Spell | None:
+    """`levels` has a category's mean for each run, and `scores` its runs by cases.
+
+    A mean that wobbles about the floor must clear it by more than the cases' flicker explains,
+    unless drift has proved the drop.
+    """
+    runs = np.flatnonzero(~np.isnan(levels))
+    known: list[float] = levels[runs].tolist()
+    if not known or min(known) >= floor:
+        return None
+    flicker = np.nan_to_num(means(np.diff(scores[runs], axis=0).T ** 2)) / 2 / scores.shape[1]
+    spell = None
+    for place, level in enumerate(known):
+        earlier = flicker[max(0, place - window) : max(0, place - 1)]
+        deviation = sqrt(earlier.mean()) if earlier.size else 0.0
+        lately = known[max(0, place + 1 - MOST_RECENT) : place + 1]
+        # How far under the floor, times the root of the number of runs that say so.
+        depth, steady_depth = floor - level, (floor - fmean(lately)) * sqrt(len(lately))
+        if spell and spell.ended is None:
+            over = depth <= 0 and min(depth, steady_depth) <= -deviation
+            spell = Spell(spell.began, int(runs[place]) if over else None, spell.baseline, level)
+        elif depth > 0 and (
+            max(depth, steady_depth) > _FLOOR_DEVIATIONS * deviation
+            or (drifting and place == len(known) - 1)
+        ):
+            first = max((p + 1 for p in range(place) if known[p] >= floor), default=0)
+            spell = Spell(int(runs[first]), None, _level_above(floor, known[:first]), level)
+    return spell
+
+
+def _level_above(floor: float, levels: list[float]) -> float | None:
+    """The level that was held before, unless that was under the floor but for luck."""
+    held = (fmean(levels[-runs:]) for runs in (MOST_RECENT, len(levels)) if levels)
+    return next((level for level in held if level >= floor), None)

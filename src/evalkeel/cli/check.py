@@ -1,0 +1,55 @@
+"""Look for drift and other trouble in each series, and send what is news. Exits 1 on an alert."""
+
+from argparse import ArgumentParser, Namespace
+
+from evalkeel.alerts.alerter import Checked, DriftAlerter
+from evalkeel.base.errors import ExitStatus
+from evalkeel.cli import options, output
+from evalkeel.cli.alerts import report_deliveries
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("runs", nargs="*", metavar="RUN", help="add these runs, and check only their series")
+    add("--suite", dest="suite_name", metavar="NAME", help="only this suite's series")
+    add("--model", dest="model_name", metavar="NAME", help="only this model's series")
+    add("--threshold", type=float, metavar="DROP", help="the smallest drop worth an alert, as 0.05")
+    add("--window-size", "--window", type=int, metavar="RUNS", help="default: 50")
+    add("--floor", type=float, metavar="SCORE", help="a mean under it is critical (default: 0.5)")
+    add("--language", choices=("en", "zh"))
+
+
+def main(args: Namespace) -> int:
+    alerter = DriftAlerter(
+        args.threshold,
+        args.window_size,
+        floor=args.floor,
+        language=args.language,
+        settings=options.settings_from(args),
+    )
+    checked = alerter.examine(args.runs, args.suite_name, args.model_name)
+    if not checked.series:
+        output.note(f"warning: there are no runs to check in {alerter.store.results_dir}.")
+    return tell(checked, as_json=args.json)
+
+
+def tell(checked: Checked, *, as_json: bool) -> ExitStatus:
+    if as_json:
+        series = [
+            {"suite": i.suite, "model": i.model, "runs": i.runs, "latest_run": i.latest.run_id}
+            for i in checked.series
+        ]
+        output.emit(
+            {
+                "alerts": [alert.as_dict() for alert in checked.alerts],
+                "ended": [alert.as_dict() for alert in checked.ended],
+                "deliveries": checked.deliveries,
+                "series": series,
+            }
+        )
+    elif checked.series:
+        from evalkeel.report.alert_tables import print_check
+
+        print_check(checked)
+    status = report_deliveries(checked.deliveries)
+    return ExitStatus.QUALITY_FAILED if checked.alerts else status

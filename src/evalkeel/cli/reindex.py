@@ -1,0 +1,26 @@
+"""Rebuild the history database from the run directories. Alerts keep their state."""
+
+from argparse import ArgumentParser, Namespace
+
+from evalkeel.cli import options, output
+from evalkeel.history.store import EvalResultStore
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--prune",
+        action="store_true",
+        help="also make a --database, which others may share, forget runs that are not in --dir",
+    )
+
+
+def main(args: Namespace) -> int:
+    settings = options.settings_from(args)
+    store = EvalResultStore(settings=settings)
+    indexed = store.sync(again=True)
+    removed = store.prune() if args.prune or not settings.database else 0
+    if args.json:
+        output.emit({"indexed": indexed, "removed": removed, "database": store.database.name})
+    else:
+        print(f"{store.database.name}: {indexed} runs indexed, {removed} removed.")
+    return 0

@@ -1,0 +1,45 @@
+"""Show the daily score, count and latency of each series and category, by UTC day."""
+
+from argparse import ArgumentParser, Namespace
+
+from evalkeel.base.clock import now
+from evalkeel.base.errors import InputError
+from evalkeel.base.validation import suggest
+from evalkeel.cli import options, output
+from evalkeel.history.store import EvalResultStore
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--category", dest="category_name", metavar="NAME", help="only this one, day by day")
+    add("--days", type=int, default=30, metavar="N", help="how far back to look (default: 30)")
+    add("--suite", dest="suite_name", metavar="NAME")
+    add("--model", dest="model_name", metavar="NAME")
+
+
+def main(args: Namespace) -> int:
+    store = EvalResultStore(settings=options.settings_from(args))
+    suite, model = args.suite_name, args.model_name
+    trend = store.get_trend(args.category_name, args.days, suite=suite, model=model)
+    if not trend:
+        _explain_nothing(store, args)
+    elif args.json:
+        for point in trend:
+            output.emit(point)
+    else:
+        from evalkeel.report.trend_chart import print_trend
+
+        print_trend(trend)
+    return 0
+
+
+def _explain_nothing(store: EvalResultStore, args: Namespace) -> None:
+    latest = [info.latest for info in store.series(args.suite_name, args.model_name)]
+    if not latest:
+        output.note(f"There are no runs in {store.results_dir}. Make one with 'evalkeel run'.")
+        return
+    known = {name for run in latest for name in run.report["categories"]}
+    if (name := args.category_name) is not None and name not in known:
+        raise InputError(f"there is no category '{name}'. {suggest(name, known)}")
+    age = (now() - max(run.timestamp for run in latest)).days + 1
+    output.note(f"No runs in the last {args.days} days. The latest is within --days {age}.")

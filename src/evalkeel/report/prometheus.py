@@ -1,0 +1,79 @@
+"""The latest run of each series, and the active alerts, as Prometheus metrics."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import get_args
+
+import numpy as np
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from evalkeel.history.alert_log import Alert, Severity
+from evalkeel.history.entries import SeriesInfo
+from evalkeel.history.store import EvalResultStore
+
+CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
+
+_BINS = 10
+# Each has the labels suite and model, and then those named here.
+_METRICS = {
+    "score": ("The latest run's mean score.",),
+    "pass_rate": ("The share of the latest run's scored rows that pass.",),
+    "coverage": ("The share of the latest run's rows that are scored.",),
+    "category_score": ("A category's mean score in the latest run.", "category"),
+    "cases_by_score": ("The latest run's cases whose score is in a range.", "range"),
+    "latency_seconds": ("The latest run's latency.", "percentile"),
+    "tokens": ("The tokens that the latest run used.", "kind"),
+    "cost_dollars": ("What the latest run cost.",),
+    "active_alerts": ("The alerts active at the last check.", "severity"),
+    "runs": ("The runs in the series.",),
+    "last_run_timestamp_seconds": ("When the latest run began.",),
+}
+
+Sample = tuple[str, list[str], float | None]
+
+
+class HistoryCollector(Collector):
+    def __init__(self, store: EvalResultStore) -> None:
+        self._store = store
+
+    def collect(self) -> list[GaugeMetricFamily]:
+        families = {
+            name: GaugeMetricFamily(f"evalkeel_{name}", text, labels=["suite", "model", *labels])
+            for name, (text, *labels) in _METRICS.items()
+        }
+        active = [alert for alert in self._store.alerts.read() if alert.status == "active"]
+        for info in self._store.series():
+            for name, labels, value in self._samples(info, active):
+                if value is not None:
+                    families[name].add_metric([*info.series, *labels], value)
+        return list(families.values())
+
+    def _samples(self, info: SeriesInfo, active: Sequence[Alert]) -> Iterator[Sample]:
+        report = info.latest.report
+        yield "score", [], report["mean_score"]
+        yield "pass_rate", [], report["accuracy"]
+        yield "coverage", [], report["coverage"]
+        yield "cost_dollars", [], report["cost"]
+        yield "runs", [], info.runs
+        yield "last_run_timestamp_seconds", [], info.latest.timestamp.timestamp()
+        yield "latency_seconds", ["p50"], report["latency"]["p50"]
+        yield "latency_seconds", ["p95"], report["latency"]["p95"]
+        for name, figures in report["categories"].items():
+            yield "category_score", [name], figures["mean_score"]
+        for kind, tokens in report["tokens"].items():
+            yield "tokens", [kind], tokens
+        severities = Counter(alert.severity for alert in active if alert.series == info.series)
+        for severity in get_args(Severity):
+            yield "active_alerts", [severity], severities[severity]
+        [scores] = self._store.grid([info.latest.run_id]).scores
+        # Stored as float32, 0.7 is a hair under 0.7.
+        counts, edges = np.histogram(scores[~np.isnan(scores)] * _BINS + 1e-5, range(_BINS + 2))
+        counts[-2] += counts[-1]
+        for low, cases in zip(edges[:_BINS], counts, strict=False):
+            yield "cases_by_score", [f"{low / _BINS:.1f}-{(low + 1) / _BINS:.1f}"], int(cases)
+
+
+def metrics_text(store: EvalResultStore) -> bytes:
+    return generate_latest(HistoryCollector(store))
