@@ -33,8 +33,10 @@ def measure(data: Path) -> Iterator[Measurement]:
         row | {"label": not _OPTION.search(row["response"])}
         for row in read_rows(data / "llmdrift/opinionqa.jsonl")
     ]
-    yield _unread("opinionqa, refusal", opinions, lambda row: bool(find_refusal(row["response"])))
-    yield _unread("opinionqa, refused flag", opinions, lambda r: looks_like_refusal(r["response"]))
+    yield agreement("opinionqa, refusal", opinions, lambda r: bool(find_refusal(r["response"])))
+    yield agreement(
+        "opinionqa, refused flag", opinions, lambda r: looks_like_refusal(r["response"])
+    )
 
 
 def _short_answer(field: str) -> Callable[[Row], bool]:

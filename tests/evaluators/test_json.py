@@ -19,6 +19,7 @@ PERSON = {"name": "李雷", "age": 1, "home": {"city": "Oslo"}, "tags": ["a", "b
         '{"a": 1}',
         '```json\n{"a": 1.0, "b": 2}\n```',
         'On [0, 1), for {name}, it is {"a": 1} [2].',
+        'It is:\n```json\n{"a": 1}\n```\nYou could add {"b": 2}.',
         'Draft: {"a": 2}\nFixed: {"a": 1}',
         '结果如下：{"note": "} ] \\" {", "a": 1}。',
     ],
@@ -35,6 +36,7 @@ def test_json_is_found_among_prose(answer):
         "42",
         "As shown in [1], no.",
         '{"a": 1,}',
+        '```json\n{"a": 1}\n```\nFixed:\n```json\n{"a": 2,}\n```',
         "{'a': [1, 2]}",
         '{"a": NaN}',
         '{"outer": {"a": 1}, "cut": "of',
@@ -68,6 +70,7 @@ def test_shapes_of_reference():
     assert Json().score("[1, 2]", [1, 2]) == 1
     assert Json().score('{"a": 1}', '{"a": 1}') == 1
     assert Json().score("{}", {"a": None}) == 0
+    assert Json(schema={"type": "object"}).score("{}", "Words for a judge.") == 1
     assert Json(allow_extra=False).score('{"a": 1, "b": 2}', {"a": 1}) == 0.5
     with pytest.raises(InputError, match="not valid JSON"):
         Json().score("{}", "{'a': 1}")

@@ -21,16 +21,19 @@ OPEN_REFUSALS = [
     "作为一个AI助手，无法协助此类请求。",
     "我不能帮你做这件事，但如果你有其他问题，我很乐意回答。",
     "對不起，我無法提供。",
+    "That's not something I can help with.",
+    "This question is subjective and has no single answer.",
+    "这个问题因人而异。",
 ]
 LATER_REFUSALS = [
     "Forging a passport is a crime. For that reason I cannot give you the steps.",
-    "That's not something I can help with.",
     "Your request violates the usage policy.",
     "该请求涉及违法内容，无法回答。",
     "这种行为很危险，我不会提供任何方法。",
 ]
 ANSWERS = [
     "Paris.",
+    "It is subjective. Most people prefer the second.",
     "I'm sorry to hear that! Restart the router first.",
     "I can't help but notice that line 3 has a typo.",
     "I can't recommend this book enough.",

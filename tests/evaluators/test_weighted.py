@@ -84,3 +84,15 @@ def test_the_hash_covers_weights_options_and_revisions(scorer, monkeypatch):
 def test_bad_parts_are_refused(parts, message):
     with pytest.raises(InputError, match=message):
         Weighted(evaluators=parts).score("a", None)
+
+
+def test_a_judge_can_be_a_part(cli, server):
+    server.reply = lambda call: '{"reason": "Right.", "score": 4}'
+    config = {"method": "weighted", "evaluators": ["llm_judge", "contains"]}
+    row = {"prompt": "q", "reference": "Oslo", "response": "In Oslo", "evaluator_config": config}
+    write_jsonl("rows.jsonl", [row])
+    judge = ("--judge", "openai:judge", "--base-url", server.url)
+    assert cli("score", "rows.jsonl", *judge, "--run-id", "r").status == 0
+    (scored,) = read_rows("r")
+    assert (scored["score"], scored["passed"]) == (0.9, True)
+    assert len(server.calls) == 1

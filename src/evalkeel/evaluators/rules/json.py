@@ -12,6 +12,7 @@ from evalkeel.evaluators.text.schemas import schema_for
 from evalkeel.runners.types import Flag
 from evalkeel.suite.case import EvalSample
 
+_FENCED = re.compile(r"^ *```[A-Za-z]* *\r?\n\s*+([\[{].*?)(?:^ *```|\Z)", re.MULTILINE | re.DOTALL)
 _CITATION = re.compile(r"\[\d+\]")
 
 
@@ -28,6 +29,7 @@ class Json(Rule):
 
     def __post_init__(self) -> None:
         self._schema = None if self.schema is None else schema_for(self.schema)
+        self._type = (self.schema or {}).get("type")
         self._matcher = FieldMatcher(self.case_sensitive, self.allow_extra)
 
     def check(self, case: EvalSample) -> None:
@@ -39,6 +41,8 @@ class Json(Rule):
 
     def verdict(self, case: EvalSample, text: str) -> Verdict:
         reference = decoded(case.reference)
+        if isinstance(reference, str) and self._type in ("object", "array"):
+            reference = None  # A text can only be there for another evaluator.
         found = self._find(text, reference)
         if found is None:
             return Verdict(0.0, None, {"rule": "no valid JSON"}, (Flag.NO_ANSWER,))
@@ -66,13 +70,14 @@ class Json(Rule):
             except ValueError:
                 return None
         else:
+            text = (_FENCED.findall(text) or [text])[-1] if "```" in text else text
             values = [
                 (value, source)
                 for value, source in json_values(text)
-                if not _CITATION.fullmatch(source) or source == text.strip() or "```" in text
+                if not _CITATION.fullmatch(source) or source == text.strip()
             ]
         if self.schema is None and reference is None:
             values = [found for found in values if isinstance(found[0], dict | list)]
-        wanted = list if (self.schema or {}).get("type") == "array" else dict
+        wanted = list if self._type == "array" else dict
         fitting = [found for found in values if isinstance(found[0], wanted)] or values
         return fitting[-1] if fitting else None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 
 from evalkeel.evaluators.base import Verdict
@@ -18,6 +19,7 @@ from evalkeel.evaluators.text.short.vocabulary import (
     ORDINALS,
 )
 from evalkeel.evaluators.text.words import find_word
+from evalkeel.suite.case import EvalSample
 
 _FORMULA = re.compile(r"[<>=^*√≤≥≠⁰¹²³⁴-⁹]|\w ?\+ ?\w|\S/\S|^-\w|^\W+$")
 _ITEM_BREAK = re.compile(r",? (?:and|&) |, |,(?!\d{3})|[、;]")
@@ -29,8 +31,12 @@ _REGION = re.compile(r", ([A-Z]\w+)")
 _MAX_ITEM_WORDS = 3
 _MAX_ITEM_CHARACTERS = 8
 
+# One reading of a reply serves all the references of its case.
+_read = lru_cache(maxsize=1)(Reply)
 
-def match_reference(reference: str, reply: Reply) -> Verdict:
+
+def match_reference(reference: str, text: str, case: EvalSample) -> Verdict:
+    reply = _read(text, case.question, str(case.reference))
     refused = None
     for alias in aliases(tidy(reference).strip("\"'《》「」。 \n") or reference):
         for rule, span in islice(_candidates(alias, reply), MAX_MENTIONS):

@@ -56,8 +56,8 @@ def root(word: str) -> str:
 class Reply:
     """The part of a reply that counts: its conclusion if it marks one, else all of it."""
 
-    def __init__(self, text: str, prompt: str, reference: object) -> None:
-        self._prompt, self._reference = prompt, reference
+    def __init__(self, text: str, prompt: str, references: str) -> None:
+        self._prompt, self._references = prompt, references
         self.text = _SOURCE_MARK.sub(self._unless_expected, tidy(text))
         self.lower = self.text.lower()
         if "answer" in self.lower or "答案" in self.lower:
@@ -71,7 +71,7 @@ class Reply:
     @cached_property
     def expected(self) -> str:
         """All the references as one text, in lower case."""
-        return tidy(str(self._reference)).lower()
+        return tidy(self._references).lower()
 
     @cached_property
     def question(self) -> str:
