@@ -242,6 +242,7 @@ def test_rows_that_an_interrupted_run_lacks_count_as_unscored(cli):
     Path("eval_results/b/report.json").unlink()
     outcome = cli("compare", "a", "b", "--json")
     assert (outcome.status, outcome.json["paired"]) == (3, 200)
+    assert (outcome.json["unpaired"]["unscored"], outcome.json["unpaired"]["removed"]) == (100, 0)
 
 
 def test_runs_of_different_suites_cannot_be_judged(cli):

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from evalkeel.analysis.paired import Floats
 from evalkeel.analysis.terms import words_in
 
-_FALSE_FIND = 0.01
-_MOST_TERMS = 12
+_FALSE_FIND = 0.02
+_MOST_TERMS, _FEWEST_CASES = 12, 3
 # Two terms whose failure rates differ by less than this log-likelihood fail alike (p > 0.005).
 _ALIKE = 4.0
 
@@ -27,10 +27,10 @@ def find_blind_spots(present: Any, failed: Floats, names: list[str]) -> list[Bli
     Terms of one language that fail alike make one blind spot, and no prompt is in two.
     """
     scored, failed = (~np.isnan(failed)).astype(float), np.nan_to_num(failed)
-    gains: dict[int, float] = {}
+    rates: dict[int, float] = {}
     for own_failed, own_scored in zip(failed.T, scored.T, strict=True):
-        for term, gain in _risky_terms(present, own_failed, own_scored, names).items():
-            gains[term] = max(gain, gains.get(term, 0.0))
+        for term, rate in _risky_terms(present, own_failed, own_scored, names).items():
+            rates[term] = max(rate, rates.get(term, 0.0))
 
     def alike(spot: BlindSpot, term: int, members: NDArray[np.bool_]) -> bool:
         counts = (
@@ -41,7 +41,7 @@ def find_blind_spots(present: Any, failed: Floats, names: list[str]) -> list[Bli
 
     spots: list[BlindSpot] = []
     free = np.ones(len(failed), bool)
-    for term in sorted(gains, key=lambda term: (-gains[term], term)):
+    for term in sorted(rates, key=lambda term: (-rates[term], term)):
         members = free & _holding(present, term)
         free &= ~members
         if spot := next((spot for spot in spots if alike(spot, term, members)), None):
@@ -55,22 +55,23 @@ def find_blind_spots(present: Any, failed: Floats, names: list[str]) -> list[Bli
 def _risky_terms(
     present: Any, failed: Floats, scored: Floats, names: list[str]
 ) -> dict[int, float]:
-    """The terms whose prompts fail more than chance allows, over all the terms that were tried.
+    """The failure rate of each term that fails more than chance allows, among so many tried.
 
     Each one takes its prompts out of the search, so a term that only keeps it company is not found.
     """
     left, found = scored > 0, dict[int, float]()
     words = np.array([len(words_in(name)) for name in names])
+    tried = max(1, np.count_nonzero(present.T @ scored >= _FEWEST_CASES))
     while len(found) < _MOST_TERMS and left.any():
         failing, cases = present.T @ (failed * left), present.T @ (scored * left)
         all_failing, all_cases = failed @ left, scored @ left
         gain = _gain(failing, cases, all_failing - failing, all_cases - cases)
-        gain[failing * all_cases <= all_failing * cases] = 0
+        gain[(failing * all_cases <= all_failing * cases) | (cases < _FEWEST_CASES)] = 0
         best = int(np.argmax(gain - 1e-6 * words))
         # Twice the gain is chi-squared, whose one-sided tail is under exp(-gain) / 5 out here.
-        if gain[best] < math.log(len(names) / (5 * _FALSE_FIND)):
+        if gain[best] < math.log(tried / (5 * _FALSE_FIND)):
             break
-        found[best] = gain[best]
+        found[best] = failing[best] / cases[best]
         left &= ~_holding(present, best)
     return found
 

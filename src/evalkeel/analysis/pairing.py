@@ -53,7 +53,7 @@ _identity = attrgetter("case_hash", "id")
 
 
 def _pair(base: CaseResult, new: CaseResult) -> Pair:
-    alike = base.scores and base.evaluator_hash == new.evaluator_hash
+    alike = base.scores and new.evaluator_hash in (base.evaluator_hash, "")
     return Pair(base, new, base if alike else None)
 
 

@@ -12,6 +12,7 @@ from evalkeel.run.meta import RunMeta
 from evalkeel.run.rows import Row
 from evalkeel.run.summary import percentiles
 from evalkeel.runners.types import Flag
+from evalkeel.suite.case import EvalSample
 
 
 class CaseResult(msgspec.Struct, omit_defaults=True, gc=False):
@@ -51,6 +52,11 @@ class CaseResult(msgspec.Struct, omit_defaults=True, gc=False):
             first.group,
             flags,
         )
+
+    @classmethod
+    def unasked(cls, case: EvalSample, meta: RunMeta, evaluator_hash: str = "") -> "CaseResult":
+        case_hash = case.content_hash(meta.prompt_info.variables)
+        return cls(case.id, case_hash, evaluator_hash, case.category, (), 0, case.group)
 
     @property
     def score(self) -> float:
@@ -98,9 +104,8 @@ class RunResults(msgspec.Struct, frozen=True):
 
     @property
     def coverage(self) -> float:
-        """The share of rows that are scored. Those that an interrupted run lacks are not."""
-        due = len(self.cases) if self.meta.stopped_early else self.meta.dataset_info.size
-        return sum(len(case.scores) for case in self.cases) / max(1, due * self.meta.repeats)
+        rows = len(self.cases) * self.meta.repeats
+        return sum(len(case.scores) for case in self.cases) / max(1, rows)
 
 
 def mean_score(cases: Iterable[CaseResult]) -> float | None:

@@ -6,24 +6,37 @@ from evalkeel.analysis.leaderboard import Entry, Leaderboard
 from evalkeel.report import markdown
 from evalkeel.report.text import one_line, percent, percent_range, seconds
 
+_HEADINGS = ("#", "model", "score", "95% interval", "coverage", "latency p50")
+_MODELS_ACROSS = 4
+
 
 def print_leaderboard(board: Leaderboard) -> None:
     from evalkeel.report.terminal import show, styled, table
 
-    headings = ("#", "model", "score", "95% interval", *_categories(board), "p50")
-    rows = ([_rank(board, entry), entry.name, *_figures(board, entry)] for entry in board.entries)
-    show(
-        styled(f"{board.suite}, {board.cases:,} cases", "bold"),
-        table(headings, rows, text_columns=2),
-        *_footnotes(board),
-    )
+    rows = ([_rank(board, entry), entry.name, *_figures(entry)] for entry in board.entries)
+    title = styled(f"{board.suite}, {board.cases:,} cases", "bold")
+    show(title, table(_HEADINGS, rows, text_columns=2), "")
+    # A terminal is narrow, so categories go down the page, for a few models at a time.
+    for start in range(0, len(board.entries) if _categories(board) else 0, _MODELS_ACROSS):
+        entries = board.entries[start : start + _MODELS_ACROSS]
+        by_category = (
+            [label, *(percent(entry.categories[name].score) for entry in entries)]
+            for name, label in _categories(board).items()
+        )
+        show(table(("category", *(entry.name for entry in entries)), by_category), "")
+    show(*_footnotes(board))
 
 
 def leaderboard_markdown(board: Leaderboard) -> str:
-    categories = map(markdown.prose, _categories(board))
-    headings = ("#", "model", "score", "95% interval", *categories, "p50")
+    categories = _categories(board)
+    headings = (*_HEADINGS, *map(markdown.prose, categories.values()))
     rows = (
-        [_rank(board, entry), markdown.code(entry.name), *_figures(board, entry)]
+        [
+            _rank(board, entry),
+            markdown.code(entry.name),
+            *_figures(entry),
+            *(percent(entry.categories[name].score) for name in categories),
+        ]
         for entry in board.entries
     )
     blocks = (
@@ -49,13 +62,13 @@ def leaderboard_table(board: Leaderboard) -> tuple[Sequence[str], Iterator[Seque
     return (*about, "ci95_low", "ci95_high", *board.weights, "coverage", "tied_with"), rows
 
 
-def _categories(board: Leaderboard) -> list[str]:
-    if len(board.weights) < 2:
-        return []
-    return [
-        f"{one_line(name, 24)} ({share:.0%})" if board.weighted else one_line(name, 24)
+def _categories(board: Leaderboard) -> dict[str, str]:
+    """The label of each, unless there is only one."""
+    return {
+        name: one_line(name, 30) + (f" ({share:.0%})" if board.weighted else "")
         for name, share in board.weights.items()
-    ]
+        if len(board.weights) > 1
+    }
 
 
 def _rank(board: Leaderboard, entry: Entry) -> str:
@@ -63,12 +76,11 @@ def _rank(board: Leaderboard, entry: Entry) -> str:
     return f"{entry.rank}=" if shared else str(entry.rank)
 
 
-def _figures(board: Leaderboard, entry: Entry) -> list[str]:
-    shown = board.weights if len(board.weights) > 1 else ()
+def _figures(entry: Entry) -> list[str]:
     return [
         percent(entry.score),
         percent_range(entry.ci95),
-        *(percent(entry.categories[name].score) for name in shown),
+        percent(entry.coverage),
         seconds(entry.latency_p50_s),
     ]
 

@@ -28,6 +28,9 @@ from evalkeel.workflows.pipeline import Dataset, EvalPipeline, start
 from evalkeel.workflows.sources import Source
 from evalkeel.workflows.steering import Steering
 
+# Stands for the base of a case that the baseline lacks.
+_ABSENT = CaseResult("", "", "", "", (), 0)
+
 
 def gate(
     dataset: Dataset,
@@ -99,26 +102,12 @@ async def _gate(
     return explained(result, base, new, notes)
 
 
-_ABSENT = CaseResult("", "", "", "", (), 0)
-
-
 async def _paired(
     base: Source, plan: Plan, meta: RunMeta, settings: Settings, *, paid: bool
 ) -> tuple[Pairing, list[Pair], list[str]]:
     """The pairing, a pair for every case of the suite, and notes. It refuses before any call."""
-    variables = meta.prompt_info.variables
-    unasked = [
-        CaseResult(
-            case.id,
-            case.content_hash(variables),
-            plan.scoring.scorer(case).hash_for(case),
-            case.category,
-            scores=(),
-            passed=0,
-            group=case.group,
-        )
-        for case in plan.suite
-    ]
+    scorer = plan.scoring.scorer
+    unasked = [CaseResult.unasked(case, meta, scorer(case).hash_for(case)) for case in plan.suite]
     nothing = CallFigures(None, None, None, None)
     pairing = pair_with(base, RunResults(meta, None, nothing, unasked), lambda: plan.suite)
     notes = []
@@ -137,13 +126,9 @@ def _at_the_stop(
     """Both runs cut down to the cases that were counted."""
     pairs = [pair for pair in rule.counted if pair.base is not _ABSENT]
     added = [pair.new for pair in rule.counted if pair.base is _ABSENT]
-
-    def cut(results: RunResults, cases: list[CaseResult]) -> RunResults:
-        return replace(results, meta=replace(results.meta, stopped_early=rule.outcome), cases=cases)
-
     return compare_results(
-        cut(base, [pair.base for pair in pairs]),
-        cut(new, [pair.new for pair in rule.counted]),
+        replace(base, cases=[pair.base for pair in pairs]),
+        replace(new, cases=[pair.new for pair in rule.counted]),
         Pairing(pairs, [], added),
         settings.tolerance,
         incomplete=None,

@@ -7,7 +7,7 @@ from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
 
-from evalkeel.analysis.results import RunResults
+from evalkeel.analysis.results import CaseResult, RunResults
 from evalkeel.base.errors import InputError
 from evalkeel.history.baselines import list_baselines, pinned_baseline, read_baseline
 from evalkeel.run.meta import RunMeta
@@ -33,7 +33,12 @@ class Source:
                 return cls._of_baseline(read_baseline(path), results_dir)
         record = RunRecord.find(run, results_dir)
         digest = record.report()["digest"] if record.finished else None
-        return cls(RunResults.of(record.meta, record.rows(), digest), record)
+        results = RunResults.of(record.meta, record.rows(), digest)
+        if not record.finished:  # what it has not reached is unscored, not removed from the suite
+            reached = {case.id for case in results.cases}
+            left = (case for case in record.suite() if case.id not in reached)
+            results.cases.extend(CaseResult.unasked(case, record.meta) for case in left)
+        return cls(results, record)
 
     @classmethod
     def base_for(cls, new: RunMeta, run: RunReference | None, results_dir: Path) -> "Source":
