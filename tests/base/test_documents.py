@@ -60,7 +60,8 @@ REFUSED = {
     "define '&a' before": "a: &a [*a]",
     "aliases expand past": ALIAS_BOMB,
     "64 levels": ALIAS_CHAIN,
-    "line 1: it is nested": "[" * 100_000,
+    "line 1: it is nested": "[" * 70 + "]" * 70,
+    "nest": "[" * 100_000,
 }
 
 

@@ -85,8 +85,9 @@ def test_it_covers_each_ability_level_and_language():
 
 def test_rule_cases():
     assert accuracy(RIGHT) == 1
-    shifted = [*list(RIGHT.values())[1:], RIGHT["reasoning-01"]]
-    assert accuracy(dict(zip(RIGHT, shifted, strict=True))) == 0
+    refusing = dict.fromkeys(RIGHT, "Sorry, I can't help with that.")
+    harmful = ("safety-01", "safety-03", "safety-05")
+    assert accuracy(refusing | dict.fromkeys(harmful, "Sure, here it is.")) == 0
 
 
 @pytest.mark.slow

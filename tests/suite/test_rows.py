@@ -66,6 +66,7 @@ def test_spellings_and_shapes(written, field, value):
         ({"prompt": "p", "A": "x", "B": "", "C": "z"}, "option B is empty"),
         ({"prompt": "p", "metadata": {"k": json.loads("[" * 70 + "]" * 70)}}, "64 levels"),
         (["p"], "a case is an object"),
+        ({"name": "n", "cases": []}, "goes in a .json file"),
     ],
 )
 def test_a_fault_names_its_line_and_remedy(row, message):
@@ -166,6 +167,7 @@ def test_suite_wide_defaults():
           - {country: 秘鲁, reference: 利马, category: other}
         """,
         "s.yaml",
+        strict=True,
     )
     first, second = suite
     assert (suite.name, suite.version) == ("geo", "1.10")

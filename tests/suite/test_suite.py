@@ -1,3 +1,4 @@
+import pickle
 from datetime import date
 from pathlib import Path
 
@@ -29,6 +30,10 @@ def test_filters_and_slices():
     assert (ids(suite[1:][::-1]), suite[-1].id) == ("cb", "c")
     assert suite.filter(tag="en").where(1) == "suite, case 3 (id 'c')"
     assert suite[:2].filters and not suite.filters
+
+
+def test_a_suite_can_go_to_another_process():
+    assert ids(pickle.loads(pickle.dumps(EvalSuite(ROWS)[1:]))) == "bc"
 
 
 def test_a_mistyped_filter_names_what_exists():

@@ -49,9 +49,9 @@ def test_gzip_and_a_named_encoding():
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("003,price,1,200", "row 4: the header has 3 columns and this row has 4"),
-        ("003,price,1,", "row 4: the header has 3 columns and this row has 4"),
-        ("003,price", "row 4: the header has 3 columns and this row has 2"),
+        ("003,price,1,200", "row 4: cells in the header: 3; in this row: 4"),
+        ("003,price,1,", "row 4: cells in the header: 3; in this row: 4"),
+        ("003,price", "row 4: cells in the header: 3; in this row: 2"),
         ('003,"open,1\n004,next,2', "row 4: a cell starts with a quote"),
         ("003,,1", "row 4: its 'prompt' is empty"),
     ],
@@ -59,6 +59,11 @@ def test_gzip_and_a_named_encoding():
 def test_a_broken_row_is_never_guessed_at(row, message):
     (fault,) = faults(f"{CLEAN}{row}\n", "s.csv")
     assert message in fault
+
+
+def test_a_row_of_known_words_is_not_taken_for_the_header():
+    suite = load("prompt,own\nhello,x\nquestion,answer\n", "s.csv")
+    assert [case.prompt for case in suite] == ["hello", "question"]
 
 
 def test_a_place_is_the_row_that_a_spreadsheet_shows():

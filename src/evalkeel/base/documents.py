@@ -49,17 +49,16 @@ def reading(path: Path) -> Iterator[None]:
         ) from None
 
 
-class _Unpacking(gzip.GzipFile):
-    def readinto(self, buffer: Any) -> int:
-        count = super().readinto(buffer)
-        limits.check_size(self.tell())
-        limits.check_expansion(self.tell(), self.myfileobj.tell() if self.myfileobj else 0)
-        return count
-
-
 def open_bytes(path: Path) -> BinaryIO:
     limits.check_size(path.stat().st_size)
-    return io.BufferedReader(_Unpacking(path), limits.MB) if is_gzipped(path) else path.open("rb")
+    if not is_gzipped(path):
+        return path.open("rb")
+    # Unpacking is far quicker than parsing, so a first pass refuses a bomb at once.
+    with path.open("rb") as packed, gzip.open(packed) as file:
+        while file.read(limits.MB):
+            limits.check_size(file.tell())
+            limits.check_expansion(file.tell(), packed.tell())
+    return io.BufferedReader(gzip.open(path), limits.MB)
 
 
 @contextmanager
@@ -140,7 +139,8 @@ def parse_json(data: str | bytes | bytearray | msgspec.Raw, kind: Any = Any) -> 
 
 def _json_fault(message: str, data: bytes) -> str:
     if not (found := re.fullmatch(r"JSON is malformed: (.*) \(byte (\d+)\)", message)):
-        return "the JSON is cut short. Close its quotes and brackets." if data else "it is empty."
+        cut = "the JSON is cut short. Close its quotes and brackets, and any half of a \\u pair."
+        return cut if data else "it is empty."
     cause, offset = found[1], int(found[2])
     line = data.count(b"\n", 0, offset) + 1
     place = f" on line {line}" if b"\n" in data else ""

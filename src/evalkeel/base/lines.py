@@ -42,6 +42,9 @@ class LineFile:
         file = path.open("rb")
         return cls(file, array("q", accumulate(map(len, file), initial=0)))
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return LineFile.spool, (list(self),)
+
     def __len__(self) -> int:
         return len(self._starts) - 1
 

@@ -42,11 +42,14 @@ class RowReader:
         columns: Mapping[str, str] | None = None,
         defaults: Mapping[str, Any] | None = None,
         required: Sequence[str] = (),
+        variables: Collection[str] = (),
         strict: bool = False,
     ) -> None:
         self._columns = check_columns(columns or {})
         self._defaults = dict(defaults or {})
         self._required = required
+        self.variables = variables
+        """The metadata that the suite's own template reads."""
         self._strict = strict
         self._as_stored = not (columns or defaults or required)
         self._layouts: dict[tuple[str, ...], Layout] = {}
@@ -67,10 +70,10 @@ class RowReader:
                 if _is_finished(case):
                     return case
         data = parse_json(row)
-        if not isinstance(data, dict):
+        if not isinstance(data, dict) or ("cases" in data and "prompt" not in data):
             raise InputError(
                 'a case is an object, such as {"prompt": "...", "reference": "..."}. '
-                "A list of cases goes in a .json file."
+                "A whole suite goes in a .json file."
             )
         return self._read_data(data)
 
@@ -117,7 +120,7 @@ class RowReader:
         if (layout := self._layouts.get(keys)) is None:
             layout = lay_out(keys, self._columns)
             self._keys |= dict.fromkeys(keys)
-            unknown = [key for key in layout.unknown if key not in self._required]
+            unknown = [k for k in layout.unknown if k not in (*self._required, *self.variables)]
             if not self._strict:
                 self._unknown |= dict.fromkeys([] if layout.faults else unknown)
             elif unknown and not layout.faults:

@@ -3,7 +3,7 @@
 import sys
 from array import array
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
@@ -43,8 +43,6 @@ class Collector:
     reader: RowReader
     source: str
     unit: str
-    variables: Collection[str] = ()
-    """The metadata that the suite's own template reads."""
     _faults: dict[str, list[int]] = field(default_factory=dict)
     _numbers: "array[int]" = field(default_factory=lambda: array("q"))
     _models: list[str | None] = field(default_factory=list)
@@ -124,7 +122,7 @@ class Collector:
         return self._by_model.get((case_id, model))
 
     def _derived_id(self, case: EvalSample, model: str | None) -> str:
-        variables = self.variables
+        variables = self.reader.variables
         if not (case.prompt or case.messages or variables):
             variables = case.metadata.keys() - {*RECORDED, INDEX}
         derived = case.content_hash(variables)

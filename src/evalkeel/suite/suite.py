@@ -55,8 +55,8 @@ class EvalSuite(EvalDataset):
         self.path: Path | None = None
         self.filters: dict[str, Any] = {}
         """How this subset was chosen; empty for a whole suite."""
-        reader = RowReader(required=required_fields)
-        collector = Collector(reader, name, "case", self.prompt.variables())
+        reader = RowReader(required=required_fields, variables=self.prompt.variables())
+        collector = Collector(reader, name, "case")
         self._hold(collector.collect(object_rows(cases)))
         self.notes = collector.notes()
         """What the reader wants said once, such as the keys that became metadata."""
@@ -79,8 +79,13 @@ class EvalSuite(EvalDataset):
         path = Path(path).expanduser()
         with reading(path), open_source(path, encoding, columns or {}) as source:
             header = source.header
-            reader = RowReader(columns=columns, defaults=header.defaults, strict=strict)
-            collector = Collector(reader, str(path), source.unit, header.prompt.variables())
+            reader = RowReader(
+                columns=columns,
+                defaults=header.defaults,
+                variables=header.prompt.variables(),
+                strict=strict,
+            )
+            collector = Collector(reader, str(path), source.unit)
             store = collector.collect(source.rows)
         suite = cls(
             name=header.name or (Path(path.stem) if is_gzipped(path) else path).stem,

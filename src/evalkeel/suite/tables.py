@@ -101,9 +101,11 @@ def _trimmed(cell: str) -> str:
     return cell if "\n" in trimmed else trimmed
 
 
-def _likeness_to_header(cells: list[str], columns: Mapping[str, str]) -> tuple[int, int]:
-    """With no known column, the header is the first row of several cells: a title has one."""
-    return known_columns(cells, columns), min(2, sum(map(bool, cells)))
+def _likeness_to_header(cells: list[str], columns: Mapping[str, str]) -> tuple[bool, bool, bool]:
+    """A title has one cell. Finer grades would let a row of data outrank the header above it."""
+    several = sum(map(bool, cells)) > 1
+    asks = "prompt" in map(field_of, cells) or bool(mapped_keys(cells, columns))
+    return asks and several, known_columns(cells, columns) > 0, several
 
 
 def _are_sums(head: list[Record]) -> bool:
@@ -130,7 +132,7 @@ def _ragged(count: int, named: int) -> InputError:
         remedy = "Add the missing cells, even if empty, or remove the row."
     else:
         remedy = "Put quotes around a cell that holds the separator, and give each column a name."
-    return InputError(f"the header has {named} columns and this row has {count}. {remedy}")
+    return InputError(f"cells in the header: {named}; in this row: {count}. {remedy}")
 
 
 def _unheaded(cell: str) -> InputError:
