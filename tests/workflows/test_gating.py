@@ -156,6 +156,14 @@ def test_a_category_that_only_errors_is_not_cleared():
     assert (result.exit_status(), "'tools'" in result.incomplete) == (3, True)
 
 
+def test_a_run_that_stops_with_a_pass_has_the_coverage_that_it_needs():
+    with_base(3000, category=lambda n: "tools" if n < 15 else "common")
+    result = gated(Echo(failing=range(14)))
+    rows = read_rows(result.run_id)
+    assert result.exit_status() == 0
+    assert sum(row["status"] == "scored" for row in rows) >= 0.95 * len(rows)
+
+
 @pytest.mark.parametrize(
     ("floor", "status", "early"), [(0.5, 0, True), (0.8, 0, False), (0.801, 1, False)]
 )

@@ -61,7 +61,7 @@ def _risky_terms(
     """
     left, found = scored > 0, dict[int, float]()
     words = np.array([len(words_in(name)) for name in names])
-    tried = max(1, np.count_nonzero(present.T @ scored >= _FEWEST_CASES))
+    tried = max(1, int((present.T @ scored >= _FEWEST_CASES).sum()))
     while len(found) < _MOST_TERMS and left.any():
         failing, cases = present.T @ (failed * left), present.T @ (scored * left)
         all_failing, all_cases = failed @ left, scored @ left

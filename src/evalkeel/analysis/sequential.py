@@ -117,6 +117,7 @@ class StoppingRule:
     def __init__(self, units: Sequence[Sequence[Pair]], settings: Settings, repeats: int) -> None:
         """A case that the baseline lacks comes as a pair with no `like`."""
         self._tolerance, self._repeats = settings.tolerance, repeats
+        self._min_coverage = settings.min_coverage
         self._largest = max(map(len, units))
         self._left: defaultdict[str, int] = defaultdict(int)
         base_scores: defaultdict[str, list[float]] = defaultdict(list)
@@ -169,7 +170,12 @@ class StoppingRule:
         for name, pairs in by_category.items():
             self._add_to_category(name, pairs)
         if self._total_holds and not self._open and not self.decided:
-            self.outcome = "cleared"
+            # The last categories may have brought errors that the sample did not show.
+            scored = sum(len(pair.new.scores) for pair in self.counted)
+            if scored >= self._min_coverage * len(self.counted) * self._repeats:
+                self.outcome = "cleared"
+            else:
+                self._to_the_end = True
 
     def _add_to_total(self, unit: Sequence[Pair]) -> None:
         self.sample += unit

@@ -106,6 +106,8 @@ def remarks(comparison: Comparison) -> Iterator[str]:
     if comparison.detectable_drop is not None:
         drop = f"{100 * comparison.detectable_drop:.1f}"
         yield f"The smallest drop that these cases would usually detect is {drop} points."
+    elif comparison.cases_needed:
+        yield "These cases would often miss even a drop to a score of zero."
     unpaired = comparison.unpaired
     kinds = (
         (unpaired.added, "added"),
