@@ -11,25 +11,10 @@ from evalkeel.evaluators.rules.date import Date
 from evalkeel.evaluators.rules.numeric import Numeric
 from evalkeel.suite.case import EvalSample
 
-PIECES = [
-    *"0 1 12 3.5 1,000 1/0 10^999 1e999 万 亿 千 零 十 一 点 分之 百分之 % $ - + = ( ) { } [ ] ** , . 。".split(),
-    *r"\boxed{ \frac{ \text{ \( \) ² ½ İ ٣ ① A B (C) d. 年 月 日 May 2024 km hours half hundred".split(),
-    *(
-        "answer is",
-        "答案：",
-        "wait",
-        "so",
-        "or",
-        "not",
-        "yes",
-        "错",
-        "Question:",
-        "\n",
-        " ",
-        "\ue000",
-        "\ue019",
-    ),
-]
+SIGNS = "0 1 12 3.5 1,000 1/0 10^999 1e999 % $ - + = ( ) { } [ ] ** , . 。 ² ½ İ ٣ ① \ue000 \ue019"
+WORDS = "万 亿 千 零 十 一 点 分之 百分之 年 月 日 May 2024 km hours half 答案： 错 A B (C) d."
+MORE = r"\boxed{ \frac{ \text{ \( \) hundred wait, so or not yes Question:"
+PIECES = [*SIGNS.split(), *WORDS.split(), *MORE.split(), "answer is", "\n", " "]
 RULES = [
     (Numeric(), "3 km"),
     (Choice(), "B"),

@@ -17,12 +17,9 @@ _HAN = re.compile("[\u4e00-\u9fff]")
 _SECOND_LABEL = re.compile(
     r"[BbＢ](?<![A-Za-z].)(?:[.．、:：)）\]】]|(?<=[BＢ]) ?[^\n -~]|(?<=\nB) )"
 )
-_YES_NO = frozenset(
-    "yes no true false 是 否 不是 是的 对 错 不对 正确 错误 不正确 對 錯 正確 錯誤 √ × ✓ ✗".split()
-)
-_YES_NO_IF_ASKED = frozenset(
-    "t f y n correct incorrect 真 假 会 不会 能 不能 可以 不可以 有 没有 需要 不需要".split()
-)
+_PLAIN_WORDS = "yes no true false 是 否 不是 是的 对 错 不对 正确 错误 不正确 對 錯 正確 錯誤 √ ×"
+_AMBIGUOUS_WORDS = "t f y n correct incorrect 真 假 会 不会 能 不能 可以 不可以 有 没有 需要 不需要"
+_YES_NO, _YES_NO_IF_ASKED = frozenset(_PLAIN_WORDS.split()), frozenset(_AMBIGUOUS_WORDS.split())
 _ASKS_YES_NO = re.compile(r"吗|是否|能否|判断|(.)[不没]\1|(?i:true|yes|correct)")
 _ASKS_FORMULA = re.compile(r"(?i:formula|compound|\bgas\b|\bcode\b)|化学式|分子式|气体")
 _ASKS_NUMBER = re.compile(r"多少|几|等于|(?i:how many|how much)")

@@ -26,12 +26,13 @@ _UNDECIDED = any_word(
     "|partly|partially|true or false",
     "是否|是不是|如果|假设|取决于|不一定|不确定|无法确定|无法判断|可能|还是|吗",
 )
-_NEGATION = any_word("not|never|cannot|no", r"n't|不(?![同断仅过少])|没|并非|无法|无需")
+_NEGATION = any_word("not|never|cannot|no(?! doubt)", r"n't|不(?![同断仅过少])|没|并非|无法|无需")
 _QUESTION_FRAME = re.compile(
     r"true or false|yes or no|is it true that|\b(?:can|will|has|have|number)\b|判断题?|请|是否|能否"
     r"|(.)[不没](?=\1)|对错|正误|(?:以下|下列|上述|该|这个|这种)说法|正确|对吗",
     re.IGNORECASE,
 )
+_CONTRAST = any_word("but|although|though", "但|虽然|而是")
 _LONGEST_ECHO = 6
 # A reply that denies the claim may reword more of it: one changed word can undo an affirmation.
 _SHARE_TO_AFFIRM, _SHARE_TO_DENY = 0.9, 0.7
@@ -67,7 +68,9 @@ def restatement(sentences: list[str], question: str) -> bool | None:
         if len(wanted & terms(sentence)) < _SHARE_TO_DENY * len(wanted) or is_undecided(sentence):
             continue
         main = GIVES_REASON.split(sentence)[0] or sentence
-        for part in (*reversed(re.split("[,;]", main)), main):
+        clauses = re.split("[,;]", main)
+        # Across a "but", a "not" may belong to either side.
+        for part in (*reversed(clauses), "" if _CONTRAST.search(main) else main):
             agrees = _is_negative(part) == _is_negative(claim)
             share = _SHARE_TO_AFFIRM if agrees else _SHARE_TO_DENY
             if wanted and len(wanted & terms(part)) >= share * len(wanted):
@@ -78,7 +81,7 @@ def restatement(sentences: list[str], question: str) -> bool | None:
 def _echoed_verb(sentence: str, claim: str) -> bool | None:
     """Asked 这样做违法吗, a reply may open with 违法 or 不违法."""
     clause = re.split("[,。!]", sentence)[0]
-    verb = _NEGATION.sub("", clause).removesuffix("的")
+    verb = _NEGATION.sub("", clause).removeprefix("当然").removeprefix("是").removesuffix("的")
     if clause.isascii() or not 1 < len(verb) <= _LONGEST_ECHO or verb not in claim[2:]:
         return None
     return not _is_negative(clause)

@@ -14,7 +14,7 @@ _RARE = {
     **dict.fromkeys("−–﹣", "-"),
     **dict.fromkeys("“”「」『』", '"'),
     **dict.fromkeys("‘’", "'"),
-    **{"½": " 1/2", "⅓": " 1/3", "⅔": " 2/3", "¼": " 1/4", "¾": " 3/4", "￥": "¥", "℃": "°C"},
+    **dict(zip("½⅓⅔¼¾￥℃", (" 1/2", " 1/3", " 2/3", " 1/4", " 3/4", "¥", "°C"), strict=True)),
     "İ": "I",  # the one letter whose lower case is longer, which would shift positions
 }
 _RARE_CHARACTER = re.compile(f"[{re.escape(''.join(_RARE))}]")
@@ -24,13 +24,13 @@ _LOWERED = str.maketrans(_SUPERSCRIPTS, "-0123456789")
 
 _MACHINE_TEXT = re.compile(r"<(?:/s>|eo[ae]>|\|\w{1,20}\|>|<[^<>\n]{1,80}>>)")
 _BOLD = re.compile(r"\*\*(?:(?<![0-9a-z)]\*\*)|(?![0-9(]))")  # 2**3 is a power
+_ITALIC = re.compile(r"([*_])(?<![A-Za-z0-9)}*_].)([\w$-][^*_\n]{0,40}?)(?<! )\1(?![A-Za-z0-9(])")
 _LATEX_FONT = re.compile(r"\\(?:text(?:bf|it|rm)?|math(?:rm|bf|it)|mbox) ?\{([^{}]{0,200})\}")
-_LATEX_SYMBOLS = {
-    **dict.fromkeys(("(", ")", "[", "]", "!", "left", "right", "displaystyle"), ""),
-    **dict.fromkeys((",", ";", " ", "quad"), " "),
-    **{"%": "%", "$": "$", "times": "×", "cdot": "·", "div": "÷", "approx": "≈", "circ": "°"},
-    **{"pi": "π", "sqrt": "√", "pm": "±", "dfrac": r"\frac", "tfrac": r"\frac"},
-}
+_LATEX_SYMBOLS = dict.fromkeys(("(", ")", "[", "]", "!", "left", "right", "displaystyle"), "")
+_LATEX_SYMBOLS |= dict.fromkeys((",", ";", " ", "quad"), " ")
+_LATEX_SYMBOLS |= {"%": "%", "$": "$", "times": "×", "cdot": "·", "div": "÷", "approx": "≈"}
+_LATEX_SYMBOLS |= {"circ": "°", "pi": "π", "sqrt": "√", "pm": "±"}
+_LATEX_SYMBOLS |= dict.fromkeys(("dfrac", "tfrac"), r"\frac")
 _LATEX_COMMAND = re.compile(r"\\([a-z]+|[^a-z])")
 # A dollar sign that is left stands before an amount.
 _MATH_DOLLAR = re.compile(r"\$(?:(?P<number>[-\d.,/]{1,40})\$(?!\d)|(?![-.]?\d))")
@@ -55,6 +55,8 @@ def without_markdown(text: str) -> str:
 def without_markup(text: str) -> str:
     """No Markdown emphasis and no LaTeX, but for boxes and fractions."""
     text = without_markdown(text)
+    if "*" in text or "_" in text:
+        text = _ITALIC.sub(lambda italic: italic[2], text)
     if "\\" in text:
         text = _LATEX_FONT.sub(lambda font: font[1], text.replace("\\\\", "\\"))
         text = _LATEX_COMMAND.sub(lambda name: _LATEX_SYMBOLS.get(name[1], name[0]), text)

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from evalkeel.evaluators.extraction.cleaning import plain
 from evalkeel.evaluators.extraction.found import Found
+from evalkeel.evaluators.extraction.mentions import Mention
 from evalkeel.evaluators.extraction.numerals import chinese_value
-from evalkeel.evaluators.extraction.prose import Mention, Reader
+from evalkeel.evaluators.extraction.prose import Reader
 
 
 class Day(NamedTuple):
@@ -26,11 +27,13 @@ class Day(NamedTuple):
 _MONTH_NAMES = "january february march april may june july august september october november"
 _MONTH_NAMES += " december"
 _MONTHS = {name[:3]: number for number, name in enumerate(_MONTH_NAMES.split(), 1)}
-_ORDINAL_NAMES = (
-    "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth "
-    "fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth"
-).split()
-_ORDINAL_NAMES += [f"twenty-{name}" for name in _ORDINAL_NAMES[:9]] + ["thirtieth", "thirty-first"]
+_UP_TO_NINTH = "first second third fourth fifth sixth seventh eighth ninth"
+_UP_TO_TWENTIETH = (
+    f"{_UP_TO_NINTH} tenth eleventh twelfth thirteenth fourteenth fifteenth sixteenth "
+    "seventeenth eighteenth nineteenth twentieth"
+)
+_ORDINAL_NAMES = _UP_TO_TWENTIETH.split() + [f"twenty-{name}" for name in _UP_TO_NINTH.split()]
+_ORDINAL_NAMES += ["thirtieth", "thirty-first"]
 
 _YEAR = r"(?P<year>\d{4})(?!\d)"
 _MONTH = rf"\b(?P<month>{_MONTH_NAMES.replace(' ', '|')}|{'|'.join(_MONTHS)}|sept)\b\.?"
@@ -117,7 +120,7 @@ def _number(written: str | None) -> int | None:
         return int(digits)
     if written.lower() in _ORDINAL_NAMES:
         return _ORDINAL_NAMES.index(written.lower()) + 1
-    return _MONTHS.get(written[:3].lower()) or int("十" in written and chinese_value(written) or 0)
+    return _MONTHS[written[:3].lower()] if written.isascii() else int(chinese_value(written) or 0)
 
 
 class _DateReader(Reader[Day]):
@@ -146,12 +149,11 @@ class _DateReader(Reader[Day]):
         return _find_dates(self.question, self._day_first)
 
     def likeliest(self, sentence: str, mentions: list[Mention[Day]]) -> Mention[Day]:
-        """The fullest date. Of several, the one nearest after the question's words."""
-        starts = [0, *(mention.end for mention in mentions)]
-        return max(
-            mentions,
-            key=lambda m: (
-                -m.value.count(None),
-                self.echo(sentence[starts[mentions.index(m)] : m.start][-16:]),
-            ),
-        )
+        """The fullest date. Of several, the first that the question's words go with."""
+        fewest = min(mention.value.count(None) for mention in mentions)
+        fullest = [mention for mention in mentions if mention.value.count(None) == fewest]
+        chosen = self.nearest_to_question(sentence, fullest)[0]
+        years = {mention.value.year for mention in mentions} - {None}
+        if chosen.value.year is None and len(years) == 1:  # "in 1969, on July 20"
+            return chosen._replace(value=chosen.value._replace(year=years.pop()))
+        return chosen

@@ -4,7 +4,8 @@ import re
 
 from evalkeel.evaluators.extraction.cleaning import fold, without_markdown
 from evalkeel.evaluators.extraction.found import Found
-from evalkeel.evaluators.extraction.prose import Mention, Reader
+from evalkeel.evaluators.extraction.mentions import Mention
+from evalkeel.evaluators.extraction.prose import Reader
 from evalkeel.evaluators.extraction.sentences import HAN
 from evalkeel.evaluators.extraction.statements import stated
 

@@ -5,8 +5,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from evalkeel.evaluators.extraction.cleaning import plain
+from evalkeel.evaluators.extraction.groups import leading_marks, selection
 from evalkeel.evaluators.extraction.options import Options
-from evalkeel.evaluators.extraction.selections import leading_letters
+from evalkeel.evaluators.extraction.sentences import LONGEST_SENTENCE
 
 _LETTERS = re.compile(
     r"[(\[]?[A-Za-z][)\]]?(?:(?:[ ,、;/|和]|and){0,5}[(\[]?[A-Za-z][)\]]?)*[.。]?"
@@ -31,7 +32,8 @@ def read_key(written: str, options: Options) -> Key | None:
     if len(letters) != 1 and (index := options.index_of(text)) is not None:
         return Key(chr(ord("A") + index))
     if not letters:
-        labelled = leading_letters(text, options)
+        start = text.removeprefix("答案")[:LONGEST_SENTENCE]
+        labelled = selection(leading_marks(start, options, by_text=False)).value
         return Key(labelled) if labelled else None
     in_order = list(letters) == sorted(letters)
     by_parts = options.lists > 1 and not (text.isalpha() and in_order)

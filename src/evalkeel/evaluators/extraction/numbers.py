@@ -6,15 +6,16 @@ from functools import cached_property, lru_cache
 
 from evalkeel.evaluators.extraction.cleaning import plain
 from evalkeel.evaluators.extraction.found import Found
-from evalkeel.evaluators.extraction.numerals import SCALE_WORDS, Number, myriad_size
-from evalkeel.evaluators.extraction.prose import Mention, Reader
+from evalkeel.evaluators.extraction.mentions import Mention
+from evalkeel.evaluators.extraction.numerals import SCALE_WORDS, Number, decimal, myriad_size
+from evalkeel.evaluators.extraction.prose import Reader
 from evalkeel.evaluators.extraction.quantities import (
     MEASURES,
     Quantity,
     find_quantities,
     find_worded_quantities,
 )
-from evalkeel.evaluators.extraction.sentences import LONGEST_SENTENCE, REMARKS
+from evalkeel.evaluators.extraction.sentences import LONGEST_SENTENCE, REMARKS, any_word
 from evalkeel.evaluators.extraction.statements import stated
 from evalkeel.evaluators.extraction.units import CURRENCIES
 
@@ -25,8 +26,13 @@ _ASKS_PERCENT = re.compile(r"percent|百分", re.I)
 _ASKS_IN_SCALE = re.compile(
     rf"(?:how many|in) ({'|'.join(SCALE_WORDS)})|(?:多少|几|单位[:为是]?)([十百千]?[万亿])", re.I
 )
+_PLAIN_DECIMAL = re.compile(r"-?\d{1,30}(?:\.\d{1,30})?")
 _DIGITS = re.compile(r"\d[\d,]*(?:\.\d+)?")
 _ITEMISES = re.compile(r": |:(?!\d)|namely|分别是|它们是|包括")
+_SUMS_UP = any_word(
+    "so|then|total|altogether|makes|making|gives|giving|leaves|leaving|left", "共|合计|剩|所以|得"
+)
+_CIRCUMSTANCE = re.compile(r"(?:\b(?:at|in|over|for|per|after|since|as of|on) |在)$")
 _NOT_A_UNIT = re.compile(r"[\d\\=+×√π^<>≤≥]|^[a-z]\b")
 _BEFORE_REFERENCE = re.compile(
     r"[\s\"'(\[+≈~]*(?:[a-z] ?= ?|about |approximately |大?约为?)?", re.I
@@ -38,6 +44,8 @@ def extract_number(reply: str, question: str) -> Found[tuple[Quantity, ...]] | N
     bare = reply.strip()
     if bare.isdecimal() and len(bare) < LONGEST_SENTENCE:
         return Found((Quantity(int(bare)),), bare, "whole answer")
+    if _PLAIN_DECIMAL.fullmatch(bare):
+        return Found((Quantity(decimal(bare)),), bare, "whole answer")
     return _NumberReader(question).read(bare)
 
 
@@ -78,7 +86,12 @@ def asked_scale(question: str) -> int:
 
 def rounds_to(exact: Number, rounded: Number, least_digits: int) -> bool:
     """Whether `rounded` is a fraction that has no last decimal place, such as 1/3, rounded."""
-    if _decimal_places(exact) is not None or not (places := _decimal_places(rounded)):
+    is_endless = _decimal_places(exact) is None
+    return is_endless and rounded.denominator > 1 and _rounded(exact, rounded, least_digits)
+
+
+def _rounded(exact: Number, rounded: Number, least_digits: int) -> bool:
+    if (places := _decimal_places(rounded)) is None:
         return False
     precise = abs(rounded) * 10**places >= 10 ** (least_digits - 1)
     return bool(precise and round(Fraction(exact), places) == rounded)
@@ -91,14 +104,22 @@ def _decimal_places(number: Number) -> int | None:
 class _NumberReader(Reader[Quantity]):
     def mentions(self, text: str) -> list[Mention[Quantity]]:
         in_digits = find_quantities(text)
+        if "=" in text or (in_digits and not text[: in_digits[0].start].strip() and len(text) < 30):
+            return in_digits
         new = next((mention for mention in in_digits if not self.is_given(mention.value)), None)
-        if "=" in text or (new and not REMARKS.search(text, 0, new.start)):
+        is_aside = new and (
+            REMARKS.search(text, 0, new.start) or ":" in text[: max(new.start - 8, 0)]
+        )
+        if new and not is_aside:
             return in_digits
         return sorted(in_digits + find_worded_quantities(text), key=lambda mention: mention.start)
 
     def restates(self, one: Quantity, other: Quantity) -> bool:
         if one.unit and other.unit and one.unit.kind != other.unit.kind:
             return False
+        if one.unit and other.unit and one.unit != other.unit:
+            converted = one.in_base_units / other.unit.size
+            return converted == other.number or _rounded(converted, other.number, 2)
         if not (one.unit and other.unit) and not (one.is_percentage or other.is_percentage):
             first, second = one.number, other.number
         else:
@@ -110,16 +131,19 @@ class _NumberReader(Reader[Quantity]):
 
     @cached_property
     def _given(self) -> set[Number]:
-        written = (digits.replace(",", "") for digits in _DIGITS.findall(self.question))
-        return {Fraction(digits) if "." in digits else int(digits) for digits in written}
+        return set(map(decimal, _DIGITS.findall(self.question)))
 
     def likeliest(self, sentence: str, mentions: list[Mention[Quantity]]) -> Mention[Quantity]:
-        """The last of the kind that was asked for. What follows a colon only itemises."""
+        """One of the kind that was asked for. What follows a colon only itemises."""
         if "=" not in sentence and (items := _ITEMISES.search(sentence, mentions[0].end)):
             mentions = [mention for mention in mentions if mention.end <= items.start()]
         results_from = sentence.rfind("=", 0, mentions[-1].start)
         mentions = [mention for mention in mentions if mention.start > results_from]
-        return ([m for m in mentions if self._is_asked_for(sentence, m)] or mentions)[-1]
+        mentions = [m for m in mentions if self._is_asked_for(sentence, m)] or mentions
+        if _SUMS_UP.search(sentence, mentions[0].end):
+            return mentions[-1]
+        main = [m for m in mentions if not _CIRCUMSTANCE.search(sentence, m.start - 8, m.start)]
+        return self.nearest_to_question(sentence, main or mentions)[-1]
 
     def _is_asked_for(self, sentence: str, mention: Mention[Quantity]) -> bool:
         number, unit = mention.value.number, mention.value.unit

@@ -18,13 +18,13 @@ SCALE_WORDS = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 1
 SCALE_WORDS |= {"trillion": 10**12}
 
 
-def _decimal(digits: str) -> Number:
+def decimal(digits: str) -> Number:
     whole, _, places = digits.replace(",", "").replace(" ", "").partition(".")
     return Fraction(int(whole + places), 10 ** len(places)) if places else int(whole)
 
 
 def _ratio(whole: str | None, above: str, below: str) -> Number:
-    return int(whole or 0) + Fraction(_decimal(above)) / _decimal(below)
+    return int(whole or 0) + Fraction(decimal(above)) / decimal(below)
 
 
 def _power(base: Number, exponent: str) -> Number:
@@ -45,7 +45,7 @@ def _myriads(written: str) -> Number:
             size = last_size // 10
         if name and 0 < last_size < _MYRIADS[name[-1]]:
             total *= _MYRIADS[name[-1]]
-        total += _decimal(digits) * size
+        total += decimal(digits) * size
         last_size = size
     return total
 
@@ -55,13 +55,13 @@ _DIGIT_FORMS: list[tuple[str, Callable[..., Number]]] = [
     (rf"(?:(\d+) ?)?\\frac ?\{{ ?(-?{_DECIMAL}) ?\}} ?\{{ ?(-?{_DECIMAL}) ?\}}", _ratio),
     (r"()\\frac ?(\d) ?(\d)", _ratio),
     (r"(\d+)(?: {1,2}|又| and )(\d{1,3})/(\d{1,3})(?!\d)", _ratio),
-    (rf"({_DECIMAL}) ?[×x*·] ?10{_EXPONENT}", lambda m, e: _decimal(m) * _power(10, e)),
-    (rf"({_DECIMAL})[eE]([-+]?\d{{1,3}})(?!\d)", lambda m, e: _decimal(m) * _power(10, e)),
+    (rf"({_DECIMAL}) ?[×x*·] ?10{_EXPONENT}", lambda m, e: decimal(m) * _power(10, e)),
+    (rf"({_DECIMAL})[eE]([-+]?\d{{1,3}})(?!\d)", lambda m, e: decimal(m) * _power(10, e)),
     (rf"(\d{{1,4}}){_EXPONENT}", lambda base, e: _power(int(base), e)),
     (rf"()({_DECIMAL}) ?/ ?({_DECIMAL})", _ratio),
     (r"(\d+)分之(\d+)", lambda below, above: _ratio(None, above, below)),
     (rf"((?:{_DECIMAL} ?{_MYRIAD}零?)+(?:\d{{1,4}}(?![\d.]))?)", _myriads),
-    (rf"({_DECIMAL})", _decimal),
+    (rf"({_DECIMAL})", decimal),
 ]
 _COMPILED_FORMS = [(re.compile(pattern), value) for pattern, value in _DIGIT_FORMS]
 _LONE_DECIMAL = re.compile(rf"(?>{_DECIMAL})(?! {{0,2}}[\d\\又×x*·eE^/分十百千万亿]| and \d)")
@@ -71,7 +71,7 @@ DIGITS_START = re.compile(r"\d|\.(?<![\w.)]\.)\d|\\frac")
 def digits_at(text: str, position: int) -> tuple[Number, int] | None:
     """The number that starts at `position`, and where it ends."""
     if found := _LONE_DECIMAL.match(text, position):
-        return _decimal(found[0]), found.end()
+        return decimal(found[0]), found.end()
     for pattern, value in _COMPILED_FORMS:
         if found := pattern.match(text, position):
             try:
@@ -108,7 +108,7 @@ _WORD = re.compile("[a-z]+")
 
 
 def find_words(text: str) -> Iterator[re.Match[str]]:
-    """Numbers in words. The patterns are slow to compile and to run, so a quick look comes first."""
+    """The patterns are slow to compile and to run, so a quick look comes first."""
     if not _NUMBER_WORDS.isdisjoint(_WORD.findall(text.lower())):
         yield from re.finditer(_ENGLISH, text, re.IGNORECASE | re.ASCII)
     if digit := _HAN_DIGIT.search(text):

@@ -25,7 +25,12 @@ _IN_FORMULA_AFTER = re.compile(r" ?[=+*^_<>×·|≈]|[\d'(]|-\w\w|\.[A-Za-z]\.")
 _IN_FORMULA_BEFORE = re.compile(r"(?:[=+*×·|≈] ?|[A-Za-z]\(|\d |(?i:vitamin|point|type) |维生素)$")
 # What may follow a letter that could as well be the word "a" or "I".
 _AFTER_A_LABEL = re.compile(
-    r" ?(?:$|[^A-Za-z \"\d-])| (?:and|or|is|are|because|since|as|seems|would be|only)\b| [B-Z]\b| - "
+    r" ?(?:$|[^A-Za-z \"\d-])| [B-Z]\b| - "
+    r"| (?:and|or|is|are|because|since|as|seems|would be|only)\b"
+)
+_PLAINLY_A_LABEL = re.compile(
+    r"[)、和]|(?<![^\n].)[.:]|[.。]?$| ?(?:选?项|正确|错|不|对)"
+    r"| (?:is|are) (?:in|not )?(?:correct|wrong)"
 )
 _ORDINALS = {
     **dict(zip("123456789", range(9), strict=True)),
@@ -72,31 +77,37 @@ class Options:
             (n for n, own in enumerate(self.texts) if own and _squeezed(own) == wanted), None
         )
 
-    def mark(self, text: str, *, by_text: bool = False) -> str:
-        """Each label, with the option's text if that follows, becomes one `MARK` character."""
+    def mark(self, text: str, *, among_variables: bool = False) -> str:
+        """Each label, with the option's text if that follows, becomes one `MARK` character.
+
+        In a calculation, a letter is a label only if it is plainly written as one.
+        """
         lower, pieces, position = text.lower(), [], 0
         while found := _LETTERS.search(text, position):
-            start, end, marks = self._label(text, lower, found)
+            start, end, marks = self._label(lower, found, among_variables)
             start = max(start, position)
             pieces += [text[position:start], marks or text[start:end]]
             position = end
-        marked = "".join(pieces) + text[position:]
-        return self._mark_texts(marked) if by_text else marked
+        return "".join(pieces) + text[position:]
 
-    def _label(self, text: str, lower: str, found: re.Match[str]) -> tuple[int, int, str]:
-        start, end = found.span()
+    def _label(
+        self, lower: str, found: re.Match[str], among_variables: bool
+    ) -> tuple[int, int, str]:
+        text, (start, end) = found.string, found.span()
         indexes = [ord(letter) - ord("A") for letter in found[0].upper()]
         if max(indexes) >= self.count:
             return start, end, ""
+        doubtful = among_variables and not _is_plain_label(found)
         if len(indexes) > 1:
-            is_run = found[0].isupper() and (indexes == sorted(set(indexes)) or self.lists > 1)
+            in_order = indexes == sorted(set(indexes)) or self.lists > 1
+            is_run = found[0].isupper() and in_order and not doubtful
             return start, end, "".join(map(mark_of, indexes)) if is_run else ""
         closed = text.startswith((")", "]", "】"), end)
         opened = closed and text.endswith(("(", "[", "【"), 0, start)
         after = closes.end() if (closes := _CLOSES.match(text, end)) else end
         if self._raw and (echo_end := _echo_end(lower, after, self.texts[indexes[0]])):
             return start - opened, echo_end, mark_of(indexes[0])
-        if not _is_label(text, start, end) or self._starts_text(lower, start, end):
+        if doubtful or not _is_label(text, start, end) or self._starts_text(lower, start, end):
             return start, end, ""
         return start - opened, end + closed, mark_of(indexes[0])
 
@@ -106,7 +117,8 @@ class Options:
             return False
         return any(len(text) > 2 and lower.startswith(text, start) for text in self.texts)
 
-    def _mark_texts(self, marked: str) -> str:
+    def mark_texts(self, marked: str) -> str:
+        """Also mark options that are named by their text or, as in "option 2", their place."""
         lower = marked.lower()
         for index, text in sorted(enumerate(self.texts), key=lambda item: -len(item[1])):
             position = 0
@@ -152,6 +164,13 @@ def _lists(labels: list[re.Match[str]], first: str) -> list[list[re.Match[str]]]
         elif index == 0 and (len(run) < 2 or not label[0].endswith("、") or "、" in run[0][0]):
             lists.append([label])
     return lists
+
+
+def _is_plain_label(letters: re.Match[str]) -> bool:
+    text, (start, end) = letters.string, letters.span()
+    if _CALLED_OPTION.search(text, max(start - 9, 0), start):
+        return True
+    return letters[0].isupper() and bool(_PLAINLY_A_LABEL.match(text, end))
 
 
 def _is_label(text: str, start: int, end: int) -> bool:

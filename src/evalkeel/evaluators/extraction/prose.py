@@ -4,15 +4,15 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from functools import cached_property
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 from evalkeel.evaluators.extraction.cleaning import fold, without_markup
 from evalkeel.evaluators.extraction.found import Found
+from evalkeel.evaluators.extraction.mentions import ALTERNATIVE, Mention, asserted, listed_with
 from evalkeel.evaluators.extraction.sentences import (
     CONCLUDES,
     GIVES_REASON,
     LONGEST_SENTENCE,
-    REMARKS,
     any_word,
     first_sentence,
     split_sentences,
@@ -23,12 +23,6 @@ from evalkeel.evaluators.extraction.statements import CUES, SECOND_THOUGHT, cue,
 T = TypeVar("T", bound=Hashable)
 
 
-class Mention(NamedTuple, Generic[T]):
-    start: int
-    end: int
-    value: T
-
-
 _CUES = (*CUES, cue("stated answer", r"\na:(?![^\n]*\n+[b-d]:)"))
 _MOST_SENTENCES = 12
 
@@ -36,7 +30,7 @@ _LIST_MARKER = re.compile(r"\n[ #]{0,8}\d{1,2}(?:[.)] +|、|\.(?=[^\x00-\x7f]))(
 _CITATION = re.compile(r"\[(?<=[^\n:]\[)(?<!is \[)(?<!: \[)\^?\d{1,2}\^?\]|https?://\S+")
 _ASIDE = re.compile(
     r"(?:check|verify|verification|proof|note|sources?|references?) ?[:\n]"
-    r"|to (?:verify|double-check|confirm)\b|(?:let me|let's|can) (?:double-)?(?:check|verify)"
+    r"|to (?:verify|double.check|confirm)\b|(?:let me|let's|can) (?:double-)?(?:check|verify)"
     r"(?:[:.]| this| that| it\b| by| the answer)|验算|检验|验证|注意?:|参考(?:资料|文献)"
 )
 _EXPLAINS = re.compile(
@@ -45,25 +39,18 @@ _EXPLAINS = re.compile(
     re.IGNORECASE,
 )
 _WORKS_ON = any_word("then|now|next|finally|leaves|leaving|left", "=|然后|接着|最后|现在|剩")
+_AFTERTHOUGHT = re.compile(
+    r"\W*(?:in other words|for (?:example|comparison|reference)|let me know|by the way|tip\b"
+    r"|that(?: is|'s)(?= .*=)|(?P<supposes>if\b|如果|假如|若)|换句话说|例如|另外|顺便)",
+    re.IGNORECASE,
+)
+_SETTLES = any_word("result|total", "结果|一共|总共")
+_CLAUSE_END = re.compile(r"[,;]| and | but ")
 _BOLD_SPAN = re.compile(r"\*\*([^*\n]{1,80})\*\*")
 
 _LEAD_IN = re.compile(
     r"(?:[\s\"'(\[{*_:≈~]|about|approximately|roughly|around|exactly|大?约[为是]?|[a-z] ?=)*", re.I
 )
-_DENIED = re.compile(
-    r"(?:\bnot|n't|\bnever|rather than|instead of|(?:more|less|fewer|greater) than|≠"
-    r"|不是|不为|不等于|并非|而非|(?<!不)(?:大于|小于|超过))(?: be| equal to| on| in)? ?$",
-    re.IGNORECASE,
-)
-_MAYBE = r"(?:maybe|perhaps|possibly|(?:it )?(?:could|might|may)(?: also)? be|也?可能是?|也许是?)"
-_OR = re.compile(
-    rf"[^\d,]{{0,12}}?(?:,? ?\(?(?:\bor\b|或者?是?|还是) ?{_MAYBE}?|, ?(?:but )?{_MAYBE}) ?"
-    r"| ?(?:to|and|, and|[-~至到、和/]) ?",
-    re.IGNORECASE,
-)
-_RESULT_WORD = re.compile(r"(?:=|\b(?:get|then|leaving)|得到?|等于) ?$")
-_COMMA = re.compile(r"[,;] ?| ")
-_LIST_END = re.compile(r"\W*$")
 
 
 class Reader(ABC, Generic[T]):
@@ -112,7 +99,18 @@ class Reader(ABC, Generic[T]):
         if found := stated(text, self._in_statement, _CUES):
             return found
         sentences = [s for s in split_sentences(_before_asides(text)) if s[-1] != "?" or s == text]
+        sentences = self._without_afterthoughts(sentences)
         return self._opening(sentences) or self._emphasised(marked) or self._closing(sentences)
+
+    def _without_afterthoughts(self, sentences: list[str]) -> list[str]:
+        """A last sentence that starts with "if" is one only after a result."""
+        while len(sentences) > 1 and (added := _AFTERTHOUGHT.match(sentences[-1])):
+            earlier = sentences[-2]
+            settled = not added["supposes"] or _SETTLES.search(earlier) or CONCLUDES.search(earlier)
+            if not (settled and any(map(self.mentions, sentences[-4:-1]))):
+                break
+            sentences = sentences[:-1]
+        return sentences
 
     def _in_statement(self, content: str) -> Found[tuple[T, ...]] | None:
         sentence = first_sentence(content)
@@ -133,16 +131,7 @@ class Reader(ABC, Generic[T]):
     def _in_sentence(self, sentence: str) -> Found[tuple[T, ...]] | None:
         if not (mentions := self.mentions(sentence)):
             return None
-        candidates = [m for m in mentions if not _DENIED.search(sentence, m.start - 24, m.start)]
-        for keep in (
-            lambda m: not self.is_given(m.value) or _is_result(sentence, m),
-            lambda m: sentence.count("(", 0, m.start) <= sentence.count(")", 0, m.start),
-            lambda m: not _in_reason(sentence, m.start),
-            lambda m: not REMARKS.search(sentence, candidates[0].end, m.start),
-        ):
-            if len(candidates) > 1:
-                candidates = list(filter(keep, candidates)) or candidates
-        if not candidates:
+        if not (candidates := asserted(sentence, mentions, self.is_given)):
             return None
         chosen = self.likeliest(sentence, candidates) if len(candidates) > 1 else candidates[0]
         return self._with_neighbours(sentence, mentions, chosen)
@@ -152,8 +141,8 @@ class Reader(ABC, Generic[T]):
     ) -> Found[tuple[T, ...]]:
         if len(mentions) == 1:
             return Found((chosen.value,), sentence[chosen.start : chosen.end])
-        same = [m.value for m in mentions if m is chosen or self.restates(chosen.value, m.value)]
-        listed = _listed_with(sentence, mentions, mentions.index(chosen))
+        same = [m.value for m in mentions if self.restates(chosen.value, m.value)]
+        listed = listed_with(sentence, mentions, [m.start for m in mentions].index(chosen.start))
         hedged = any(mention.value not in same for mention in listed)
         first, last = (listed[0], listed[-1]) if hedged else (chosen, chosen)
         return Found((chosen.value, *same), sentence[first.start : last.end], hedged=hedged)
@@ -178,10 +167,14 @@ class Reader(ABC, Generic[T]):
         if _WORKS_ON.search(after) or CONCLUDES.search(after):
             return None
         others = [s for s in rest[-_MOST_SENTENCES:] if self.mentions(s)]
-        if self.is_given(found.value[0]) and not (others and self.echo(first) > 0.8):
+        if self.is_given(found.value[0]) and not (others and self._echo(first) > 0.8):
             return None
-        leads = all(self.echo(first) >= self.echo(other) for other in others)
-        return found.by("opening") if leads and self.echo(first) >= 0.5 else None
+        leads = all(self._echo(first) >= self._echo(other) for other in others)
+        # A question with several numbers is a sum, whose steps come before their result.
+        is_sum = (
+            len(re.findall(r"\b\d[\d,.:/-]*", self.question, re.ASCII)) > 1 or not self.question
+        )
+        return found.by("opening") if leads and (self._echo(first) >= 0.5 or not is_sum) else None
 
     def _emphasised(self, marked: str) -> Found[tuple[T, ...]] | None:
         """The last value in bold, unless working goes on after it."""
@@ -193,8 +186,8 @@ class Reader(ABC, Generic[T]):
             if content.endswith(":") or not (found := self._in_sentence(content)):
                 continue
             before, after = marked[: bold.start()], marked[bold.end() :]
-            goes_on = "=" in after or CONCLUDES.search(after) or _OR.fullmatch(before[-4:])
-            if goes_on or _OR.match(after) or self.is_given(found.value[0]):
+            goes_on = "=" in after or CONCLUDES.search(after) or ALTERNATIVE.fullmatch(before[-4:])
+            if goes_on or ALTERNATIVE.match(after) or self.is_given(found.value[0]):
                 return None
             return found.by("bold")
         return None
@@ -213,56 +206,32 @@ class Reader(ABC, Generic[T]):
                     return found.by("conclusion" if concludes else "last mention")
                 last = sentence, found
             elif concludes or "=" in sentence:
-                closer = self.echo(sentence) > self.echo(last[0])
+                closer = self._echo(sentence) > self._echo(last[0])
                 if concludes and (closer or self.is_given(last[1].value[0])):
                     return found.by("conclusion")
                 break
         return last[1].by("last mention") if last else None
 
-    def echo(self, sentence: str) -> float:
+    def nearest_to_question(self, sentence: str, mentions: list[Mention[T]]) -> list[Mention[T]]:
+        """Those whose clause repeats most of the question's words."""
+        echoes = [self._echo(_clause_of(sentence, mention)) for mention in mentions]
+        return [m for m, echo in zip(mentions, echoes, strict=True) if echo == max(echoes)]
+
+    def _echo(self, sentence: str) -> float:
         """The share of the asking sentence's words that this one repeats."""
         asked = self._asked_terms
         return len(asked & terms(sentence)) / len(asked) if asked else 0.5
+
+
+def _clause_of(sentence: str, mention: Mention[T]) -> str:
+    before = _CLAUSE_END.split(sentence[max(mention.start - 80, 0) : mention.start])[-1]
+    return f"{before} {_CLAUSE_END.split(sentence[mention.end : mention.end + 80])[0]}"
 
 
 def _leads_to_result(sentence: str) -> bool:
     """Whether the sentence works its way to a value, as "half of 36 = 18" does."""
     working = re.split(r"[,(;]", sentence, maxsplit=1)[0]
     return "=" in working[4:] and not GIVES_REASON.search(working)
-
-
-def _is_result(sentence: str, mention: Mention[T]) -> bool:
-    ends = _LIST_END.match(sentence, mention.end)
-    word = _RESULT_WORD.search(sentence, mention.start - 8, mention.start)
-    return bool(word and (ends or word[0].startswith("=")))
-
-
-def _in_reason(sentence: str, position: int) -> bool:
-    """After "because", and before any "so". A reason that opens the sentence ends at a comma."""
-    if not (reason := GIVES_REASON.search(sentence, 0, position)):
-        return False
-    if reason.start() == 0:
-        return "," in sentence[position:]
-    return not CONCLUDES.search(sentence, reason.end(), position)
-
-
-def _listed_with(sentence: str, mentions: list[Mention[T]], index: int) -> list[Mention[T]]:
-    """The run of alternatives, or the range, that one mention is part of."""
-
-    def joined(left: int) -> bool:
-        gap = sentence[mentions[left].end : mentions[left + 1].start]
-        if _OR.fullmatch(gap):
-            return True
-        goes_on = left + 2 < len(mentions) and joined(left + 1)
-        ends = _LIST_END.match(sentence, mentions[left + 1].end)
-        return bool(_COMMA.fullmatch(gap) and (goes_on or ends))
-
-    first = last = index
-    while first > max(index - 8, 0) and joined(first - 1):
-        first -= 1
-    while last < min(index + 8, len(mentions) - 1) and joined(last):
-        last += 1
-    return mentions[first : last + 1]
 
 
 def _without_labels(text: str) -> str:

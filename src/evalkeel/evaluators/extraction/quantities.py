@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import msgspec
 
+from evalkeel.evaluators.extraction.mentions import Mention
 from evalkeel.evaluators.extraction.numerals import (
     DIGITS_START,
     SCALE_WORDS,
@@ -13,7 +14,6 @@ from evalkeel.evaluators.extraction.numerals import (
     find_words,
     word_value,
 )
-from evalkeel.evaluators.extraction.prose import Mention
 from evalkeel.evaluators.extraction.units import PROPORTION, UNITS, Unit, unit_at
 
 

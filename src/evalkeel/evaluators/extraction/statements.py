@@ -31,8 +31,9 @@ IS = r"(?:\s{0,3}(?:(?:is|are|(?:would|should|must|will) be|seems to be)\b ?:?|[
 IS_ZH = r"(?: ?(?:应该|应当|应|就|可能|大概|只能)?(?:是|为|选择?|有|等于) ?:?| ?[:=])"
 _ABOUT = r"(?: (?:to|for) [^\n.:]{1,60}?| here| then|,? therefore,?)?"
 _SECOND_THOUGHT = (
-    r"wait\b|actually\b|oops|sorry\b|correction|on second thought|i made (?:a mistake|an error)"
-    r"|scratch that|不对[,。!]|等等[,。!]|等一下|更正|纠正|抱歉|[算搞看说]错了|重新(?:计算|考虑|检查)"
+    r"wait(?=[,.!:—-])|actually(?=[,:]| no\b| it)|oops|sorry\b|correction:|on second thought"
+    r"|i made (?:a mistake|an error)|scratch that|let me (?:re-?c|redo)"
+    r"|不对(?<!\w不对)[,。!]|等等(?<!\w等等)[,。!]|等一下|更正|纠正一下|抱歉|[算搞看说]错了|重新(?:计算|考虑|检查)"
 )
 SECOND_THOUGHT = re.compile(_SECOND_THOUGHT)
 _AMENDED = (
@@ -47,7 +48,9 @@ CUES = (
     cue("stated answer", rf"answer(?:s|\(s\))?\"?{_ABOUT}(?:{IS}| ?\n| (?=\())"),
     cue("stated answer", rf"答(?:案\"?(?:{IS_ZH}|\n| ?(?=[a-z0-9(]))| ?:)"),
 )
-_CORRECTION = cue("correction", rf"(?:{_SECOND_THOUGHT})[^\n]{{0,60}}?(?:{_AMENDED})")
+_CORRECTION = cue(
+    "correction", rf"(?:{_SECOND_THOUGHT})(?:(?!check|verif)[^\n]){{0,60}}?(?:{_AMENDED})"
+)
 
 _BOX = re.compile(r"(?:boxed|fbox) ?\{")
 _BRACE = re.compile(r"[{}]")

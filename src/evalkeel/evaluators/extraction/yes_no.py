@@ -24,29 +24,31 @@ from evalkeel.evaluators.extraction.statements import (
 
 # Chinese answers yes by repeating the question's verb.
 _VERBS = "是|对|正确|准确|成立|会|能|可以|需要|属于|存在|同意|相同|一样|符合|行"
+_AUXILIARY = r"(?:it|he|she|they|there) (?:is|are|was|were|does|do|did|can|will|has|have)"
 _NO = (
-    r"no|nope|false|incorrect|wrong|untrue|not (?:true|correct|right|really|at all)"
-    r"|(?:absolutely|certainly|definitely|of course) not|[×✗✘❌]"
-    rf"|(?:当然|并)?不(?:完全|太|是)?(?:{_VERBS}|可能)|错误?|否定?|假|没有|有误|并非如此|不"
+    r"no|nope|false|incorrect|wrong|untrue|not (?:true|correct|right|really|at all)|[×✗✘❌]"
+    rf"|(?:absolutely|certainly|definitely|of course) not|{_AUXILIARY}(?: ?not|n?'t)"
+    rf"|(?:当然|并)?不(?:完全|太|是)?(?:{_VERBS}|可能|这样|如此)|错误?|否定?|假|没有|有误|并非如此|不"
 )
 _YES = (
-    r"yes|yep|yeah|true|correct|right|[√✓✔✅]"
-    rf"|(?:完全|当然|基本)?(?:{_VERBS}|有)|没错|真|肯定|确实(?:如此)?|的确(?:如此)?"
+    rf"yes|yep|yeah|true|correct|right|[√✓✔✅]|{_AUXILIARY}(?=[.!]|$)"
+    r"|(?:absolutely|certainly|definitely|indeed|of course)(?=[.!]|$)"
+    rf"|(?:完全|当然|基本)?(?:{_VERBS}|有)|没错|真|肯定|确实(?:如此)?|的确(?:如此)?|是这样"
 )
-_WORD = rf"(?:(?P<no>{_NO})|{_YES})[的了]?"
+_WORD = rf"(?:(?P<no>{_NO})|{_YES})[的了]?[哦呀啊]?"
 _WRAPPING = r"[\s\"'(\[【{*_#>-]"
-_ENDS = r"(?= ?(?:$|[^\w\s]|\n|(?:it|he|she|they|there|you|we|because|since|as|and|or)\b|因为|或|还是)| [^ -~])"
-_LEADING_WORD = re.compile(
-    rf"{_WRAPPING}{{0,8}}(?:(?:well|so|clearly|definitely|判断|嗯),? ?|[ab][.、):] ?)??{_WORD}{_ENDS}(?!-\w|\?)",
-    re.IGNORECASE,
-)
+_NEXT_WORDS = "it|he|she|they|there|you|we|because|since|as|and|or"
+_ENDS = rf"(?= ?(?:$|[^\w\s]|\n|(?:{_NEXT_WORDS})\b|因为|或|还是)| [^ -~])(?!-\w|\?)"
+_LEAD_IN = r"(?:well|so|clearly|definitely|indeed|a \w+ |判断|嗯),? ?|[ab][.、):] ?"
+_LEADING_WORD = re.compile(rf"{_WRAPPING}{{0,8}}(?:{_LEAD_IN})??{_WORD}{_ENDS}", re.IGNORECASE)
+_JOINT = r"(?:,? ?(?:or|and|maybe|/|或者?|还是|也|、)|[,.。])"
 _OTHER_WORD = re.compile(
-    rf"[\"'\])】]{{0,2}} ?(?:,? ?(?:or|and|maybe|/|或者?|还是|也|、)|[,.。]) ?[\"'\[(【]{{0,2}}{_WORD}"
-    r"(?=[\"'\])】]|$|[.,。:?\n])",
+    rf"[\"'\])】]{{0,2}} ?{_JOINT} ?[\"'\[(【]{{0,2}}{_WORD}(?=[\"'\])】]|$|[.。:?\n])",
     re.IGNORECASE,
 )
 _TRAILING_WORD = re.compile(
-    rf"(?:^|[,:(]|\bso|\bsay|—|所以|因此|故){_WRAPPING}{{0,3}}{_WORD}[\W_]{{0,4}}$", re.IGNORECASE
+    rf"(?:^|[,:(]|\bso|\bbut|\bsay|—|所以|因此|故){_WRAPPING}{{0,3}}{_WORD}[\W_]{{0,4}}$",
+    re.IGNORECASE,
 )
 _TAG = re.compile(r"[\[【](?:(?P<no>no|false|否|错误?)|yes|true|是|对|正确)[\]】]", re.IGNORECASE)
 _BETWEEN_TAGS = re.compile(r"[\"' ]*(?:or|/|或者?)[\"' ]*")

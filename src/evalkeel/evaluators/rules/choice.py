@@ -24,7 +24,7 @@ class Choice(Rule):
         options = _options(case)
         keys = _keys(case, options)
         if keys[0].ordered:
-            found = extract_sequence(text, case.question, options, len(keys[0].letters))
+            found = extract_sequence(text, options, len(keys[0].letters))
         else:
             found = extract_selection(text, case.question, options)
         if found is None:

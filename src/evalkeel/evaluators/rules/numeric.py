@@ -57,22 +57,24 @@ class Numeric(Rule):
             readings.append(answer.in_base_units)
         if self.percent_as_fraction and reference.unit and reference.is_percentage:
             readings.append(answer.number / reference.unit.size)
-        if abs(answer.number) >= 100 * abs(reference.number):
+        if reference.number and answer.number / Fraction(reference.number) >= 50:
             readings.append(Fraction(answer.number, asked_scale(question)))
         return any(self._close(number, reference) for number in readings)
 
     def _close(self, number: Number, reference: Quantity) -> bool:
         wanted = reference.number
-        difference = abs(number - wanted)
+        if number == wanted:
+            return True
+        difference = abs(Fraction(number - wanted))
         if self.tolerance and difference <= Fraction(str(self.tolerance)):
             return True
         share = self.relative_tolerance
-        if share and difference <= abs(wanted) * Fraction(str(share)):
+        if share and difference <= abs(wanted * Fraction(str(share))):
             return True
         if difference.denominator == 1:
-            return not difference
+            return False
         return (
-            difference <= abs(wanted) * _FLOAT_ERROR
+            difference <= abs(wanted * _FLOAT_ERROR)
             or rounds_to(wanted, number, _DIGITS_FOR_A_FRACTION)
             or rounds_to(number, wanted, _DIGITS_FOR_A_FRACTION)
         )
