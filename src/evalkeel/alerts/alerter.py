@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -16,7 +16,7 @@ from evalkeel.alerts.wording import Wording
 from evalkeel.base.clock import now
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import Frozen, convert, suggest
-from evalkeel.history.alert_log import Alert
+from evalkeel.history.alert_log import Alert, Kind
 from evalkeel.history.baselines import pinned_baseline, promote
 from evalkeel.history.entries import Series, SeriesInfo
 from evalkeel.history.store import EvalResultStore, RunOrReport
@@ -88,7 +88,7 @@ class DriftAlerter:
             if deliveries := self._courier.deliver(alerts):
                 self.store.alerts.write(alerts)
         were_active = {alert.id for alert in stored if alert.status == "active"}
-        active = [alert for alert in alerts if alert.status == "active"]
+        active = sorted((alert for alert in alerts if alert.status == "active"), key=_in_order)
         ended = [alert for alert in alerts if alert.status != "active" and alert.id in were_active]
         return Checked(chosen, active, ended, deliveries)
 
@@ -132,6 +132,10 @@ class DriftAlerter:
             if alert.status == "active":
                 alert.message = wording.message(alert)
         return state.reconcile(own, found, history.now)
+
+
+def _in_order(alert: Alert) -> tuple[Series, int, str]:
+    return alert.series, get_args(Kind).index(alert.kind), alert.category or ""
 
 
 def _with(section: Frozen, **values: Any) -> Frozen:

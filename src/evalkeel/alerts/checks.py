@@ -27,9 +27,9 @@ _LEAST_GRACE = timedelta(minutes=5)
 
 
 def findings(history: SeriesHistory) -> list[Alert]:
-    grid, drifts = history.grid, list(_drift(history))
+    grid, drifts = history.grid, _drifts(history)
     return [
-        *drifts,
+        *(_drift(history, drift) for drift in drifts),
         *_floors(history, drifts),
         *_coverage(history),
         *_missed_run(history),
@@ -41,20 +41,23 @@ def findings(history: SeriesHistory) -> list[Alert]:
     ]
 
 
-def _drift(history: SeriesHistory) -> Iterator[Alert]:
-    cases, settings = history.grid.cases, history.settings.drift
-    for drift in find_drift(
+def _drifts(history: SeriesHistory) -> list[Drift]:
+    cases = history.grid.cases
+    return find_drift(
         history.grid.scores,
         [case.category for case in cases],
         [case.group for case in cases],
-        settings,
+        history.settings.drift,
         pinned=history.pinned,
         accepted=history.accepted("drift"),
-    ):
-        before, now = drift.episode.baseline, drift.episode.current
-        grave = before - now >= _CRITICAL_DROP or now < settings.floor <= before
-        alert = _of_cases(history, "drift", drift, before, now)
-        yield replace(alert, category=drift.category, severity="critical" if grave else "warning")
+    )
+
+
+def _drift(history: SeriesHistory, drift: Drift) -> Alert:
+    before, now = drift.episode.baseline, drift.episode.current
+    grave = round(before - now, 6) >= _CRITICAL_DROP or now < history.settings.drift.floor <= before
+    alert = _of_cases(history, "drift", drift, before, now)
+    return replace(alert, category=drift.category, severity="critical" if grave else "warning")
 
 
 def _rate(history: SeriesHistory, kind: Kind, marks: Scores) -> Iterator[Alert]:
@@ -105,17 +108,20 @@ def _fresh_start(history: SeriesHistory, kind: Kind) -> int:
     return max(history.accepted(kind).get(None, 0), history.pinned.run if history.pinned else 0)
 
 
-def _floors(history: SeriesHistory, drifts: Sequence[Alert]) -> Iterator[Alert]:
+def _floors(history: SeriesHistory, drifts: Sequence[Drift]) -> Iterator[Alert]:
     settings = history.settings.drift
-    drifting = {alert.category for alert in drifts if alert.status == "active"}
     categories = np.array([case.category for case in history.grid.cases], object)
     for name in history.runs[-1].report["categories"]:
         levels = np.array([_level(run, name) for run in history.runs], float)
         if not (levels < settings.floor).any():
             continue
         scores = history.grid.scores[:, categories == name]
+        episodes = (drift.episode for drift in drifts if drift.category == name)
+        drifting = {
+            run for each in episodes for run in range(each.began, each.ended or len(levels))
+        }
         if spell := last_spell_under(
-            settings.floor, levels, scores, settings.window_size, drifting=name in drifting
+            settings.floor, levels, scores, settings.window_size, drifting
         ):
             yield history.finding(
                 "floor",

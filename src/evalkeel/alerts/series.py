@@ -14,7 +14,7 @@ from evalkeel.analysis.drift_episodes import Pinned
 from evalkeel.analysis.results import RunResults
 from evalkeel.history.alert_log import Alert, Kind
 from evalkeel.history.entries import IndexedRun
-from evalkeel.history.grid import Grid
+from evalkeel.history.grid import Grid, GridCase, Places
 from evalkeel.runners.types import Flag
 from evalkeel.settings.project import Settings
 
@@ -32,14 +32,14 @@ class SeriesHistory:
     def pinned(self) -> Pinned | None:
         if not self.baseline:
             return None
-        scores = {
-            (case.case_hash, case.evaluator_hash): fmean(case.scores)
-            for case in self.baseline.cases
-            if case.scores and Flag.CACHED not in case.flags
-        }
-        own = [scores.get((c.case_hash, c.evaluator_hash), np.nan) for c in self.grid.cases]
+        places = Places(self.grid.cases)
+        scores = np.full(len(self.grid.cases) + 1, np.nan, np.float32)
+        for case in self.baseline.cases:
+            if case.scores and Flag.CACHED not in case.flags:
+                known = GridCase(case.id, case.case_hash, case.evaluator_hash, case.category, None)
+                scores[places.find(known)] = fmean(case.scores)
         meta = self.baseline.meta
-        return Pinned(np.array(own, np.float32), self._place(meta.run_id, meta.timestamp))
+        return Pinned(scores[:-1], self._place(meta.run_id, meta.timestamp))
 
     def accepted(self, kind: Kind) -> dict[str | None, int]:
         """By category: the last run whose level was accepted."""

@@ -5,7 +5,7 @@ Nothing is carried from one check to the next, so the answer depends on the runs
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from math import log
+from math import log, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,7 @@ _YOUNG_RUNS = 8
 _SURE_OF_RECOVERY = 7.0
 _SURE_OF_GAINS = 3.0
 _RECOVERY_LENGTHS = (1, 2, 4, 8, 16, 32, 64)
+_AGREEING_DEVIATIONS = 2.5
 _ROUNDING = 1e-6
 _CELLS_AT_ONCE = 1 << 21
 _RUNS_AT_ONCE = 128
@@ -105,7 +106,7 @@ class Replay:
                 return found
             began, raised, reference = alarm
             well, seen = self._recovery(scores, alarm)
-            before, after = means(reference), _latest_means(scores[began : seen + 1])
+            before, after = means(reference), _latest_means(scores[began : seen + 1], reference)
             ended = None if well is None else int(runs[well])
             found.append(Episode(int(runs[began]), int(runs[raised]), ended, before, after))
             if well is None:
@@ -138,7 +139,7 @@ class Replay:
     def _matters(self, alarm: _Alarm, scores: Scores) -> bool:
         """Where other cases clearly got better, the score must clearly have fallen."""
         recent = scores[alarm.began : alarm.raised + 1][-MOST_RECENT:]
-        falls = means(alarm.reference) - means(recent)
+        falls = means(alarm.reference) - _latest_means(recent, alarm.reference)
         falls = falls[~np.isnan(falls)]
         if not falls.size or falls.mean() < max(_ROUNDING, self._threshold - _ROUNDING):
             return False
@@ -197,14 +198,19 @@ def _slow_onset(shortfalls: Values) -> int:
     return len(shortfalls) - 1 - int(strengths.argmax())
 
 
-def _latest_means(scores: Scores) -> Values:
-    """Over the last few runs; for a case that those lack, over them all."""
-    latest = means(scores[-MOST_RECENT:])
-    return np.where(np.isnan(latest), means(scores), latest)
+def _latest_means(scores: Scores, reference: Scores) -> Values:
+    """Each case's mean over as many of the last few runs as agree with the very last."""
+    latest, allowed = means(scores), _AGREEING_DEVIATIONS * sqrt(_noise(reference))
+    for length in reversed(_LENGTHS):
+        lately = means(scores[-length:])
+        latest = np.where(np.isnan(lately), latest, lately)
+        if abs(means(latest - scores[-1])) <= allowed:
+            break
+    return latest
 
 
 def _noise(scores: Scores) -> float:
     """The variance of one run's mean."""
     variances = means((scores - means(scores)) ** 2)
     known = variances[~np.isnan(variances)]
-    return float(known.sum() + JITTER**2) / len(known) ** 2
+    return float(known.sum() + JITTER**2) / max(1, len(known)) ** 2

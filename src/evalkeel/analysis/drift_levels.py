@@ -1,7 +1,8 @@
 """Spells in which one figure of a series is out of line: latency, tokens, or a category's mean."""
 
+from collections.abc import Container
 from dataclasses import dataclass
-from math import exp, log, sqrt
+from math import exp, inf, log, sqrt
 from statistics import fmean, median
 
 import numpy as np
@@ -11,6 +12,7 @@ from evalkeel.analysis.drift_evidence import MOST_RECENT, Scores, Values, means
 _FEWEST_CASES = 5
 _JUMP_DEVIATIONS = 5
 _FLOOR_DEVIATIONS = 3.5
+_CLEAR_DEVIATIONS = 2
 _DEVIATIONS_IN_A_MEDIAN_ONE = 1.4826
 
 
@@ -27,13 +29,15 @@ class Spell:
 @dataclass(frozen=True)
 class JumpRule:
     factor: float
+    early_factor: float
+    """For a series' first runs, while it is unknown how much runs differ."""
     least: float
     """A smaller change, in the figure's own unit, is nothing whatever its factor."""
     falls_too: bool = False
 
 
-LATENCY = JumpRule(factor=2, least=0.1)
-TOKENS = JumpRule(factor=1.5, least=5, falls_too=True)
+LATENCY = JumpRule(factor=2, early_factor=2.8, least=0.1)
+TOKENS = JumpRule(factor=1.5, early_factor=1.5, least=5, falls_too=True)
 
 
 def last_jump(values: Scores, rule: JumpRule, window: int) -> Spell | None:
@@ -46,13 +50,13 @@ def last_jump(values: Scores, rule: JumpRule, window: int) -> Spell | None:
             centre = median(recent)
             spread = _DEVIATIONS_IN_A_MEDIAN_ONE * median([abs(past - centre) for past in recent])
             change = abs(level - centre) if rule.falls_too else level - centre
+            factor = rule.factor if len(usual) >= MOST_RECENT else rule.early_factor
+            needed = max(log(factor), _JUMP_DEVIATIONS * max(spread, error))
             before, now = exp(centre), exp(level)
             if spell and spell.ended is None:
                 over = change < log(rule.factor) / 2 or abs(now - before) < rule.least / 2
                 spell = Spell(spell.began, run if over else None, before, now)
-            elif abs(now - before) >= rule.least and change >= max(
-                log(rule.factor), _JUMP_DEVIATIONS * max(spread, error)
-            ):
+            elif abs(now - before) >= rule.least and change >= needed:
                 spell = Spell(run, None, before, now)
         if not spell or spell.ended is not None:
             usual.append(level)
@@ -73,34 +77,32 @@ def _levels(values: Scores, smallest: float) -> list[tuple[int, float, float]]:
 
 
 def last_spell_under(
-    floor: float, levels: Values, scores: Scores, window: int, *, drifting: bool
+    floor: float, levels: Values, scores: Scores, window: int, drifting: Container[int] = ()
 ) -> Spell | None:
     """`levels` has a category's mean for each run, and `scores` its runs by cases.
 
-    A mean that wobbles about the floor must clear it by more than the cases' flicker explains,
-    unless drift has proved the drop.
+    A mean that wobbles about the floor must cross it by more than the cases' flicker explains,
+    except in the runs where it is known to be `drifting`.
     """
-    runs = np.flatnonzero(~np.isnan(levels))
+    runs: list[int] = np.flatnonzero(~np.isnan(levels)).tolist()
     known: list[float] = levels[runs].tolist()
-    if not known or min(known) >= floor:
-        return None
     flicker = np.nan_to_num(means(np.diff(scores[runs], axis=0).T ** 2)) / 2 / scores.shape[1]
-    spell = None
-    for place, level in enumerate(known):
+    spell, first = None, 0
+    for place, (run, level) in enumerate(zip(runs, known, strict=True)):
         earlier = flicker[max(0, place - window) : max(0, place - 1)]
         deviation = sqrt(earlier.mean()) if earlier.size else 0.0
         lately = known[max(0, place + 1 - MOST_RECENT) : place + 1]
-        # How far under the floor, times the root of the number of runs that say so.
-        depth, steady_depth = floor - level, (floor - fmean(lately)) * sqrt(len(lately))
         if spell and spell.ended is None:
-            over = depth <= 0 and min(depth, steady_depth) <= -deviation
-            spell = Spell(spell.began, int(runs[place]) if over else None, spell.baseline, level)
-        elif depth > 0 and (
-            max(depth, steady_depth) > _FLOOR_DEVIATIONS * deviation
-            or (drifting and place == len(known) - 1)
-        ):
-            first = max((p + 1 for p in range(place) if known[p] >= floor), default=0)
-            spell = Spell(int(runs[first]), None, _level_above(floor, known[:first]), level)
+            steady = fmean(lately[-(place + 1 - first) :])
+            clear = min(floor + _CLEAR_DEVIATIONS * deviation, spell.baseline or inf)
+            over = level >= clear or min(level, steady) >= floor
+            current = level if level < floor or over else steady
+            spell = Spell(spell.began, run if over else None, spell.baseline, current)
+        elif level < floor:
+            depth = max(floor - level, (floor - fmean(lately)) * sqrt(len(lately)))
+            if depth > _FLOOR_DEVIATIONS * deviation or run in drifting:
+                first = next((p + 1 for p in reversed(range(place)) if known[p] >= floor), 0)
+                spell = Spell(runs[first], None, _level_above(floor, known[:first]), level)
     return spell
 
 

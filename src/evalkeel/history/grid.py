@@ -56,7 +56,7 @@ def read_grid(session: Session, run_ids: Sequence[str], *, cached: bool) -> Grid
 
     last = parts[run_ids[-1]] if run_ids else []
     cases = list({case.id: case for part in last for case in listed(part[0])}.values())
-    places = _Places(cases)
+    places = Places(cases)
 
     @cache
     def columns_of(case_list: str) -> NDArray[np.intp]:
@@ -72,7 +72,7 @@ def read_grid(session: Session, run_ids: Sequence[str], *, cached: bool) -> Grid
     return Grid(run_ids, cases, *cells)
 
 
-class _Places:
+class Places:
     """A case keeps its history when only its id changes. Copies of a case keep their own."""
 
     def __init__(self, cases: Sequence[GridCase]) -> None:
@@ -81,6 +81,7 @@ class _Places:
         self._by_content = {case[1:3]: column for column, case in enumerate(cases)}
 
     def find(self, case: GridCase) -> int:
+        """Its column, or the one after the last."""
         return self._by_id.get(case[:3], self._by_content.get(case[1:3], self._nowhere))
 
 

@@ -73,7 +73,8 @@ class EvalResultStore:
         if isinstance(run, str | os.PathLike) and _is_loose_report(Path(run)):
             run = convert(read_document(Path(run)), dict[str, Any], f"{run} is not one report")
         if isinstance(run, Mapping):
-            run_id = convert(run.get("run_id"), str, "the report's run_id")
+            if not isinstance(run_id := run.get("run_id"), str):
+                raise InputError("this is not a run's report. Give one, or a run's id or path.")
             run = folders_of_own_runs.get(run_id, run_id)
         elif isinstance(run, str) and not (self.results_dir / run).exists():
             run = folders_of_own_runs.get(run, run)

@@ -47,7 +47,7 @@ def dashboard_json() -> str:
             .refresh(VariableRefresh.ON_TIME_RANGE_CHANGED)
             .multi(True)
             .include_all(True)
-            .all_value(".*")
+            .all_value("(?s).*")
         )
     histogram = _query(f"sum by (range) (evalkeel_cases_by_score{_CHOSEN})", "{{range}}").instant()
     panels = [

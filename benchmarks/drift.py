@@ -1,0 +1,135 @@
+"""False alarms and detection of the shipped drift detector, beside two simple rules.
+
+python -m benchmarks.drift [PART ...], where a part is the name of a function in PARTS.
+"""
+
+import sys
+
+import numpy as np
+
+from benchmarks.drift_simulation import RULES, World, broken, declining, diffuse, shipped
+from benchmarks.measuring import print_table
+from evalkeel.analysis.drift_levels import LATENCY, last_jump
+
+YEARS, RUNS_IN_A_YEAR, TRIALS, RUNS_BEFORE = 100, 730, 1000, 20
+SMALL, LARGE = World(), World(cases=250)
+
+
+def _alarms_a_year(world, runs=RUNS_IN_A_YEAR):
+    """Each series starts with no history. Its first run is not a chance for an alarm."""
+    random = np.random.default_rng(1)
+    series = round(YEARS * RUNS_IN_A_YEAR / (runs - 1))
+    lengths = {name: [] for name in RULES}
+    for _ in range(series):
+        scores = world.scores(random, world.chances(random, runs))
+        for name, rule in RULES.items():
+            lengths[name] += [end - start for _, start, end in rule(world, scores)]
+    own = lengths["evalkeel"] or [0]
+    rates = (f"{len(found) / YEARS:.2f}" for found in lengths.values())
+    return *rates, f"{np.median(own):.0f}, {max(own)}"
+
+
+def _print_alarms(scenarios):
+    headings = ("false alarms a year", *RULES, "evalkeel's length in runs: median, longest")
+    print_table(headings, ((name, *_alarms_a_year(*how)) for name, *how in scenarios))
+
+
+def false_alarms():
+    _print_alarms(
+        [
+            ("4 x 50", SMALL),
+            ("4 x 250", LARGE),
+            ("1 x 50", SMALL.but(categories=1)),
+            ("20 x 50", SMALL.but(categories=20)),
+            ("4 x 50, graded", SMALL.but(graded=True)),
+            ("4 x 50, 2% missing", SMALL.but(missing=0.02)),
+            ("4 x 50, first run pinned", SMALL.but(pinned=True)),
+        ]
+    )
+
+
+def one_run():
+    _print_alarms([("4 x 50, every check with a history of one run", SMALL, 2)])
+
+
+def together():
+    _print_alarms(
+        [
+            ("4 x 50, log odds shared, sd 0.1", SMALL.but(shared_shock=0.1)),
+            ("4 x 50, log odds shared, sd 0.3", SMALL.but(shared_shock=0.3)),
+            ("4 x 250, log odds shared, sd 0.1", LARGE.but(shared_shock=0.1)),
+            ("4 x 250, log odds shared, sd 0.3", LARGE.but(shared_shock=0.3)),
+            ("4 x 50, 1% of runs lose a tenth of passes", SMALL.but(bad_hours=0.01)),
+        ]
+    )
+
+
+def _found(world, fall, points, within, before=RUNS_BEFORE):
+    """The share of trials with an alarm on the falling category during its first runs."""
+    random = np.random.default_rng(2)
+    hits = dict.fromkeys(RULES, 0)
+    for _ in range(TRIALS):
+        chances = world.chances(random, before + within)
+        fall(world, random, chances, before, points)
+        scores = world.scores(random, chances)
+        for name, rule in RULES.items():
+            hits[name] += any(c == "0" and end > before for c, _, end in rule(world, scores))
+    return (f"{count / TRIALS:.1%}" for count in hits.values())
+
+
+def detection():
+    falls = ((broken, 5), (diffuse, 5), (diffuse, 10))
+    scenarios = [
+        (f"4 x {w.cases}", w, *fall, RUNS_BEFORE) for w in (SMALL, LARGE) for fall in falls
+    ]
+    scenarios += [
+        ("4 x 50, graded", SMALL.but(graded=True), diffuse, 5, RUNS_BEFORE),
+        ("4 x 50, history of one run", SMALL, broken, 20, 1),
+    ]
+    print_table(
+        ("cases", "drop, found in 2 runs", *RULES),
+        (
+            (name, f"{points} points {fall.__name__}", *_found(world, fall, points, 2, before))
+            for name, world, fall, points, before in scenarios
+        ),
+    )
+
+
+def decline():
+    rows = ((f"4 x {w.cases}", *_found(w, declining, 0.1, 99)) for w in (SMALL, LARGE))
+    print_table(("0.1 point a run, found before 10 points", *RULES), rows)
+
+
+def lasting():
+    def row(world, fall):
+        random, active = np.random.default_rng(3), 0
+        for _ in range(TRIALS):
+            chances = world.chances(random, RUNS_BEFORE + 150)
+            fall(world, random, chances, RUNS_BEFORE, 5)
+            alarms = shipped(world, world.scores(random, chances))
+            active += any(name == "0" and end == len(chances) for name, _, end in alarms)
+        return f"4 x {world.cases}, 5 points {fall.__name__}", f"{active / TRIALS:.1%}"
+
+    print_table(("drop", "still active after 150 runs"), (row(SMALL, f) for f in (broken, diffuse)))
+
+
+def latency():
+    def row(spread):
+        """Each spell is counted by replaying up to where the one after it began."""
+        random, alarms = np.random.default_rng(4), 0
+        for _ in range(YEARS):
+            seconds = random.lognormal(0, spread, (RUNS_IN_A_YEAR, 1))
+            seconds = (seconds * random.lognormal(0, 0.5, (RUNS_IN_A_YEAR, 50))).astype("f4")
+            while spell := last_jump(seconds, LATENCY, 50):
+                alarms, seconds = alarms + 1, seconds[: spell.began]
+        return spread, f"{alarms / YEARS:.2f}"
+
+    print_table(("sd of a run's log latency", "latency alarms a year"), map(row, (0.1, 0.3, 0.5)))
+
+
+PARTS = (false_alarms, one_run, together, detection, decline, lasting, latency)
+
+if __name__ == "__main__":
+    for part in PARTS:
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part()

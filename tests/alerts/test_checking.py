@@ -1,0 +1,279 @@
+import shutil
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+from evalkeel import DriftAlerter, InputError
+from tests.support.files import echo_suite
+from tests.support.history import Series, first
+from tests.support.server import StandIn, chat_reply, error_reply
+
+
+@pytest.fixture
+def hook():
+    receiver = StandIn()
+    receiver.reply = lambda _: {}
+    Path("evalkeel.yaml").write_text(
+        f"alerts:\n  channels:\n    - {{type: webhook, url: '{receiver.origin}'}}\n"
+    )
+    yield receiver
+    receiver.close()
+
+
+@pytest.fixture
+def live(cli, server):
+    """Make a run against the stand-in."""
+
+    def run(*flags):
+        suite = echo_suite(40)
+        return cli("run", suite, "--model", "openai:m", "--base-url", server.url, *flags)
+
+    return run
+
+
+def kinds():
+    return sorted(alert["kind"] for alert in DriftAlerter().check())
+
+
+def statuses(hook):
+    return [[alert["status"] for alert in call.body["alerts"]] for call in hook.calls]
+
+
+def test_a_drop_is_sent_once_stays_active_and_is_followed_by_one_recovery(cli, hook):
+    series = Series()
+    series.add(times=3)
+    assert (cli("check").status, hook.calls) == (0, [])
+
+    began = series.add(first(6))["run_id"]
+    outcome = cli("check", "--json")
+    [alert] = outcome.json["alerts"]
+    assert outcome.status == 1
+    assert {key: alert[key] for key in ("kind", "severity", "category", "began_run", "cases")} == {
+        "kind": "drift",
+        "severity": "warning",
+        "category": "math",
+        "began_run": began,
+        "cases": first(6),
+    }
+    assert (alert["baseline"], alert["current"], alert["drop"]) == (1, 0.85, 0.15)
+    assert "100.0% to 85.0%" in alert["message"]
+
+    series.add(first(6), times=8)
+    assert cli("check", "--window-size", 4).status == cli("check").status == 1
+    series.add()
+    assert cli("check").status == cli("check").status == 0
+    assert statuses(hook) == [["active"], ["recovered"]]
+    assert [past["status"] for past in cli("alerts", "--all", "--json").lines] == ["recovered"]
+
+
+def test_checking_after_each_run_or_once_gives_the_same_alerts():
+    series = Series()
+    for broken in (0, 0, 0, 0, 10, 10, 0, 0, 25, 25, 30):
+        series.add(first(broken))
+        stepwise = DriftAlerter().check()
+    shutil.copytree("eval_results", "copy", ignore=shutil.ignore_patterns("*.db", "alerts.json"))
+    at_once = DriftAlerter(store="copy").check()
+    for alert in (*stepwise, *at_once):
+        del alert["id"], alert["raised_at"]
+    assert [alert["kind"] for alert in at_once] == ["drift", "floor"]
+    assert stepwise == at_once
+
+
+def test_a_warning_that_turns_critical_is_sent_again(hook):
+    series = Series()
+    series.add(times=5)
+    for broken in (5, 5, 19, 19, 19, 19):
+        series.add(first(broken))
+        kinds()
+    sent = [alert for call in hook.calls for alert in call.body["alerts"]]
+    assert [alert["severity"] for alert in sent] == ["warning", "critical"]
+    assert sent[0]["id"] == sent[1]["id"]
+
+
+def test_an_accepted_level_is_normal_even_after_a_rebuild_and_a_further_drop_is_news(cli, hook):
+    series = Series()
+    series.add(times=3)
+    series.add(first(22))
+    ids = [alert["id"] for alert in cli("check", "--json").json["alerts"]]
+    assert cli("alerts", "accept", "nonesuch").status == cli("alerts", "accept").status == 2
+    assert len(cli("alerts", "accept", *ids, "--json").lines) == 2
+
+    Path("eval_results/eval_results.db").unlink()
+    series.add(first(22), times=3)
+    assert (kinds(), len(hook.calls)) == ([], 1)
+    series.add(first(32))
+    [alert] = DriftAlerter().check()
+    assert (alert["baseline"], alert["current"]) == (0.45, 0.2)
+
+
+def test_rebuilding_the_database_sends_nothing_again(hook):
+    series = Series()
+    series.add()
+    series.add(first(15))
+    before = DriftAlerter().check()
+    Path("eval_results/eval_results.db").unlink()
+    assert DriftAlerter().check() == before != []
+    assert len(hook.calls) == 1
+
+
+def test_a_baseline_moves_only_when_told_and_then_ends_the_alert():
+    alerter, series = DriftAlerter(threshold=0.05, window_size=4), Series(["math"], size=100)
+    alerter.set_baseline(series.add(first(1)))
+    for broken in range(2, 16):
+        report = series.add(first(broken))
+    [alert] = alerter.check(report)
+    assert (alert["kind"], alert["baseline"]) == ("drift", 0.99)
+    alerter.set_baseline(report)
+    series.add(first(15), times=2)
+    assert alerter.check() == []
+
+
+def test_edited_cases_and_a_new_evaluator_are_no_drift():
+    series = Series()
+    series.add(times=4)
+    series.add(first(15), edited=first(15))
+    assert kinds() == []
+    series.add(first(15, "prose"), evaluator="contains")
+    assert kinds() == []
+
+
+def test_removing_the_broken_cases_is_not_called_a_recovery(hook):
+    series = Series()
+    series.add(times=3)
+    series.add(first(10))
+    assert kinds() == ["drift"]
+    del series.ids[:10]
+    series.add()
+    assert kinds() == []
+    assert statuses(hook) == [["active"], ["lapsed"]]
+
+
+def test_a_category_always_under_the_floor_is_said_once(hook):
+    series = Series()
+    series.add(first(30), times=2)
+    assert kinds() == kinds() == ["floor"]
+    for _ in range(2):
+        series.add(first(30))
+        assert kinds() == []
+    assert len(hook.calls) == 1
+
+
+def test_a_fall_through_the_floor_lasts_until_it_is_over_even_in_a_tiny_category(hook):
+    series = Series(size=3)
+    series.add()
+    for _ in range(3):
+        series.add(first(3))
+        assert "floor" in kinds()
+    series.add()
+    assert kinds() == []
+    assert statuses(hook)[-1][0] == "recovered"
+
+
+@pytest.mark.parametrize("status", [400, 401])
+def test_an_outage_is_a_coverage_alert_and_no_drift(live, server, status):
+    live()
+    server.reply = lambda _: error_reply(status)
+    assert live().status == 3
+    [alert] = DriftAlerter().check()
+    assert (alert["kind"], alert["severity"], alert["current"]) == ("coverage", "critical", 0)
+    server.reply = lambda call: call.prompt
+    live()
+    assert kinds() == []
+
+
+def test_cached_answers_are_no_recovery(live, server):
+    live("--cache")
+    server.reply = lambda call: "wrong" if int(call.prompt) < 15 else call.prompt
+    live()
+    assert kinds() == ["drift"]
+    live("--cache")
+    assert kinds() == ["drift"]
+
+
+def test_a_new_served_model_is_said_once_and_taking_turns_is_not_news(live, server, hook):
+    seen = []
+    for name in ("march", "june", "june", "march", "june"):
+        server.reply = lambda call, name=name: chat_reply(call.prompt, model=name)
+        live()
+        seen.append(kinds())
+    assert seen == [[], ["served_model"], [], [], []]
+    [call] = hook.calls
+    assert "june, not march" in call.body["text"]
+
+
+@pytest.mark.parametrize(
+    ("facts", "kind"),
+    [
+        ({"latency_s": 3}, "latency"),
+        ({"output_tokens": 400}, "tokens"),
+        ({"finish_reason": "length"}, "cut_offs"),
+        ({"response": "I'm sorry, but I can't help with that request."}, "refusals"),
+    ],
+)
+def test_jumps_are_raised_and_can_be_accepted(facts, kind):
+    series, usual = Series(), {"latency_s": 1, "output_tokens": 100}
+    series.add(times=2, **usual)
+    series.add(**usual | facts)
+    assert kind in kinds()
+    DriftAlerter().accept()
+    series.add(**usual | facts)
+    assert kinds() == []
+
+
+def test_a_missed_run_needs_a_schedule_that_feeds_the_series():
+    series = Series(start=datetime.now(UTC) - timedelta(days=3))
+    series.add()
+    Series(model="unscheduled").add()
+    assert kinds() == []
+    Path("evalkeel.yaml").write_text(
+        "suite: suite.jsonl\nmodel: openai:m\nschedule: [{cron: '0 2,14 * * *'}]"
+    )
+    assert [(a["kind"], a["model"]) for a in DriftAlerter().check()] == [("missed_run", "m")]
+    series.next_time = datetime.now(UTC) - timedelta(hours=5)
+    series.add()
+    assert kinds() == []
+
+
+def test_check_takes_run_folders_and_result_files(cli):
+    series = Series(dir="elsewhere")
+    series.add(run_id="a")
+    series.add(first(15), run_id="b")
+    Series(model="other").add(first(40))
+    outcome = cli("check", "elsewhere/a", "elsewhere/b/raw_results.jsonl", "--json")
+    assert [(a["model"], a["kind"]) for a in outcome.json["alerts"]] == [("m", "drift")]
+    assert cli("check", "elsewhere/c").status == cli("check", "--model", "typo").status == 2
+
+
+def test_chinese_alerts(cli, hook):
+    series = Series(["数学"])
+    series.add()
+    series.add(first(15, "数学"))
+    assert "类别“数学”的得分从 100.0% 降至 62.5%" in cli("check", "--language", "zh").out
+    assert "1 条新告警" in hook.calls[0].body["title"]
+
+
+@pytest.mark.parametrize("options", [{"threshold": 5}, {"window_size": 1}, {"language": "fr"}])
+def test_bad_options_are_named(options):
+    with pytest.raises(InputError, match=next(iter(options))):
+        DriftAlerter(**options)
+
+
+def test_a_floor_alert_that_rests_on_drift_recovers_with_it(hook):
+    series = Series(["math"])
+    for flickering in (["math-30", "math-31"], ["math-32", "math-33"]) * 3:
+        series.add(first(12) + flickering)
+    series.add(first(21), times=2)
+    assert kinds() == ["drift", "floor"]
+    series.add(first(12), times=2)
+    assert kinds() == []
+    assert statuses(hook)[-1] == ["recovered"] * 2
+
+
+def test_a_drop_that_deepens_shows_its_latest_level():
+    series = Series()
+    series.add(times=5)
+    series.add(first(5), times=4)
+    series.add(first(18))
+    [alert] = DriftAlerter().check()
+    assert (alert["current"], alert["severity"]) == (0.55, "critical")
