@@ -242,6 +242,7 @@ def test_check_takes_run_folders_and_result_files(cli):
     Series(model="other").add(first(40))
     outcome = cli("check", "elsewhere/a", "elsewhere/b/raw_results.jsonl", "--json")
     assert [(a["model"], a["kind"]) for a in outcome.json["alerts"]] == [("m", "drift")]
+    assert cli("check", "elsewhere", "--dir", "new", "--json").json["series"][0]["runs"] == 2
     assert cli("check", "elsewhere/c").status == cli("check", "--model", "typo").status == 2
 
 

@@ -226,6 +226,7 @@ def test_reindex_follows_the_folder_but_spares_a_shared_database(cli):
     shutil.rmtree("eval_results/gone")
     assert cli("reindex", "--database", "shared.db", "--json").json["removed"] == 0
     assert cli("reindex", "--database", "shared.db", "--prune", "--json").json["removed"] == 1
+    assert cli("reindex", "--database", "shared.db", "--prune", "--dir", "typo").status == 2
     assert cli("reindex", "--json").json["removed"] == 1
     assert query("SELECT DISTINCT run_id FROM eval_results") == [("kept",)]
 

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from evalkeel.base.errors import InputError
 from evalkeel.cli import options, output
 from evalkeel.history.store import EvalResultStore
 
@@ -16,6 +17,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     settings = options.settings_from(args)
+    if not settings.results_dir.is_dir():
+        raise InputError(f"there is no folder {settings.results_dir}. Is --dir right?")
     store = EvalResultStore(settings=settings)
     indexed = store.sync(again=True)
     removed = store.prune() if args.prune or not settings.database else 0

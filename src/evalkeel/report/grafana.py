@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from grafana_foundation_sdk.builders import bargauge, dashboard, prometheus, timeseries
+from grafana_foundation_sdk.builders import bargauge, common, dashboard, prometheus, timeseries
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models.common import DataSourceRef
-from grafana_foundation_sdk.models.dashboard import VariableRefresh
+from grafana_foundation_sdk.models.dashboard import VariableOption, VariableRefresh
 
 from evalkeel.base.files import write_text
 
@@ -48,11 +48,18 @@ def dashboard_json() -> str:
             .multi(True)
             .include_all(True)
             .all_value("(?s).*")
+            .current(VariableOption(text="All", value="$__all"))
         )
-    histogram = _query(f"sum by (range) (evalkeel_cases_by_score{_CHOSEN})", "{{range}}").instant()
+    # A range query, since only those give their series in the order of their labels.
+    histogram = _query(f"sum by (range) (evalkeel_cases_by_score{_CHOSEN})", "{{range}}")
+    last = common.ReduceDataOptions().calcs(["lastNotNull"])
     panels = [
         _over_time("Category means", "category_score", "category", "percentunit"),
-        bargauge.Panel().title("Score histogram").min(0).with_target(histogram),
+        bargauge.Panel()
+        .title("Score histogram")
+        .min(0)
+        .reduce_options(last)
+        .with_target(histogram),
         _over_time("Latency, P50 and P95", "latency_seconds", "percentile", "s"),
         _over_time("Tokens in a run", "tokens", "kind", "short"),
         _over_time("Active alerts", "active_alerts", "severity", "short").decimals(0).min(0),
@@ -65,9 +72,10 @@ def dashboard_json() -> str:
 
 def _over_time(title: str, metric: str, label: str | None, unit: str) -> Any:
     legend = f"{_SERIES}: {{{{{label}}}}}" if label else _SERIES
-    query = _query(f"evalkeel_{metric}{_CHOSEN}", legend).range()
-    return timeseries.Panel().title(title).unit(unit).with_target(query)
+    query = _query(f"evalkeel_{metric}{_CHOSEN}", legend)
+    shown = common.VizLegendOptions().show_legend(True)
+    return timeseries.Panel().title(title).unit(unit).legend(shown).with_target(query)
 
 
 def _query(expression: str, legend: str) -> Any:
-    return prometheus.Dataquery().ref_id("A").expr(expression).legend_format(legend)
+    return prometheus.Dataquery().ref_id("A").expr(expression).legend_format(legend).range()
