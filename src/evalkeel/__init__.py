@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that the command line and the pytest plugin start at once.
 _HOMES = {
+    "Channel": "alerts.channels.base",
     "Completion": "runners.types",
     "DriftAlerter": "alerts.alerter",
     "EvalDataset": "suite.dataset",

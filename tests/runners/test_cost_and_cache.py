@@ -56,6 +56,10 @@ def test_a_dry_run_calls_and_writes_nothing(cli, server, priced):
     assert (server.calls, Path("eval_results").exists()) == ([], False)
 
 
+def test_a_dry_run_needs_no_key(cli):
+    assert cli("run", echo_suite(1), "--model", "openai:gpt-4o", "--dry-run", "--json").json["cost"]
+
+
 def test_a_budget_stops_the_run_resumably(cli, server, priced):
     words = ["--model", "paid", "--run-id", "r", "--concurrency", 1, "--json"]
     stopped = cli("run", echo_suite(20), *words, "--budget", 0.0003)

@@ -36,7 +36,7 @@ COMMANDS = {
     "metrics": "export Prometheus metrics and a Grafana dashboard",
     "report": "write an HTML report",
     "serve": "open the dashboard",
-    "labels": "import people's labels for a run",
+    "labels": "write a sample for people to label, or import their labels",
     "calibrate": "check an evaluator against people's labels",
     "schema": "print the JSON Schema of a suite or of the settings",
 }

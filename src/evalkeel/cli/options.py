@@ -1,6 +1,6 @@
 """Flags that several commands share. A flag named like a setting overrides that setting."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +88,7 @@ def add_calls(parser: ArgumentParser) -> None:
     add("--requests-per-minute", "--rpm", type=float, metavar="N")
     add("--tokens-per-minute", "--tpm", type=float, metavar="N")
     add("--budget", type=float, metavar="DOLLARS", help="stop, resumably, when this is spent")
-    add("--cache", help="reuse answers to identical requests", **SWITCH)
+    add("--cache", action=BooleanOptionalAction, help="reuse answers to identical requests")
     add("--cluster", metavar="ADDRESS", help="a Dask scheduler's address, or 'local'")
 
 

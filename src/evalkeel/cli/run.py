@@ -43,7 +43,9 @@ def _dry_run(suite: str, settings: Settings, *, as_json: bool) -> int:
     from evalkeel.run.estimate import estimate
 
     with watched(settings):
-        estimates = [estimate(plan, meta) for _, plan, meta in Matrix(suite, settings).cells]
+        estimates = [
+            estimate(plan, meta) for _, plan, meta in Matrix(suite, settings, dry=True).cells
+        ]
     if as_json:
         for each in estimates:
             output.emit(each)

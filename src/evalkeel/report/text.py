@@ -19,11 +19,16 @@ def one_line(value: object, width: int = 100) -> str:
 
 
 def percent(share: float | None) -> str:
-    return UNKNOWN if share is None else f"{share:.1%}"
+    return UNKNOWN if share is None else f"{_hundredths(share)}%"
 
 
 def percent_range(bounds: Sequence[float] | None) -> str:
-    return UNKNOWN if bounds is None else f"{100 * bounds[0]:.1f} to {100 * bounds[1]:.1f}"
+    return UNKNOWN if bounds is None else " to ".join(map(_hundredths, bounds))
+
+
+def _hundredths(share: float) -> str:
+    """Nearly all is not shown as all."""
+    return "99.9" if 0.999 < share < 1 else f"{100 * share:.1f}"
 
 
 def points(change: float | None) -> str:

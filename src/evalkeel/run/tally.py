@@ -61,10 +61,10 @@ class Mean(msgspec.Struct, gc=False):
         return wilson(mean, units * (units * mean * (1 - mean) + prior) / (spread + prior))
 
 
-def wilson(share: float, trials: float) -> list[float]:
-    centre = share + Z95**2 / (2 * trials)
-    reach = Z95 * math.sqrt(share * (1 - share) / trials + Z95**2 / (4 * trials**2))
-    bounds = ((centre + side * reach) / (1 + Z95**2 / trials) for side in (-1, 1))
+def wilson(share: float, trials: float, z: float = Z95) -> list[float]:
+    centre = share + z**2 / (2 * trials)
+    reach = z * math.sqrt(share * (1 - share) / trials + z**2 / (4 * trials**2))
+    bounds = ((centre + side * reach) / (1 + z**2 / trials) for side in (-1, 1))
     return [round(min(1.0, max(0.0, bound)), _DIGITS) for bound in bounds]
 
 

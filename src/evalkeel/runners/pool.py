@@ -27,14 +27,20 @@ class ModelPool:
         settings: Settings | None = None,
         judges: Sequence[Model] = (),
         budget: Budget | None = None,
+        *,
+        dry: bool = False,
     ) -> None:
+        """A `dry` pool will make no call, so it needs no keys."""
+        self._dry = dry
         self.settings = settings or Settings()
         self._judges = judges or self.settings.judge
         self._judges_used = False
         self._budget = budget
-        self._cache = AnswerCache(self.settings.results_dir) if self.settings.cache else None
+        self._cache = (
+            AnswerCache(self.settings.results_dir) if self.settings.cache and not dry else None
+        )
         self.cluster: Cluster | None = None
-        if self.settings.cluster:
+        if self.settings.cluster and not dry:
             import_extra("distributed", "dask")
             from evalkeel.runners import cluster
 
@@ -66,7 +72,7 @@ class ModelPool:
         """A client for an evaluator's own kind of runner. Equal specs share the first one."""
         key = type(runner).__name__, content_hash(spec)
         if key not in self._clients:
-            runner.prepare()
+            self._prepare(runner)
             self._clients[key] = ModelClient(runner, spec, self._budget)
         return self._clients[key]
 
@@ -91,9 +97,13 @@ class ModelPool:
             runner = (
                 self.cluster.runner(source, spec.timeout) if self.cluster else as_runner(source)
             )
-            runner.prepare()
+            self._prepare(runner)
             self._clients[key] = ModelClient(runner, spec, self._budget, self._cache)
         return self._clients[key]
+
+    def _prepare(self, runner: ModelRunner) -> None:
+        if not self._dry:
+            runner.prepare()
 
     def _spec(self, role: str, model: Model) -> ModelSpec:
         if isinstance(model, ModelSpec):

@@ -30,6 +30,7 @@ class Matrix:
         *,
         run_id: str | None = None,
         observers: Iterable[Observer] = (),
+        dry: bool = False,
     ) -> None:
         if not settings.model:
             raise InputError("name a model, such as --model openai:gpt-4o-mini.")
@@ -41,7 +42,7 @@ class Matrix:
                 suite, spec, prompt=prompt, observers=observers, settings=settings
             )
             pipeline.budget = budget
-            self.cells.append((pipeline, *block_on(pipeline.prepare(own_id))))
+            self.cells.append((pipeline, *block_on(pipeline.prepare(own_id, dry=dry))))
 
     def run(self) -> Iterator[Report | RunStopped]:
         """Each cell's report as it finishes. One that is stopped does not stop the others."""

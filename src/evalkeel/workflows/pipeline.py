@@ -68,13 +68,13 @@ class EvalPipeline:
         return await self.start(*await self.prepare(run_id))
 
     async def prepare(
-        self, run_id: str | None = None, kind: RunKind = "run"
+        self, run_id: str | None = None, kind: RunKind = "run", *, dry: bool = False
     ) -> tuple[Plan, RunMeta]:
         """Check everything, with no model call and nothing written."""
         if run_id is not None:
             check_run_id(run_id, self.settings.results_dir)
         settings = self.settings
-        models = ModelPool(settings, self._judges, self.budget)
+        models = ModelPool(settings, self._judges, self.budget, dry=dry)
         client = models.candidate(self._model)
         scoring = Scoring(models, self._evaluator, self.suite.evaluator_config, settings.pass_mark)
         plan = Plan(self.suite, ModelAnswers(client, self.prompt), scoring, models)

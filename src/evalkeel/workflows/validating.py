@@ -72,7 +72,7 @@ def every_fault(settings: Settings) -> Iterator[None]:
 
 def _check(suite: EvalSuite, settings: Settings) -> CheckedCases:
     stand_in = _Unnamed()
-    models = ModelPool(settings, () if settings.judge else [stand_in])
+    models = ModelPool(settings, () if settings.judge else [stand_in], dry=True)
     scoring = Scoring(models, settings.evaluator, suite.evaluator_config, settings.pass_mark)
     prompts = [load_prompt(path, suite, settings) for path in settings.prompt or [None]]
     try:

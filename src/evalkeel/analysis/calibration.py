@@ -1,0 +1,217 @@
+"""An evaluator against people's labels, and the accuracy that people would have given."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from evalkeel.run.labels import Label, RowKey
+from evalkeel.run.rows import Row
+from evalkeel.run.tally import Z95, wilson
+
+_RESAMPLES = 4000
+_FOLDS = 5
+_FEWEST_TO_FIT = 20
+# As if this many more labels had disagreed, so that a sample which happens to hold no
+# disagreement does not claim to know the rest.
+_PSEUDO_DISAGREEMENTS = Z95**2 / 2
+
+Floats = NDArray[np.float64]
+
+
+class Agreement(msgspec.Struct, frozen=True, kw_only=True):
+    labelled: int
+    agreement: float
+    agreement_ci95: list[float]
+    kappa: float | None
+    """Cohen's. None where both sides always give the same verdict."""
+    kappa_ci95: list[float] | None
+    spearman: float | None
+    bias: float
+    """The evaluator's pass rate minus people's, on the labelled rows. Above 0 is lenient."""
+    bias_ci95: list[float]
+    false_passes: int
+    false_fails: int
+    evaluator_accuracy: float
+    """On all scored rows."""
+    labels_accuracy: float
+    labels_ci95: list[float]
+    corrected_accuracy: float
+    corrected_ci95: list[float]
+
+
+class PassMark(msgspec.Struct, frozen=True):
+    evaluator: str
+    suggested: float
+    current_agreement: float
+    held_out_agreement: float
+    """Of marks fitted the same way, each on labels that it was not fitted to."""
+    better: bool
+
+
+class Calibration(Agreement, frozen=True, kw_only=True):
+    run_id: str
+    rows: int
+    categories: dict[str, Agreement]
+    pass_marks: list[PassMark]
+    """For each evaluator with graded scores and enough labels."""
+    notes: list[str]
+
+
+class Scored(NamedTuple):
+    """A run's scored rows as columns. `people` is NaN where a row has no label."""
+
+    case: NDArray[np.int64]
+    category: NDArray[np.object_]
+    evaluator: NDArray[np.object_]
+    score: Floats
+    passed: Floats
+    people: Floats
+    people_passed: Floats
+
+    @classmethod
+    def of(cls, rows: Iterable[Row], labels: Mapping[RowKey, Label]) -> "Scored":
+        cases: dict[str, int] = {}
+        columns: list[list[object]] = [[] for _ in cls._fields]
+        for row in rows:
+            if row.score is not None:
+                label = labels.get((row.id, row.repeat))
+                people = (label.score, label.passed) if label else (np.nan, np.nan)
+                case = cases.setdefault(row.group or row.id, len(cases))
+                values = (case, row.category, row.evaluator, row.score, row.passed, *people)
+                for column, value in zip(columns, values, strict=True):
+                    column.append(value)
+        return cls._make(map(np.array, columns, (np.int64, object, object, *[np.float64] * 4)))
+
+    def where(self, keep: NDArray[np.bool_]) -> "Scored":
+        return Scored._make([column[keep] for column in self])
+
+    def labelled(self) -> "Scored":
+        return self.where(~np.isnan(self.people))
+
+
+def calibration(run_id: str, scored: Scored, notes: list[str]) -> Calibration:
+    """At least one row must have a label."""
+    sample = scored.labelled()
+    marks = (
+        _pass_mark(name, sample.where(sample.evaluator == name))
+        for name in _names(sample.evaluator)
+    )
+    return Calibration(
+        **msgspec.structs.asdict(_agreement(scored)),
+        run_id=run_id,
+        rows=len(scored.score),
+        categories={
+            name: _agreement(scored.where(scored.category == name))
+            for name in _names(sample.category)
+        },
+        pass_marks=[mark for mark in marks if mark],
+        notes=notes,
+    )
+
+
+def _names(column: NDArray[np.object_]) -> list[str]:
+    return sorted(set(column))
+
+
+def _agreement(scored: Scored) -> Agreement:
+    sample = scored.labelled()
+    size, units = len(sample.case), len(np.unique(sample.case))
+    # Both fail; only people pass; only the evaluator passes; both pass.
+    cells = np.bincount((2 * sample.passed + sample.people_passed).astype(int), minlength=4)
+    shares = cells / size
+    smoothed = (cells + 0.5) / (size + 2)
+    resampled = np.random.default_rng(0).multinomial(units, smoothed, _RESAMPLES) / units
+    agreement, by_people = float(shares[0] + shares[3]), float(sample.people_passed.mean())
+    kappa, bias = float(_kappa(shares)), float(shares[2] - shares[1])
+    corrected, interval = corrected_accuracy(scored)
+    return Agreement(
+        labelled=size,
+        agreement=agreement,
+        agreement_ci95=wilson(agreement, units),
+        kappa=None if np.isnan(kappa) else kappa,
+        kappa_ci95=None if np.isnan(kappa) else _middle(_kappa(resampled), kappa),
+        spearman=_spearman(sample.score, sample.people),
+        bias=bias,
+        bias_ci95=_middle(resampled[:, 2] - resampled[:, 1], bias),
+        false_passes=int(cells[2]),
+        false_fails=int(cells[1]),
+        evaluator_accuracy=float(scored.passed.mean()),
+        labels_accuracy=by_people,
+        labels_ci95=wilson(by_people, units),
+        corrected_accuracy=corrected,
+        corrected_ci95=interval,
+    )
+
+
+def corrected_accuracy(scored: Scored) -> tuple[float, list[float]]:
+    """Prediction-powered inference, with the evaluator's weight fitted by least squares.
+
+    People's verdict is predicted for every row from the evaluator's verdict and score. The mean
+    prediction is the estimate; its variance is that of the residuals over the labels, plus that
+    of the predictions over all cases. The labels must be a random sample.
+    """
+    has_label = ~np.isnan(scored.people)
+    truth = scored.people_passed[has_label]
+    units, all_units = len(np.unique(scored.case[has_label])), len(np.unique(scored.case))
+    if units < _FEWEST_TO_FIT or has_label.all():
+        return float(truth.mean()), wilson(float(truth.mean()), units)
+    features = np.column_stack([scored.passed, scored.score])
+    centred = features - features[has_label].mean(axis=0)
+    weights, _, rank, _ = np.linalg.lstsq(centred[has_label], truth - truth.mean(), rcond=1e-6)
+    predicted = truth.mean() + centred @ weights
+    squares = np.square(truth - predicted[has_label]).sum()
+    squares += _PSEUDO_DISAGREEMENTS * (1 - has_label.mean())
+    variance = squares / (len(truth) - 1 - rank) / units + predicted.var() / all_units
+    estimate = float(np.clip(predicted.mean(), 0, 1))
+    trials = np.clip(estimate * (1 - estimate) / variance, units, all_units)
+    return estimate, wilson(estimate, float(trials))
+
+
+def _kappa(shares: Floats) -> Floats:
+    fail, people, evaluator, both = np.moveaxis(shares, -1, 0)
+    chance = (both + people) * (both + evaluator) + (fail + people) * (fail + evaluator)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        kappa: Floats = (fail + both - chance) / (1 - chance)
+    return kappa
+
+
+def _middle(resampled: Floats, estimate: float) -> list[float]:
+    low, high = np.nanpercentile(resampled, [2.5, 97.5])
+    return [min(float(low), estimate), max(float(high), estimate)]
+
+
+def _spearman(first: Floats, second: Floats) -> float | None:
+    if not (np.ptp(first) and np.ptp(second)):
+        return None
+    return float(np.corrcoef(_ranks(first), _ranks(second))[0, 1])
+
+
+def _ranks(values: Floats) -> Floats:
+    """Ties share their mean rank. scipy.stats has this, and takes half a second to import."""
+    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranks: Floats = (np.cumsum(counts) - (counts - 1) / 2)[which]
+    return ranks
+
+
+def _pass_mark(evaluator: str, sample: Scored) -> PassMark | None:
+    cases, which = np.unique(sample.case, return_inverse=True)
+    if len(cases) < _FEWEST_TO_FIT or set(sample.score) <= {0, 1}:
+        return None
+    folds = np.random.default_rng(0).permutation(len(cases))[which] % _FOLDS
+    marks = np.array([_best_mark(sample.where(folds != fold)) for fold in range(_FOLDS)])
+    held_out = float(np.mean((sample.score >= marks[folds]) == sample.people_passed))
+    current = float(np.mean(sample.passed == sample.people_passed))
+    return PassMark(evaluator, _best_mark(sample), current, held_out, held_out > current)
+
+
+def _best_mark(sample: Scored) -> float:
+    """Halfway between the two neighbouring scores where a cut agrees most with people."""
+    scores, which = np.unique(sample.score, return_inverse=True)
+    gains = np.bincount(which, weights=1 - 2 * sample.people_passed)
+    # Cut k fails the k lowest scores.
+    cut = int(np.argmax(np.concatenate([[0], np.cumsum(gains)])[: len(scores) + (scores[-1] < 1)]))
+    edges = np.concatenate([[0], scores, [1]])
+    return round(float(edges[cut] + edges[cut + 1]) / 2, 4)
