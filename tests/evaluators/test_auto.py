@@ -61,6 +61,8 @@ def test_the_reference_decides(reference, method):
         ({"prompt": "2+2? a. 3 b. 4", "reference": "4"}, "choice"),
         ({"prompt": LISTED, "reference": "南京"}, "short_answer"),
         ({"prompt": "Which version added it?", "reference": "1.10"}, "short_answer"),
+        ({"prompt": "When did it open?", "reference": 1960}, "date"),
+        ({"prompt": "How many seats?", "reference": 1960}, "numeric"),
         ({"prompt": "What does it cost?", "reference": "1.10"}, "numeric"),
         ({"prompt": "一周有几天？", "reference": "七"}, "numeric"),
         ({"prompt": "企鹅会飞吗？", "reference": "不会"}, "boolean"),

@@ -51,6 +51,8 @@ def test_equivalent_expressions(reply, reference):
     [
         ("x^2 - 1", "x^2 + 1"),
         ("x < 3", "x > 3"),
+        ("\\boxed{2ab}", 2),
+        ("\\boxed{5 \\text{ m}}", "5 \\text{ km}"),
         ("(0, 1)", "(0, 1]"),
         ("(2, 1)", "(1, 2)"),
         ("3.14", r"\pi"),

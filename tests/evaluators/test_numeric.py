@@ -1,3 +1,4 @@
+import asyncio
 import random
 from fractions import Fraction
 
@@ -5,6 +6,7 @@ import pytest
 
 from evalkeel.base.errors import InputError
 from evalkeel.evaluators.rules.numeric import Numeric
+from evalkeel.runners.types import Completion, Flag
 from evalkeel.suite.case import EvalSample
 
 EGGS = (
@@ -111,6 +113,7 @@ def test_ways_of_writing_a_number(reply, reference):
         ("0.3", "1/3"),
         ("7 km", "7 m"),
         ("7 kg", "7 km"),
+        (r"$7 \text{ m}$", "7 km"),
         ("7元", "$7"),
         ("7万", 7),
         ("0.35%", "35%"),
@@ -122,6 +125,9 @@ def test_ways_of_writing_a_number(reply, reference):
         ("H2O", 2),
         ("The answer is 3 + 4", 4),
         ("1/0", 1),
+        ("I can't tell whether it is 18.", 18),
+        ("in the 1980s", 1980),
+        ("The answer is 18/2", 18),
         ("It is not 18.", 18),
         ("答案不是18。", 18),
         ("It is more than 18.", 18),
@@ -231,6 +237,59 @@ def test_a_hedge_never_passes(reply, reference):
 @pytest.mark.parametrize(
     ("prompt", "reply", "reference"),
     [
+        (
+            "A train goes 120 km in 2 hours. What is its speed?",
+            "The speed is 60 km/h, or 16.67 m/s.",
+            60,
+        ),
+        (
+            "A train goes 120 km in 2 hours. What is its speed?",
+            "It is 60 km/h. Let me know if you have 1 more!",
+            60,
+        ),
+        (
+            "A train goes 120 km in 2 hours. What is its speed?",
+            "120/2=60. To double check, 60*2=120.",
+            60,
+        ),
+        (
+            "A train goes 120 km in 2 hours. What is its speed?",
+            "It is 60 km/h. In other words, 1 km a minute.",
+            60,
+        ),
+        ("A train goes 120 km in 2 hours. What is its speed?", "*60*", 60),
+        (
+            "A shop sells 48 cups in April and half as many in May. How many in all?",
+            "April: 48\nMay: 24\nTotal: 72",
+            72,
+        ),
+        (
+            "A shop sells 48 cups in April and half as many in May. How many in all?",
+            "Total: 72\nApril: 48\nMay: 24",
+            72,
+        ),
+        (
+            "A shop sells 48 cups in April and half as many in May. How many in all?",
+            "It sold 24 in May. Adding April's 48 gives 72.",
+            72,
+        ),
+        (
+            "A shop sells 48 cups in April and half as many in May. How many in all?",
+            "It sold 24 in May, for a total of 72.",
+            72,
+        ),
+        (
+            "A shop sells 48 cups in April and half as many in May. How many in all?",
+            "I first got 96. That was wrong; it's 72.",
+            72,
+        ),
+        ("原价200元，打八折后是多少元？", "打八折后的价格是160元，节省了40元。", 160),
+        ("原价200元，打八折后是多少元？", "结果是160。如果打七折则是140元。", 160),
+        ("面积是多少？", "周长是26米，面积是40平方米。", 40),
+        ("How old is Tom?", "Tom is 12 years old and his sister is 9.", 12),
+        ("Population?", "about 1.4 billion as of 2023", 1400000000),
+        ("How many seas?", "There are seven seas: the Red Sea and 6 others.", 7),
+        ("when did it open", "It opened on July 4, 1960.", 1960),
         ("In which year did it open?", "It opened in 1937, on May 27.", 1937),
         ("这座桥是哪一年通车的？", "这座桥于1968年12月29日通车。", 1968),
         ("How tall is the tower?", "The tower is 330 m tall. It was built in 1889.", 330),
@@ -263,6 +322,15 @@ def test_no_number_is_flagged(reply):
 def test_unfinished_reasoning_is_not_an_answer():
     assert Numeric().score("<think>perhaps 30", 30) == 0
     assert Numeric().score("<think>perhaps 29</think>30", 30) == 1
+
+
+def test_working_that_the_token_limit_cut_short_is_not_an_answer():
+    def cut_off(reply):
+        answer = Completion(reply, flags=(Flag.CUT_OFF,))
+        return asyncio.run(Numeric().evaluate(EvalSample(reference=12), answer))
+
+    assert cut_off("3 × 4 = 12. Next we").flags == ("no_answer",)
+    assert cut_off("3 × 4 = 12. The answer is 12. Next we").score == 1
 
 
 def test_options():

@@ -72,3 +72,11 @@ def test_no_worker_outlives_the_program(ending):
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60)
     assert has_ended(int(done.stdout))
+
+
+def test_a_command_that_used_workers_ends_quietly(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"prompt": "?", "reference": "2x+1", "response": "1+2x"}')
+    command = [sys.executable, "-m", "evalkeel", "score", "a.jsonl", "--min-accuracy", "1"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0
+    assert "Traceback" not in done.stderr and "leaked" not in done.stderr

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from evalkeel.base.errors import InputError
-from evalkeel.evaluators.shapes import may_list_options, method_for_text
+from evalkeel.evaluators.shapes import is_year, may_list_options, method_for_text
 from evalkeel.suite.case import EvalSample
 
 # An option that only one evaluator has names that evaluator. The first row that fits is taken.
@@ -81,5 +81,5 @@ def _by_reference(reference: object, case: EvalSample) -> str:
         if is_code:
             return "short_answer"
         if not may_list_options(case.question):
-            return "numeric"
+            return "date" if len(text) == 4 and is_year(text, case.question) else "numeric"
     return method_for_text(text, case)

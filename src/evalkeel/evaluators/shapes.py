@@ -8,11 +8,12 @@ import re
 from functools import lru_cache
 
 from evalkeel.base.errors import InputError
+from evalkeel.evaluators.extraction.sentences import ASKS_WHEN, HAN
 from evalkeel.suite.case import EvalSample
 
 _MOST_WORDS = 12
 _MOST_CHARACTERS = 30
-_HAN = re.compile("[\u4e00-\u9fff]")
+_HAN = re.compile(f"[{HAN}]")
 
 _SECOND_LABEL = re.compile(
     r"[BbＢ](?<![A-Za-z].)(?:[.．、:：)）\]】]|(?<=[BＢ]) ?[^\n -~]|(?<=\nB) )"
@@ -43,6 +44,10 @@ def may_list_options(question: str) -> bool:
     # Looking for the letter first is many times as fast as the pattern.
     has_letter = "B" in question or "b" in question or "Ｂ" in question
     return has_letter and _SECOND_LABEL.search(question) is not None
+
+
+def is_year(digits: str, question: str) -> bool:
+    return "1000" <= digits < "2100" and ASKS_WHEN.search(question) is not None
 
 
 def method_for_text(reference: str, case: EvalSample) -> str:

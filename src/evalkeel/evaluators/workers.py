@@ -1,6 +1,7 @@
 """Run CPU-bound work in other processes, with a time limit that holds whatever the work does."""
 
 import asyncio
+import atexit
 import contextlib
 import faulthandler
 import importlib
@@ -72,6 +73,7 @@ def _dispatchers() -> ThreadPoolExecutor:
     """A thread for each core. Each waits on one worker at a time, whatever loop asked."""
     from loky import cpu_count
 
+    atexit.register(_idle.clear)  # a pool that outlives loky's own module prints a traceback
     return ThreadPoolExecutor(cpu_count(), "evalkeel-worker")
 
 

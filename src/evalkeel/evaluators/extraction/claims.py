@@ -2,7 +2,13 @@
 
 import re
 
-from evalkeel.evaluators.extraction.sentences import GIVES_REASON, any_word, split_sentences, terms
+from evalkeel.evaluators.extraction.sentences import (
+    GIVES_REASON,
+    any_word,
+    split_sentences,
+    term_list,
+    terms,
+)
 
 _VERDICT = re.compile(
     r"(?:false|incorrect|wrong|untrue|inaccurate|true|correct|accurate|right"
@@ -33,6 +39,9 @@ _QUESTION_FRAME = re.compile(
     re.IGNORECASE,
 )
 _CONTRAST = any_word("but|although|though", "但|虽然|而是")
+_EMPHASIS = terms(
+    "indeed really definitely certainly can will has have number 确实属于也都就会能可以"
+)
 _LONGEST_ECHO = 6
 # A reply that denies the claim may reword more of it: one changed word can undo an affirmation.
 _SHARE_TO_AFFIRM, _SHARE_TO_DENY = 0.9, 0.7
@@ -74,7 +83,7 @@ def restatement(sentences: list[str], question: str) -> bool | None:
             agrees = _is_negative(part) == _is_negative(claim)
             share = _SHARE_TO_AFFIRM if agrees else _SHARE_TO_DENY
             if wanted and len(wanted & terms(part)) >= share * len(wanted):
-                return agrees
+                return None if agrees and _is_qualified(part, wanted) else agrees
     return None
 
 
@@ -85,6 +94,14 @@ def _echoed_verb(sentence: str, claim: str) -> bool | None:
     if clause.isascii() or not 1 < len(verb) <= _LONGEST_ECHO or verb not in claim[2:]:
         return None
     return not _is_negative(clause)
+
+
+def _is_qualified(text: str, claim: set[str]) -> bool:
+    """Whether other words stand among the claim's, as "dwarf" does in "Pluto is a dwarf planet"."""
+    words = term_list(_NEGATION.sub("", text))
+    places = [place for place, word in enumerate(words) if word in claim]
+    inserted = set(words[min(places, default=0) : max(places, default=0)]) - claim - _EMPHASIS
+    return len(inserted) > len(claim) // 4
 
 
 def _is_negative(text: str) -> bool:

@@ -58,7 +58,7 @@ _FORMS = [
         (_HAS_YEAR, r"(?P<year>(?:19|20)\d\d)(?P<month>[01]\d)(?P<day>[0-3]\d)(?!\d)"),
         (_HAS_YEAR, rf"{_YEAR}[-/](?P<month>\d\d?)(?![-/\d])"),
         (_HAS_HAN_PART, _HAN_YEAR),
-        (_HAS_YEAR, r"(?<![-/.$])(?P<year>1\d{3}|20\d\d)(?![-/.]?\d)"),
+        (_HAS_YEAR, r"(?<![-/.$])(?P<year>1\d{3}|20\d\d)(?![-/.]?\d|s\b)"),
     )
 ]
 _HAN_DIGITS = str.maketrans("〇零○一二三四五六七八九", "000123456789")

@@ -7,7 +7,7 @@ import msgspec
 
 from evalkeel.base.errors import InputError
 from evalkeel.evaluators.base import Verdict
-from evalkeel.runners.types import Flag
+from evalkeel.runners.types import Completion, Flag
 from evalkeel.suite.case import EvalSample
 
 T = TypeVar("T")
@@ -32,6 +32,12 @@ class Found(msgspec.Struct, Generic[T], frozen=True, gc=False):
 
 def no_answer() -> Verdict:
     return Verdict(0.0, None, {"rule": "none"}, (Flag.NO_ANSWER,))
+
+
+def stops_in_working(answer: Completion, rule: str) -> bool:
+    """A calculation that the token limit cut short has only intermediate results."""
+    is_guess = rule in ("last mention", "conclusion", "bold")
+    return is_guess and Flag.CUT_OFF in answer.flags and "=" in answer.text
 
 
 def read_references(case: EvalSample, read: Callable[[str], T | None], wanted: str) -> list[T]:

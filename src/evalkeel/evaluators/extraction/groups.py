@@ -30,7 +30,7 @@ _JUDGEMENT = re.compile(rf"{_WRONG}|{_RIGHT}")
 _IS_WRONG = re.compile(_WRONG)
 _JUDGED_BEFORE = re.compile(r"(?:错误|不正确|正确)(?=的[是有]:? ?(?:选项)?$)")
 _REJECTS = re.compile(
-    r"(?:not|n't(?: be)?|rather than|instead of|rule out|eliminate|exclude|unlike"
+    r"(?:(?:not|n't)(?: be)?|except|rather than|instead of|rule out|eliminate|unlike"
     r"|不是|不能?选|而非|并非|排除)(?: ?(?:options?|选项))? ?[\"(]?$"
 )
 _SINGLES_OUT = ("only ", "only option ", "只有", "只有选项")

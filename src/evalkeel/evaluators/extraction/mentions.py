@@ -17,7 +17,8 @@ class Mention(NamedTuple, Generic[T]):
 
 _DENIED = re.compile(
     r"(?:\bnot|n't|\bnever|rather than|instead of|(?:more|less|fewer|greater) than|≠"
-    r"|不是|不为|不等于|并非|而非|(?<!不)(?:大于|小于|超过))(?: be| equal to| on| in)? ?$",
+    r"|不是|不为|不等于|并非|而非|(?<!不)(?:大于|小于|超过))(?: be| equal to| on| in)? ?$"
+    r"|(?:whether it is|是否[是为]|是不是) ?$",
     re.IGNORECASE,
 )
 _MAYBE = r"(?:maybe|perhaps|possibly|(?:it )?(?:could|might|may)(?: also)? be|也?可能是?|也许是?)"

@@ -15,12 +15,15 @@ from evalkeel.evaluators.extraction.quantities import (
     find_quantities,
     find_worded_quantities,
 )
-from evalkeel.evaluators.extraction.sentences import LONGEST_SENTENCE, REMARKS, any_word
+from evalkeel.evaluators.extraction.sentences import ASKS_WHEN, LONGEST_SENTENCE, REMARKS, any_word
 from evalkeel.evaluators.extraction.statements import stated
 from evalkeel.evaluators.extraction.units import CURRENCIES
 
-_ASKS_COUNT = re.compile(r"how many (?:more |fewer |total )?([a-z]+)|(?:多少|几)([^\W\d])", re.I)
-_ASKS_YEAR = re.compile(r"(?:what|which) year|\bwhen\b.*\?|哪一?年|何时|什么时候|年份", re.I)
+_ASKS_COUNT = re.compile(
+    r"how many (?:more |fewer |total )?(?!(?:in|of|is|are|was|were|do|does|did|will)\b)([a-z]+)"
+    r"|(?:多少|几)([^\W\d])",
+    re.IGNORECASE,
+)
 _ASKS_MONEY = re.compile(r"how much|cost|price|多少钱", re.I)
 _ASKS_PERCENT = re.compile(r"percent|百分", re.I)
 _ASKS_IN_SCALE = re.compile(
@@ -154,4 +157,4 @@ class _NumberReader(Reader[Quantity]):
             return name in sentence[mention.start : mention.end + len(name) + 1].lower()
         if _ASKS_MONEY.search(self.asked):
             return unit is not None and unit.kind in CURRENCIES
-        return bool(_ASKS_YEAR.search(self.asked)) and 100 <= number <= 2999
+        return bool(ASKS_WHEN.search(self.asked)) and 100 <= number <= 2999

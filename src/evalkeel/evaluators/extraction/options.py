@@ -13,7 +13,7 @@ _UNKNOWN_COUNT = 16
 _LONGEST_QUESTION = 20_000
 
 _LABEL = re.compile(
-    r"([A-Za-z])(?<![A-Za-z\\_^'.][A-Za-z])(?:[.、:)\]】]"
+    r"([A-Za-z])(?<![A-Za-z\\_^'][A-Za-z])(?:[.、:)\]】]"
     r"|(?<=[A-Z])(?:(?<![^\n].)(?=[^\n -~])|(?<![^\n].) | (?=[^ -~])|(?<=[ :)?。;,].)(?=[^\n -~])))"
 )
 _LETTERS = re.compile(

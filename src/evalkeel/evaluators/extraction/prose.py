@@ -38,7 +38,10 @@ _EXPLAINS = re.compile(
     r"|reasoning|(?:这是)?因为|解析|解释|理由|原因|(?:具体)?(?:计算|解题|推理)(?:过程|步骤|如下))",
     re.IGNORECASE,
 )
-_WORKS_ON = any_word("then|now|next|finally|leaves|leaving|left", "=|然后|接着|最后|现在|剩")
+_WORKS_ON = any_word(
+    "then|now|next|finally|leaves|leaving|left|adding|gives|together|combined",
+    "=|然后|接着|最后|现在|剩|加上",
+)
 _AFTERTHOUGHT = re.compile(
     r"\W*(?:in other words|for (?:example|comparison|reference)|let me know|by the way|tip\b"
     r"|that(?: is|'s)(?= .*=)|(?P<supposes>if\b|如果|假如|若)|换句话说|例如|另外|顺便)",
@@ -46,6 +49,7 @@ _AFTERTHOUGHT = re.compile(
 )
 _SETTLES = any_word("result|total", "结果|一共|总共")
 _CLAUSE_END = re.compile(r"[,;]| and | but ")
+_NUMBER = re.compile(r"\d[\d,.:/-]*")
 _BOLD_SPAN = re.compile(r"\*\*([^*\n]{1,80})\*\*")
 
 _LEAD_IN = re.compile(
@@ -157,24 +161,27 @@ class Reader(ABC, Generic[T]):
         after = " ".join(rest)
         if SECOND_THOUGHT.search(after.lower()):
             return None
-        if len(terms(first.replace(found.text, ""))) <= 1 and not first.endswith(":"):
+        is_labelled = ":" in first and not _SETTLES.search(first)
+        if len(terms(first.replace(found.text, ""))) <= 1 and not is_labelled:
             other = self._in_sentence(rest[0])
             frame = first.replace(found.text, "")
             listed = other and other != found and rest[0].replace(other.text, "") == frame
             return Found(found.value, found.text, "opening", found.hedged or bool(listed))
         if _EXPLAINS.match(after) and not self.is_given(found.value[0]):
             return found.by("opening")
-        if _WORKS_ON.search(after) or CONCLUDES.search(after):
+        if _WORKS_ON.search(after) or CONCLUDES.search(after) or _SETTLES.search(after):
             return None
         others = [s for s in rest[-_MOST_SENTENCES:] if self.mentions(s)]
         if self.is_given(found.value[0]) and not (others and self._echo(first) > 0.8):
             return None
         leads = all(self._echo(first) >= self._echo(other) for other in others)
-        # A question with several numbers is a sum, whose steps come before their result.
-        is_sum = (
-            len(re.findall(r"\b\d[\d,.:/-]*", self.question, re.ASCII)) > 1 or not self.question
-        )
-        return found.by("opening") if leads and (self._echo(first) >= 0.5 or not is_sum) else None
+        echoes = self._echo(first) >= 0.5 or self._asks_for_fact
+        return found.by("opening") if leads and echoes else None
+
+    @property
+    def _asks_for_fact(self) -> bool:
+        """One short sentence. A longer question sets a sum, whose steps precede their result."""
+        return 0 < len(self.question) == len(self.asked) and len(_NUMBER.findall(self.asked)) < 2
 
     def _emphasised(self, marked: str) -> Found[tuple[T, ...]] | None:
         """The last value in bold, unless working goes on after it."""

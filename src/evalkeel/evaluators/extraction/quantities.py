@@ -46,6 +46,8 @@ _PART_BEFORE = re.compile(
 )
 _PART_AFTER = re.compile(r" ?(?:[+×÷^·√π]|[-x*/] ?[$(]?\d|[-*/] ?$)|[a-z]\b|[.:/]\d")
 _ORDINAL = re.compile(r"(?:第|(?i:step|option|case|method) |步骤 ?)$")
+_DECADE = re.compile(r"[12]\d\d0s\b")
+_DAY_BEFORE_YEAR = re.compile(r"(?<=[a-z.] )[0-3]?\d,? [12]\d{3}\b")
 
 MEASURES = "个只本人名位次条张件种岁倍辆台棵颗支根块头匹页道层度分份双瓶杯箱袋场"
 # Words such as "one", 一共 and 十分 are mostly not counts.
@@ -82,6 +84,8 @@ def _is_part(text: str, mention: Mention[Quantity]) -> bool:
     reach = max(mention.start - 8, 0)
     return bool(
         _PART_AFTER.match(text, mention.end)
+        or _DECADE.match(text, mention.start)
+        or _DAY_BEFORE_YEAR.match(text, mention.start)
         or (mention.start and _PART_BEFORE.search(text, reach, mention.start))
         or (mention.start and _ORDINAL.search(text, reach, mention.start))
     )

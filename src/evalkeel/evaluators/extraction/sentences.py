@@ -35,6 +35,9 @@ REMARKS = re.compile(
     r"[,;] ?(?:这|如果|若|也就是|比|而(?!是)|其次|while |whereas |although |compared|followed by"
     r"|(?:up|down) from)"
 )
+ASKS_WHEN = re.compile(
+    r"(?i:(?:what|which) year|\bwhen (?:did|was|were|is|does|do|will)\b)|哪一?年|何时|什么时候|年份"
+)
 _TERM = re.compile(rf"[a-z]+|\d+|[{HAN}]")
 _EMPTY_WORDS = "a an the is are was were be do does did of to in on how what many much it"
 _EMPTY_TERMS = frozenset([*_EMPTY_WORDS.split(), *"的了是为吗呢多少几请问什么哪"])
@@ -54,7 +57,11 @@ def first_sentence(text: str) -> str:
     return text[: end.end() if end else LONGEST_SENTENCE]
 
 
-def terms(text: str) -> set[str]:
+def term_list(text: str) -> list[str]:
     """English words and Chinese characters that carry meaning."""
-    found = set(_TERM.findall(text.lower())) - _EMPTY_TERMS
-    return {term.removesuffix("s") or term for term in found}
+    found = _TERM.findall(text.lower())
+    return [term.removesuffix("s") or term for term in found if term not in _EMPTY_TERMS]
+
+
+def terms(text: str) -> set[str]:
+    return set(term_list(text))

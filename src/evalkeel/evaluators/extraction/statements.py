@@ -9,6 +9,7 @@ from evalkeel.evaluators.extraction.sentences import LONGEST_SENTENCE
 
 T = TypeVar("T")
 
+_LAST_WORDS = 100
 _MOST_STATEMENTS = 40
 """How many are read, from the end. A reply that loops may hold thousands."""
 
@@ -32,7 +33,7 @@ IS_ZH = r"(?: ?(?:应该|应当|应|就|可能|大概|只能)?(?:是|为|选择?
 _ABOUT = r"(?: (?:to|for) [^\n.:]{1,60}?| here| then|,? therefore,?)?"
 _SECOND_THOUGHT = (
     r"wait(?=[,.!:—-])|actually(?=[,:]| no\b| it)|oops|sorry\b|correction:|on second thought"
-    r"|i made (?:a mistake|an error)|scratch that|let me (?:re-?c|redo)"
+    r"|i made (?:a mistake|an error)|scratch that|that(?: was|'s) wrong|let me (?:re-?c|redo)"
     r"|不对(?<!\w不对)[,。!]|等等(?<!\w等等)[,。!]|等一下|更正|纠正一下|抱歉|[算搞看说]错了|重新(?:计算|考虑|检查)"
 )
 SECOND_THOUGHT = re.compile(_SECOND_THOUGHT)
@@ -48,8 +49,9 @@ CUES = (
     cue("stated answer", rf"answer(?:s|\(s\))?\"?{_ABOUT}(?:{IS}| ?\n| (?=\())"),
     cue("stated answer", rf"答(?:案\"?(?:{IS_ZH}|\n| ?(?=[a-z0-9(]))| ?:)"),
 )
-_CORRECTION = cue(
-    "correction", rf"(?:{_SECOND_THOUGHT})(?:(?!check|verif)[^\n]){{0,60}}?(?:{_AMENDED})"
+_CORRECTIONS = (
+    cue("correction", rf"(?:{_SECOND_THOUGHT})(?:(?!check|verif)[^\n]){{0,60}}?(?:{_AMENDED})"),
+    cue("correction", rf"(?:{_SECOND_THOUGHT})[,.!: ]{{0,4}}(?=[^\s,]{{1,8}}$)"),
 )
 
 _BOX = re.compile(r"(?:boxed|fbox) ?\{")
@@ -95,12 +97,10 @@ def stated(
     """What `read` finds in the statement that counts: as a rule, the last that it can read."""
     lower = text.lower()
     statements = [*_boxes(text, lower), *_cued(text, lower, cues)]
-    if not statements:
-        return None
-    first = min(statements).position
+    first = min(statements).position if statements else max(len(lower) - _LAST_WORDS, 1)
     doubt = max((found.start() for found in SECOND_THOUGHT.finditer(lower, first)), default=-1)
     if doubt >= 0:
-        statements += _cued(text, lower, [_CORRECTION])
+        statements += (s for s in _cued(text, lower, _CORRECTIONS) if s.position >= first)
 
     def rank(statement: _Statement) -> tuple[bool, bool, bool, int]:
         position = statement.position

@@ -101,8 +101,9 @@ _GOES_ON = re.compile(r"[A-Za-z]{2}")
 
 
 def unit_at(text: str, position: int) -> tuple[Unit | None, int]:
-    """The unit that stands at `position`, perhaps after a space, and where it ends."""
-    start = position + text.startswith(" ", position)
+    """The unit that stands at `position`, perhaps after spaces, and where it ends."""
+    gap = text[position : position + 3]
+    start = position + len(gap) - len(gap.lstrip(" ~"))
     for name in _NAMES_BY_START.get(text[start : start + 1], ()):
         end = start + len(name)
         if text.startswith(name, start) and not _GOES_ON.match(text, end - 1) and name not in "$¥£":

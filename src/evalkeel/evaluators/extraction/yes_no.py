@@ -47,9 +47,10 @@ _OTHER_WORD = re.compile(
     re.IGNORECASE,
 )
 _TRAILING_WORD = re.compile(
-    rf"(?:^|[,:(]|\bso|\bbut|\bsay|—|所以|因此|故){_WRAPPING}{{0,3}}{_WORD}[\W_]{{0,4}}$",
+    rf"(?:^|[,:(]|\bso|\bbut|\b(?:i'd|would) say|—|所以|因此|故){_WRAPPING}{{0,3}}{_WORD}[\W_]{{0,4}}$",
     re.IGNORECASE,
 )
+_FILLER = re.compile(r"right, (?:let|so\b|first)|true, [^.\n]*\bbut\b", re.IGNORECASE)
 _TAG = re.compile(r"[\[【](?:(?P<no>no|false|否|错误?)|yes|true|是|对|正确)[\]】]", re.IGNORECASE)
 _BETWEEN_TAGS = re.compile(r"[\"' ]*(?:or|/|或者?)[\"' ]*")
 _CUES = (
@@ -94,7 +95,7 @@ def _found(value: bool, rule: str = "") -> Found[bool]:
 
 
 def _leading(text: str) -> Found[bool] | None:
-    if not (word := _LEADING_WORD.match(text)):
+    if not (word := _LEADING_WORD.match(text)) or _FILLER.match(text):
         return None
     other = _OTHER_WORD.match(text, word.end())
     if other and bool(other["no"]) != bool(word["no"]):

@@ -12,7 +12,7 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.validation import Share
 from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
 from evalkeel.evaluators.extraction.expressions import extract_expression, read_expression
-from evalkeel.evaluators.extraction.found import no_answer, read_references
+from evalkeel.evaluators.extraction.found import no_answer, read_references, stops_in_working
 from evalkeel.evaluators.extraction.numbers import is_bare_quantity
 from evalkeel.evaluators.rules.numeric import Numeric
 from evalkeel.evaluators.workers import call_in_process, in_process
@@ -25,19 +25,20 @@ _PLAIN_NUMBER = re.compile(
     r"(?:\\?%| ?\\text\{[^{}]*\}| [a-z]{2,})?"
 )
 _UNIT = re.compile(r"(?<=\S)\s*(?:\\,)?\\(?:text|mbox) ?\{[^{}]*\}(?:\^\{?\d\}?)?$")
+_SECONDS = 10.0
 _IMPORTS = ("math_verify",)
 _NUMERIC = Numeric()
 
 
 @dataclass(kw_only=True, eq=False)
 class Math(Evaluator):
-    timeout: Annotated[float, msgspec.Meta(ge=0.1, le=3600)] = 10.0
+    timeout: Annotated[float, msgspec.Meta(ge=0.1, le=3600)] = _SECONDS
     """Seconds for one comparison. An answer that takes longer is left unscored."""
     pass_mark: Share = 1.0
 
     def check(self, case: EvalSample) -> None:
         for reference in read_references(case, read_expression, _WANTED):
-            if not _is_number(reference) and not _is_readable(reference, self.timeout):
+            if not _is_number(reference) and not _is_readable(reference):
                 raise InputError(
                     f"cannot read the reference {reference!r:.80} as mathematics. "
                     f"Write {_WANTED}, or use another evaluator."
@@ -45,7 +46,7 @@ class Math(Evaluator):
 
     async def evaluate(self, case: EvalSample, answer: Completion) -> Verdict:
         found = extract_expression(answer.text, case.question)
-        if found is None:
+        if found is None or stops_in_working(answer, found.rule):
             return no_answer()
         for reference in read_references(case, read_expression, _WANTED):
             if await self._equal(found.value[0], reference):
@@ -67,9 +68,9 @@ def _is_number(expression: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _is_readable(reference: str, seconds: float) -> bool:
+def _is_readable(reference: str) -> bool:
     try:
-        return call_in_process(_parses, reference, seconds=seconds, imports=_IMPORTS)
+        return call_in_process(_parses, reference, seconds=_SECONDS, imports=_IMPORTS)
     except EvaluatorError:
         return False
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 
 from evalkeel.evaluators.base import Rule, Verdict
-from evalkeel.evaluators.extraction.found import no_answer, read_references
+from evalkeel.evaluators.extraction.found import no_answer, read_references, stops_in_working
 from evalkeel.evaluators.extraction.numbers import (
     asked_scale,
     extract_number,
@@ -16,6 +16,7 @@ from evalkeel.evaluators.extraction.numbers import (
 )
 from evalkeel.evaluators.extraction.numerals import Number
 from evalkeel.evaluators.extraction.quantities import Quantity
+from evalkeel.runners.types import Completion
 from evalkeel.suite.case import EvalSample
 
 Margin = Annotated[float, msgspec.Meta(ge=0, le=1e300)]
@@ -37,6 +38,10 @@ class Numeric(Rule):
 
     def check(self, case: EvalSample) -> None:
         read_references(case, read_number, _WANTED)
+
+    async def evaluate(self, case: EvalSample, answer: Completion) -> Verdict:
+        verdict = self.verdict(case, answer.text)
+        return no_answer() if stops_in_working(answer, verdict.detail["rule"]) else verdict
 
     def verdict(self, case: EvalSample, text: str) -> Verdict:
         found = extract_number(text, case.question)
