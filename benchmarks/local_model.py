@@ -89,11 +89,12 @@ if __name__ == "__main__":
     parser.add_argument("--lm-eval", type=Path, help="a virtual environment with lm-eval[hf]")
     parser.add_argument("--prompts", type=int, default=64, help="the few-shot work takes a quarter")
     options = parser.parse_args()
-    count = options.prompts
+    if (count := options.prompts) < 16:
+        parser.error("--prompts must be at least 16")
     columns = ["seconds", "CPU seconds", "whole process", "MB", "same text"]
     rivals = {"one generate per prompt": [sys.executable, CONTENDER, "one_by_one"]}
-    rivals |= lm_eval_rivals(options.lm_eval, count // 8, count // 4, count // 2)
+    rivals |= lm_eval_rivals(options.lm_eval, count // 4, count // 2, count)
     print_table([f"{count} mixed prompts", *columns], race(mixed(options.data, count), rivals))
-    if rivals := lm_eval_rivals(options.lm_eval, count // 16, count // 8, count // 4):
+    if rivals := lm_eval_rivals(options.lm_eval, count // 16, count // 4):
         work = few_shot(options.data, count // 4)
         print_table([f"{len(work)} prompts, {SHOTS}-shot", *columns], race(work, rivals))
