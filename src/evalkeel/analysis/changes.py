@@ -15,6 +15,10 @@ from evalkeel.analysis.results import CaseResult
 
 Verdict = Literal["regressed", "improved", "unchanged", "inconclusive"]
 
+# The categories' share of false findings, against the total's. At 1 the two would spend nearly all
+# of 5%, with nothing to spare for units that are not quite independent.
+_CATEGORY_SHARE = 0.7
+
 
 class Change(msgspec.Struct, frozen=True, kw_only=True):
     verdict: Verdict = "inconclusive"
@@ -118,7 +122,7 @@ def judge(
 ) -> tuple[Change, dict[str, Change]]:
     """The total's own change, and each category's.
 
-    The total may find a false drop with chance `alpha`, and so may the categories between them.
+    The total may find a false drop with chance `alpha`, and all the categories with a share of it.
     """
     if not judged:
         return Change(), {}
@@ -134,9 +138,10 @@ def judge(
     tests = [part.test() for part in parts.values()]
     drops = paired.adjust([test.p_drop for test in tests], tests)
     rises = paired.adjust([test.p_rise for test in tests], tests)
+    adjusted = np.minimum(1.0, 2 * np.minimum(drops, rises) / _CATEGORY_SHARE).tolist()
     return total, {
-        name: part.change(test.p_value, min(1.0, 2 * drop, 2 * rise), alpha, tolerance)
-        for (name, part), test, drop, rise in zip(parts.items(), tests, drops, rises, strict=True)
+        name: part.change(test.p_value, p_value, alpha, tolerance)
+        for (name, part), test, p_value in zip(parts.items(), tests, adjusted, strict=True)
     }
 
 

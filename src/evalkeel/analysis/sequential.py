@@ -22,7 +22,7 @@ from evalkeel.settings.project import Settings
 _STAKES = (0.2, 0.35, 0.55, 0.9)
 # With several categories, the 5% of false alarms is split between the early looks and the test at
 # the end of the suite. The latter gets more, since it is what finds the smallest drops.
-_EARLY_ALPHA, _FINAL_ALPHA = 0.0075, 0.0175
+_EARLY_ALPHA, _FINAL_ALPHA = 0.0058, 0.0225
 # The chance of clearing a drop that is beyond the tolerance.
 _CLEARING_ALPHA = 0.05
 _CATEGORY_TOLERANCE = 0.2
