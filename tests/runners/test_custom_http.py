@@ -150,3 +150,20 @@ def test_a_stream_is_joined_and_must_reach_its_end(server, api):
 def test_bad_settings(api, options, remedy):
     with pytest.raises(InputError, match=remedy):
         api(**options)
+
+
+def test_a_null_answer_is_an_error_unless_the_model_was_cut_off(server, api):
+    runner = api(paths={"finish_reason": "end"})
+    server.reply = raw_reply({"msg": "内部错误", "data": [{"text": None}]})
+    assert "内部错误" in str(error_of(runner))
+    server.reply = raw_reply({"end": "length", "data": [{"text": None}]})
+    assert ask(runner).flags == (Flag.CUT_OFF,)
+
+
+@pytest.mark.parametrize(
+    ("label", "encoding"), [("GBK", "gbk"), ('"big5"', "big5"), ("ISO-8859-1", "utf-8")]
+)
+def test_a_reply_in_a_chinese_charset(server, api, label, encoding):
+    headers = {"Content-Type": f"application/json; charset={label}"}
+    server.reply = raw_reply('{"data": [{"text": "北京"}]}'.encode(encoding), headers=headers)
+    assert ask(api()).text == "北京"

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import json
 import pickle
 import ssl
 import subprocess
@@ -21,7 +22,8 @@ from evalkeel.runners.openai import OpenAIRunner
 from evalkeel.runners.types import Failure, Request
 from tests.support.files import echo_suite
 from tests.support.needs import free_port
-from tests.support.server import error_reply
+from tests.support.processes import start
+from tests.support.server import chat_reply, error_reply
 from tests.support.wire import ask, ask_all, error_of, raw_reply
 
 KEY = "canary0123456789canary"
@@ -139,6 +141,30 @@ def test_a_dead_server_is_unreachable():
 def test_a_dropped_connection_is_passing(server):
     server.reply = lambda call: call.request.transport.close() or "too late"
     assert error_of(OpenAIRunner("m", server.url)).failure is Failure.PASSING
+
+
+def test_a_run_over_tls_with_a_private_authority(project, monkeypatch):
+    class Answering(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            body = json.dumps(chat_reply("0")).encode()
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(project / "authority.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(project / "authority.pem"))
+    with HTTPServer(("127.0.0.1", 0), Answering) as secure:
+        secure.socket = context.wrap_socket(secure.socket, server_side=True)
+        threading.Thread(target=secure.handle_request, daemon=True).start()
+        url = f"https://127.0.0.1:{secure.server_port}/v1"
+        # A process of its own, since aiohttp reads the authorities when it is imported.
+        run = start("run", echo_suite(1), "--model", "openai:m", "--base-url", url, "--json")
+        out, err = run.communicate()
+    assert json.loads(out)["accuracy"] == 1, err
 
 
 def test_an_untrusted_certificate_stops_the_run():

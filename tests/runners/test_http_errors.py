@@ -8,6 +8,7 @@ import pytest
 from evalkeel.runners.openai import OpenAIRunner
 from evalkeel.runners.presets import DashScopeRunner
 from evalkeel.runners.types import Failure, Flag
+from tests.support.files import echo_suite, read_rows
 from tests.support.wire import ask, error_of, raw_reply
 
 CASE, PASSING, THROTTLED, FATAL = Failure.CASE, Failure.PASSING, Failure.THROTTLED, Failure.FATAL
@@ -49,7 +50,9 @@ def gemini_quota(quota):
         (429, error("Free allocated quota exceeded", code="insufficient_quota"), FATAL),
         (400, error("Access denied", code="Arrearage"), FATAL),
         (400, error("Your credit balance is too low", type="invalid_request_error"), FATAL),
+        (400, error("You have reached your specified API usage limits."), FATAL),
         (402, error("Insufficient Balance"), FATAL),
+        (503, error("The filter is unavailable", code="content_filter_error"), PASSING),
         (401, error(), FATAL),
         (403, error(), FATAL),
         (400, [error("API key not valid. Please pass a valid API key.")], FATAL),
@@ -146,3 +149,19 @@ def test_a_message_says_where_what_and_how_to_mend_it(server):
         f"HTTP 404 from {server.origin}/chat/completions (request req_7): 没有这个模型 ?. "
         "Check the model's name, and the URL: a base URL often ends in /v1."
     )
+
+
+BLOCK_PAGE = raw_reply(b"\n<html>Request blocked</html>", 403)
+
+
+def test_a_firewall_that_blocks_some_prompts_costs_those_cases_alone(cli, server):
+    server.reply = lambda call: BLOCK_PAGE(call) if 1 <= int(call.prompt) <= 12 else call.prompt
+    flags = ["--base-url", server.url, "--concurrency", 1, "--run-id", "r"]
+    cli("run", echo_suite(20), "--model", "openai:m", *flags)
+    errors = [row["error"] for row in read_rows("r") if row["error"]]
+    assert len(errors) == 12 and all("firewall" in error for error in errors)
+
+
+def test_a_firewall_that_blocks_everything_stops_the_run(server):
+    server.reply, runner = BLOCK_PAGE, OpenAIRunner("m", server.url)
+    assert [error_of(runner).failure for _ in range(10)] == [CASE] * 9 + [FATAL]

@@ -229,3 +229,23 @@ def test_a_stream_reads_the_same_however_it_is_framed_and_cut(seed):
         stream.feed(raw[:size])
         raw = raw[size:]
     assert stream.close().text == "".join(pieces)
+
+
+@pytest.mark.parametrize("events", [[], [{"output": {"text": "4"}}], [chat_reply("4")]])
+def test_a_stream_of_another_shape_is_no_empty_answer(server, events):
+    assert error_of(stream_from(server, *events, "[DONE]")).failure is Failure.PASSING
+
+
+def test_a_whole_stream_counts_though_the_connection_then_breaks(server):
+    runner = stream_from(server, chunk("stop", content="4"), "[DONE]", hang_up=True, pause=0.1)
+    assert ask(runner).text == "4"
+
+
+def test_a_whole_stream_counts_though_the_server_never_closes_it(server):
+    server.reply = streamed([b"".join(sse(chunk("stop", content="4"), "[DONE]"))], pause=3600)
+    assert ask(OpenAIRunner("m", server.url, stream=True)).text == "4"
+
+
+def test_cached_tokens_beside_the_prompt_are_added_to_it(server):
+    usage = {"prompt_tokens": 5, "prompt_tokens_details": {"cached_tokens": 2000}}
+    assert answer_to(server, chat_reply("4", usage=usage)).usage.input_tokens == 2005

@@ -6,6 +6,7 @@ import genai_prices
 import pytest
 
 from evalkeel.runners.cost import cost_of
+from evalkeel.runners.openai import OpenAIRunner
 from evalkeel.runners.prices import listed_price
 from evalkeel.runners.types import Usage
 from evalkeel.settings.models import ModelSpec
@@ -85,3 +86,9 @@ def test_a_damaged_or_unwritable_cache_changes_nothing(cache, monkeypatch):
     assert price_of("openai:gpt-4o-mini") == expected
     monkeypatch.setenv("XDG_CACHE_HOME", str(entry))
     assert price_of("openai:gpt-4o-mini") == expected
+
+
+def test_a_runner_object_is_priced_by_its_address():
+    spec = ModelSpec(model="object:app:Runner", name="gpt-4o-mini")
+    assert listed_price(spec, OpenAIRunner("gpt-4o-mini").address) == price_of("openai:gpt-4o-mini")
+    assert listed_price(spec) is None

@@ -119,7 +119,7 @@ class EventStream(ReplyStream[_Event]):
                 totals = {k: v for k, v in (event.usage or {}).items() if v is not None}
                 self._message.usage = (self._message.usage or {}) | totals
             elif event.type == "message_stop":
-                self.finished = True
+                self.finished = self.ended = True
 
     def has_output(self) -> bool:
         return bool(self._pieces)

@@ -69,10 +69,16 @@ class JsonPath:
             raise InputError(f"'{path}' is not a path. Write it like data.choices[0].text.")
         self._steps = re.findall(r"[^.\[\]]+", inner)
 
-    def find(self, document: Any, default: Any = None) -> Any:
-        try:
-            for step in self._steps:
-                document = document[int(step) if isinstance(document, list) else step]
-        except (LookupError, TypeError, ValueError):
-            return default
-        return document
+    def find_all(self, documents: list[Any]) -> list[Any]:
+        """The value in each document that has one. A stream brings thousands at a time."""
+        for step in self._steps:
+            inner = [d.get(step) if isinstance(d, dict) else _item(d, step) for d in documents]
+            documents = [value for value in inner if value is not None]
+        return documents
+
+
+def _item(node: Any, step: str) -> Any:
+    try:
+        return node[int(step)] if isinstance(node, list) else None
+    except (IndexError, ValueError):
+        return None

@@ -13,7 +13,6 @@ import msgspec
 from evalkeel.base.errors import InputError
 from evalkeel.base.redaction import remember_secrets_in
 from evalkeel.base.validation import Count, Share
-from evalkeel.runners.http import Endpoint
 from evalkeel.runners.http_address import join_url, parse_url, read_key
 from evalkeel.runners.http_errors import ServiceError, excerpt
 from evalkeel.runners.http_runner import HttpRunner
@@ -64,7 +63,7 @@ class ChatApiRunner(HttpRunner):
         self._url = self._full_url(self.base_url or os.environ.get(self.url_variable) or None)
         key = read_key(self.api_key_env or self.key_variable)
         remember_secrets_in(self.headers, "headers")
-        self._endpoint = Endpoint(self._url, {**self._headers(key), **self.headers})
+        self._aim_at(self._url, {**self._headers(key), **self.headers})
         # Replaced and never changed, so that a request in flight knows what it sent.
         self._settings: Body = self._wire_settings() | self.extra_body
         self._changes: dict[str, str] = {}

@@ -10,20 +10,18 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.redaction import remember_secrets_in
 from evalkeel.base.validation import Count, Frozen, Share, convert
 from evalkeel.runners.body_template import BodyTemplate, JsonPath, as_text
-from evalkeel.runners.http import Endpoint, decode_reply
+from evalkeel.runners.http import decode_reply
 from evalkeel.runners.http_address import join_url
 from evalkeel.runners.http_errors import ServiceError, excerpt
-from evalkeel.runners.http_runner import HttpRunner, calls_in, text_of, token_count
+from evalkeel.runners.http_runner import DoubtfulError, HttpRunner, calls_in, text_of, token_count
 from evalkeel.runners.http_stream import ReplyStream
 from evalkeel.runners.openai_replies import finish_flags
-from evalkeel.runners.types import Completion, Failure, ModelError, Request, Usage
+from evalkeel.runners.types import Completion, ModelError, Request, Usage
 
 _SETTINGS = ("temperature", "top_p", "max_tokens", "seed")
 _PLACES = ("prompt", "system", "history", "messages", "tools", "model", "repeat", "uuid")
-_MISSES_OF_WRONG_PATH = 10
 _FINE = ("0", "200", "ok", "success")
 _DECODER = msgspec.json.Decoder()
-_ABSENT = object()
 
 
 class ReplyPaths(Frozen, frozen=True, kw_only=True):
@@ -56,15 +54,13 @@ class CustomHttpRunner(HttpRunner):
 
     def __post_init__(self) -> None:
         remember_secrets_in(self.headers, "headers")
-        self._endpoint = Endpoint(self._full_url(), self.headers)
+        self._aim_at(self._full_url(), self.headers)
         self._settings = {n: value for n in _SETTINGS if (value := getattr(self, n)) is not None}
         self._template = BodyTemplate(self.body, (*_PLACES, *_SETTINGS))
         self._check_places()
         paths = msgspec.structs.asdict(convert(self.paths, ReplyPaths, "paths"))
         self._paths = {name: JsonPath(path) for name, path in paths.items() if path}
         self._answer_path = JsonPath(self.answer_path) if self.answer_path else None
-        self._misses: int | None = 0
-        """Replies that lacked the answer's path; None once any reply has had it."""
 
     def _full_url(self) -> str:
         if self.url and not self.url.startswith("/"):
@@ -125,23 +121,6 @@ class CustomHttpRunner(HttpRunner):
     def _new_stream(self) -> "_PathStream":
         return _PathStream(self._answer_path or JsonPath("$"), self._paths)
 
-    async def _exchange(self, body: bytes, stream: ReplyStream[Any] | None) -> Completion:
-        try:
-            answer = await super()._exchange(body, stream)
-        except _NoAnswer as error:
-            if self._misses is not None:
-                self._misses += 1
-                # Where no reply has ever had the path, more calls would be paid for in vain.
-                if self._misses >= _MISSES_OF_WRONG_PATH:
-                    error.failure = Failure.FATAL
-            raise
-        self._misses = None
-        return answer
-
-
-class _NoAnswer(ModelError):
-    """A reply with nothing at the answer's path."""
-
 
 class _PathStream(ReplyStream[Any]):
     """Each event may hold a piece of the answer. A whole reply is one such event."""
@@ -159,17 +138,15 @@ class _PathStream(ReplyStream[Any]):
         self.finished = "finish_reason" not in paths
 
     def take(self, events: list[Any]) -> None:
-        for event in events:
-            self._last = event
-            if (piece := self._answer_path.find(event, _ABSENT)) is not _ABSENT:
-                self._pieces.append(piece)
-            for name, path in self._paths.items():
-                if value := path.find(event):
-                    self._found.setdefault(name, []).append(value)
-            if (errors := self._found.pop("error", None)) and as_text(
-                errors[0]
-            ).lower() not in _FINE:
-                raise ServiceError.inside_reply(event)
+        self._last = events[-1] if events else self._last
+        self._pieces += self._answer_path.find_all(events)
+        for name, path in self._paths.items():
+            if values := list(filter(None, path.find_all(events))):
+                self._found.setdefault(name, []).extend(values)
+        for error in self._found.pop("error", ()):
+            if as_text(error).lower() not in _FINE:
+                holders = (e for e in events if self._paths["error"].find_all([e]) == [error])
+                raise ServiceError.inside_reply(next(holders, error))
         self.finished = self.finished or "finish_reason" in self._found
 
     def has_output(self) -> bool:
@@ -177,15 +154,17 @@ class _PathStream(ReplyStream[Any]):
 
     def answer(self) -> Completion:
         found = self._found
-        if not (self._pieces or "tool_calls" in found):
-            raise _NoAnswer(
+        last = {name: values[-1] for name, values in found.items()}
+        reason = as_text(last["finish_reason"]) if "finish_reason" in last else None
+        flags = finish_flags(reason)
+        # Reasoning that used up the limit leaves a null too, and that is the model's doing.
+        if not (self._pieces or found.keys() & {"tool_calls", "reasoning"} or flags):
+            raise DoubtfulError(
                 f"the reply has nothing at the answer_path '{self._answer_path.path}': "
                 f"{excerpt(as_text(self._last))}"
             )
-        last = {name: values[-1] for name, values in found.items()}
-        reason = as_text(last["finish_reason"]) if "finish_reason" in last else None
         return Completion(
-            "".join([as_text(piece) for piece in self._pieces if piece is not None]),
+            "".join(map(as_text, self._pieces)),
             reasoning="".join(map(as_text, found.get("reasoning", ()))) or None,
             tool_calls=tuple(
                 call
@@ -193,7 +172,7 @@ class _PathStream(ReplyStream[Any]):
                 for _, call in calls_in({"tool_calls": calls})
             ),
             finish_reason=reason,
-            flags=finish_flags(reason),
+            flags=flags,
             usage=Usage(
                 token_count(last.get("input_tokens")), token_count(last.get("output_tokens"))
             ),

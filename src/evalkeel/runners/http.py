@@ -1,10 +1,12 @@
 """The one HTTP transport. It makes a single attempt, and says how a failure should be treated."""
 
 import asyncio
+import codecs
 import json
 import re
 from base64 import b64encode
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import unquote
 
@@ -21,10 +23,14 @@ if TYPE_CHECKING:
     from aiohttp import ClientResponse, ClientSession
 
 T = TypeVar("T")
-Receiver = Callable[[bytes], None]
+Receiver = Callable[[bytes], bool | None]
+"""Takes the next bytes of a reply, and returns True if it needs no more."""
 
 LARGEST_REPLY_MIB = 64
 _CONNECT_TIMEOUT_S = 15
+_WAIT_FOR_END_S = 0.25
+# Other labels are not believed: servers put their default, ISO-8859-1, on UTF-8 too.
+_CHINESE_CHARSETS = {"gb2312": "gb18030", "gbk": "gb18030", "gb18030": "gb18030", "big5": "big5"}
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
@@ -173,11 +179,23 @@ def _checked_headers(given: Mapping[str, str]) -> dict[str, str]:
 
 async def _read(response: "ClientResponse", receive: Receiver) -> None:
     room = LARGEST_REPLY_MIB << 20
+    declared = response.headers.get("Content-Type", "").lower().partition("charset=")[2]
+    charset = _CHINESE_CHARSETS.get(declared.strip('"; '))
+    decoder = codecs.getincrementaldecoder(charset)("replace") if charset else None
     while chunk := await response.content.readany():
         room -= len(chunk)
         if room < 0:
             raise ModelError(f"the reply is over the limit of {LARGEST_REPLY_MIB} MiB")
-        receive(chunk)
+        if receive(decoder.decode(chunk).encode() if decoder else chunk):
+            await _await_end(response)
+            break
+
+
+async def _await_end(response: "ClientResponse") -> None:
+    """A reply's end lets its connection be reused, but a whole answer does not depend on it."""
+    if not (response.content.is_eof() or response.content.exception()):
+        with suppress(Exception):
+            await asyncio.wait_for(response.content.wait_eof(), _WAIT_FOR_END_S)
 
 
 def decode_reply(raw: bytes, decoder: "msgspec.json.Decoder[T]") -> T:

@@ -40,6 +40,7 @@ _TOO_LONG = _any_of(
 _OVER_A_MINUTES_TOKENS = _any_of(r"Request too large")
 _NO_QUOTA = _any_of(
     r"insufficient_quota|(spend|usage)_limit_exceeded|credit[ _]balance|billing_(error|hard_limit)",
+    r"reached your specified (workspace )?API usage limits",  # Anthropic
     r"Arrearage|FreeTierOnly|Free allocated quota",  # DashScope
     r"limit: 0\b(?!\.\d)",  # Gemini, for a model that the plan leaves out
     r"exceeded_current_quota|insufficient (balance|credits)|余额不足",
@@ -117,7 +118,12 @@ class ServiceError(ModelError):
     @property
     def filtered(self) -> bool:
         """A content filter blocked the prompt or the answer."""
-        return self.status not in (401, 404, 429) and self.says(_FILTERED)
+        return self.status not in (401, 404, 429, 502, 503, 504) and self.says(_FILTERED)
+
+    @property
+    def from_firewall(self) -> bool:
+        """An API refuses in JSON. A web page comes from something that stands before it."""
+        return self.status == 403 and self._everything.lstrip().startswith("<")
 
     @property
     def too_long(self) -> bool:

@@ -3,6 +3,7 @@
 import json
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from time import perf_counter
 from typing import Any
 
@@ -12,16 +13,28 @@ from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.http import Endpoint
 from evalkeel.runners.http_errors import ServiceError, excerpt
 from evalkeel.runners.http_stream import ReplyStream
-from evalkeel.runners.types import Completion, Flag, ToolCall
+from evalkeel.runners.types import Completion, Failure, Flag, ModelError, ToolCall
 from evalkeel.suite.case import Message
 
 BLOCKED = (Flag.FILTERED, Flag.REFUSED)
 """The flags of an answer that a content filter stopped."""
+_DOUBTS_BEFORE_STOP = 10
+_FIREWALL = "A firewall seems to block this prompt, or this machine."
+
+
+class DoubtfulError(ModelError):
+    """The fault of one case, or of the settings if no call ever works."""
 
 
 class HttpRunner(ModelRunner, ABC):
     model: str
     _endpoint: Endpoint
+    _doubts: int | None = 0
+    """How many calls gave a `DoubtfulError`; None once any has worked."""
+
+    def _aim_at(self, url: str, headers: Mapping[str, str]) -> None:
+        self._endpoint = Endpoint(url, headers)
+        self.address = self._endpoint.name
 
     @abstractmethod
     def _read(self, raw: bytes) -> Completion:
@@ -35,11 +48,23 @@ class HttpRunner(ModelRunner, ABC):
                 answer = self._read(await self._endpoint.post(body))
             else:
                 answer = await self._streamed(body, stream, started)
+        except DoubtfulError as error:
+            raise self._doubted(error) from None
         except ServiceError as error:
+            if error.from_firewall:
+                raise self._doubted(error.treated_as(Failure.CASE, _FIREWALL)) from None
             if not error.filtered:
                 raise
             answer = Completion("", finish_reason=excerpt(error.words), flags=BLOCKED)
+        self._doubts = None
         return msgspec.structs.replace(_well_formed(answer), latency_s=perf_counter() - started)
+
+    def _doubted(self, error: ModelError) -> ModelError:
+        if self._doubts is not None:
+            self._doubts += 1
+            if self._doubts >= _DOUBTS_BEFORE_STOP:
+                error.failure = Failure.FATAL
+        return error
 
     async def _streamed(self, body: bytes, stream: ReplyStream[Any], started: float) -> Completion:
         await self._endpoint.stream(body, stream.feed)

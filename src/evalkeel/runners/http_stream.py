@@ -28,6 +28,8 @@ class ReplyStream(ABC, Generic[Event]):
         self.first_token_at: float | None = None
         self.finished = False
         """The service has said that the answer is whole."""
+        self.ended = False
+        """It has also said that nothing follows, not even the usage."""
         self._pending = bytearray()
         self._has_events = False
 
@@ -42,13 +44,14 @@ class ReplyStream(ABC, Generic[Event]):
     @abstractmethod
     def answer(self) -> Completion: ...
 
-    def feed(self, chunk: bytes) -> None:
+    def feed(self, chunk: bytes) -> bool:
         searched = max(0, len(self._pending) - 1)
         self._pending += chunk.replace(b"\r", b"")
         end = self._pending.rfind(self.separator, searched)
         if end >= 0 and self._is_stream():
             self._take_block(bytes(self._pending[:end]))
             del self._pending[:end]
+        return self.ended
 
     def close(self) -> Completion | bytes:
         """The answer, or the whole body of a server that did not stream after all."""
@@ -68,7 +71,7 @@ class ReplyStream(ABC, Generic[Event]):
             return
         self._has_events = True
         if payloads[-1].strip() == _END_MARK:
-            self.finished = True
+            self.finished = self.ended = True
             payloads.pop()
         self.take(self._decode(b"\n".join(payloads)))
         if self.first_token_at is None and self.has_output():

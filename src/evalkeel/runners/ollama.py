@@ -138,7 +138,8 @@ class _LineStream(ReplyStream[_Line]):
             if line.error:
                 raise ServiceError.inside_reply(line.error)
             if line.done:
-                self._last, self.finished = line, True
+                self._last = line
+                self.finished = self.ended = True
             if message := line.message:
                 if message.content:
                     self._text.append(message.content)

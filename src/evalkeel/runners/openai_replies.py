@@ -9,7 +9,7 @@ from evalkeel.runners.http import decode_reply, unusable_reply
 from evalkeel.runners.http_errors import ServiceError
 from evalkeel.runners.http_runner import BLOCKED, text_of, token_count, tool_call
 from evalkeel.runners.http_stream import ReplyStream
-from evalkeel.runners.types import Completion, Flag, Usage
+from evalkeel.runners.types import Completion, Failure, Flag, ModelError, Usage
 
 _FLAGS: dict[str | None, tuple[Flag, ...]] = {
     "length": (Flag.CUT_OFF,),
@@ -106,17 +106,16 @@ def _usage(usage: dict[str, Any]) -> Usage:
     read = token_count(usage.get("prompt_tokens"))
     written = token_count(usage.get("completion_tokens"))
     reasoning = token_count(output.get("reasoning_tokens"))
+    cached = token_count(prompt.get("cached_tokens", usage.get("prompt_cache_hit_tokens")))
+    stored = token_count(prompt.get("cache_write_tokens"))
+    # A gateway to another vendor may count the cache beside the prompt, and not within it.
+    if read is not None and (in_cache := (cached or 0) + (stored or 0)) > read:
+        read += in_cache
     total = token_count(usage.get("total_tokens")) or 0
     # Some services count thinking, which is charged as output, only in the total.
     if read is not None and written is not None and total > read + written:
         reasoning, written = reasoning or total - read - written, total - read
-    return Usage(
-        read,
-        written,
-        token_count(prompt.get("cached_tokens", usage.get("prompt_cache_hit_tokens"))),
-        token_count(prompt.get("cache_write_tokens")),
-        reasoning,
-    )
+    return Usage(read, written, cached, stored, reasoning)
 
 
 class ChunkStream(ReplyStream[_Reply]):
@@ -133,6 +132,7 @@ class ChunkStream(ReplyStream[_Reply]):
         self._finish_reason: str | int | None = None
         self._usage: Any = None
         self._model: str | None = None
+        self._has_delta = False
 
     def take(self, events: list[_Reply]) -> None:
         if events:
@@ -152,6 +152,7 @@ class ChunkStream(ReplyStream[_Reply]):
             self._finish_reason, self.finished = choice.finish_reason, True
         if (delta := choice.delta) is None:
             return
+        self._has_delta = True
         if delta.content:
             self._text.append(delta.content)
         if thought := delta.reasoning_content or delta.reasoning:
@@ -174,6 +175,11 @@ class ChunkStream(ReplyStream[_Reply]):
         return bool(self._text or self._reasoning or self._refusal or self._calls)
 
     def answer(self) -> Completion:
+        if not self._has_delta and finish_flags(self._finish_reason) != BLOCKED:
+            raise ModelError(
+                "the stream held no part of an answer; if that lasts, check the URL",
+                Failure.PASSING,
+            )
         message = _Message(
             content=_joined(self._text),
             refusal="".join(self._refusal),

@@ -66,15 +66,21 @@ class ListedPrice(Price, frozen=True, kw_only=True):
         return _price_at(self.periods, input_tokens, moment)
 
 
-def listed_price(spec: ModelSpec) -> ListedPrice | None:
-    """None where the price is unknown, as it is for every model that runs locally."""
-    if spec.provider not in _VENDORS:
+def listed_price(spec: ModelSpec, address: str | None = None) -> ListedPrice | None:
+    """None where the price is unknown, as it is for every model that runs locally.
+
+    A runner that was passed as an object has no provider, and is priced by its `address`.
+    """
+    if spec.provider in _VENDORS:
+        model = spec.model_id.lower()
+        url = _address(spec) if spec.provider in ("openai", "anthropic") else None
+    elif spec.provider == "object" and address:
+        model, url = spec.label.lower(), address
+    else:
         return None
-    model, vendor, url = spec.model_id.lower(), _VENDORS[spec.provider], None
-    if spec.provider in ("openai", "anthropic") and (address := _address(spec)) is not None:
-        vendor, url = "", address
-        if not (url.startswith("https://") or _CLOSED_MODEL.match(model)):
-            return None
+    vendor = _VENDORS[spec.provider] if url is None else ""
+    if not (url is None or url.startswith("https://") or _CLOSED_MODEL.match(model)):
+        return None
     if not (periods := _remembered(model, vendor, url)):
         return None
     return ListedPrice(**msgspec.structs.asdict(_price_at(periods, 0, None)), periods=periods)
