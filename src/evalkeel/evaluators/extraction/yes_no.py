@@ -46,9 +46,9 @@ _OTHER_WORD = re.compile(
     rf"[\"'\])】]{{0,2}} ?{_JOINT} ?[\"'\[(【]{{0,2}}{_WORD}(?=[\"'\])】]|$|[.。:?\n])",
     re.IGNORECASE,
 )
+_BEFORE_LAST_WORD = r"^|[,:(—]|\b(?:so|but|i'd say|would say)|所以|因此|故"
 _TRAILING_WORD = re.compile(
-    rf"(?:^|[,:(]|\bso|\bbut|\b(?:i'd|would) say|—|所以|因此|故){_WRAPPING}{{0,3}}{_WORD}[\W_]{{0,4}}$",
-    re.IGNORECASE,
+    rf"(?:{_BEFORE_LAST_WORD}){_WRAPPING}{{0,3}}{_WORD}[\W_]{{0,4}}$", re.IGNORECASE
 )
 _FILLER = re.compile(r"right, (?:let|so\b|first)|true, [^.\n]*\bbut\b", re.IGNORECASE)
 _TAG = re.compile(r"[\[【](?:(?P<no>no|false|否|错误?)|yes|true|是|对|正确)[\]】]", re.IGNORECASE)
