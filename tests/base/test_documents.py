@@ -83,10 +83,42 @@ def test_bad_json_is_placed():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gb18030"])
-@pytest.mark.parametrize("text", ["面积 5m²\n", "是否", "好😀\x1b[0m ¶¶¶ \n" * 90_000], ids=len)
+@pytest.mark.parametrize("text", ["面积 5m²\n", "是否", "很好😀，臺北 ok\n" * 90_000], ids=len)
 def test_text_is_the_same_in_each_encoding(text, encoding):
     Path("a.txt").write_bytes(text.replace("\n", "\r\n").encode(encoding))
     assert read_text(Path("a.txt")) == text
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1252", "Who wrote Les Misérables?"),
+        ("cp1252", "What’s the price in €?"),
+        ("cp1252", "It boils at 100°C"),
+        ("cp1252", "plain words, " * 1000 + "Zürich"),
+        ("gb18030", "李白"),
+        ("gb18030", "A或B"),
+        ("gb18030", "臺灣最高的山是哪一座"),
+        ("big5", "臺灣最高的山是哪一座"),
+        ("utf-8", "好\x1b[0m ¶¶¶ Ã©"),
+    ],
+    ids=lambda value: value[-12:],
+)
+def test_encodings_that_could_pass_for_each_other_are_told_apart(encoding, text):
+    Path("a.txt").write_bytes(f"prompt\n{text}\n".encode(encoding))
+    assert read_text(Path("a.txt")) == f"prompt\n{text}\n"
+
+
+def test_damaged_utf8_is_refused():
+    Path("a.txt").write_bytes("中国的首都是哪里？".encode()[:-1] + b",x\n")
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        read_text(Path("a.txt"))
+
+
+def test_a_json_key_may_not_appear_twice():
+    assert read('{"a": "\\u003a", "b": {"a": 2}}', "a.json") == {"a": ":", "b": {"a": 2}}
+    with pytest.raises(InputError, match="'c' appears twice"):
+        read('{"a": [{"c": 1, "c": 2}]}', "a.json")
 
 
 @pytest.mark.parametrize(

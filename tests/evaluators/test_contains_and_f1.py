@@ -68,3 +68,20 @@ def test_f1_is_symmetric_and_full_for_equal_texts():
         one, other = ("".join(rng.choices(pieces, k=rng.randint(1, 6))) for _ in range(2))
         assert F1().score(one, one) == 1
         assert 0 <= F1().score(one, other) == F1().score(other, one) <= 1
+
+
+@pytest.mark.parametrize(
+    ("phrase", "answer", "score"),
+    [
+        ("30 days", "Within **30** days.", 1),
+        ("**Note**", "**Note** this.", 1),
+        ("5", "It takes 3-5 days.", 1),
+        ("20", "Of 10,20,30", 1),
+        ("5", "It is -5.", 0),
+        ("100", "1,100 or 100,000", 0),
+        ("C", "Use C++.", 0),
+        ("can", "You can't.", 0),
+    ],
+)
+def test_a_phrase_is_found_whole_and_through_emphasis(phrase, answer, score):
+    assert Contains().score(answer, phrase) == score

@@ -87,3 +87,7 @@ def test_normalising_keeps_every_digit_and_operator():
     for _ in range(2000):
         text = "".join(rng.choices('ab1-+/<#%中 。.!"*《》', k=rng.randint(1, 9)))
         assert [c for c in normalize(text) if c in "1-+/<#%"] == [c for c in text if c in "1-+/<#%"]
+
+
+def test_a_code_fence_is_a_wrapper():
+    assert Exact().score("```bash\nls -la\n```", "ls -la") == 1

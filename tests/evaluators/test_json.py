@@ -20,6 +20,8 @@ PERSON = {"name": "李雷", "age": 1, "home": {"city": "Oslo"}, "tags": ["a", "b
         '```json\n{"a": 1.0, "b": 2}\n```',
         'On [0, 1), for {name}, it is {"a": 1} [2].',
         'It is:\n```json\n{"a": 1}\n```\nYou could add {"b": 2}.',
+        '```json\n{"a": 1}\n```\nUse it so:\n```python\n[x for x in y]\n```',
+        '{"a": 1}\nEmpty objects such as {} are left out.',
         'Draft: {"a": 2}\nFixed: {"a": 1}',
         '结果如下：{"note": "} ] \\" {", "a": 1}。',
     ],

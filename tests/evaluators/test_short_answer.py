@@ -11,7 +11,21 @@ def table(text):
     return [(*line.strip().split(" | "), "")[:3] for line in text.strip().splitlines()]
 
 
-RIGHT = table("""
+RIGHT = table(r"""
+    东京 | 日本的首都是東京。
+    广西壮族自治区 | 在广西。
+    H2O | It is $\text{H}_2\text{O}$.
+    No | Cats do not fly. | Do cats fly?
+    否 | 不是，地球是圆的。 | 地球是平的吗？
+    the Himalayas | In the Himalayan range.
+    sulphur | Sulfur
+    colour blindness | color blindness
+    World Health Organization | The WHO.
+    UK | It is in the United Kingdom.
+    1939-1945 | It lasted from 1939 until 1945.
+    Jupiter | Jupiter is largest. Hope the answer is helpful!
+    Canberra | Although Sydney is larger, the capital is Canberra.
+    Canberra | Although Canberra is small, it is the capital.
     Paris | The capital of France is **Paris**.
     Paris | It is not Lyon but paris
     Paris | No, Paris.
@@ -90,6 +104,16 @@ RIGHT = table("""
 """)
 
 WRONG = table("""
+    Yes | No. Some say yes.
+    是 | 不，地球是圆的。 | 地球是平的吗？
+    Sydney | Many people think it's Sydney, but the capital is Canberra.
+    Sydney | Although Sydney is larger, the capital is Canberra.
+    悉尼 | 虽然悉尼是最大的城市，但首都是堪培拉。
+    Jupiter | I don't know whether it's Jupiter.
+    400-123-4567 | 4567-123-400
+    Victoria | Victor
+    electron | It is electronic.
+    Adam Ivy | An AI wrote it.
     Paris | It is not Paris.
     Paris | It isn't in Paris, it's in Lyon.
     Paris | I don't think it is Paris.

@@ -88,3 +88,9 @@ def test_a_reference_that_is_no_call_is_refused(reference):
 def test_a_broken_tool_schema_is_refused():
     with pytest.raises(InputError, match="tool 'weather'"):
         ToolCalls().score("", OSLO, tools=[tool(city={"type": "text"})])
+
+
+def test_an_agents_action_is_a_call_unless_it_is_the_final_answer():
+    action = '{"action": "%s", "action_input": {"city": "Oslo"}}'
+    assert ToolCalls().score(action % "find", {"name": "find", "arguments": {"city": "Oslo"}}) == 1
+    assert ToolCalls().score(action % "Final Answer", "none") == 1

@@ -211,3 +211,33 @@ def test_any_row_gives_a_case_or_a_fault():
         except InputError:
             outcomes.add(InputError)
     assert outcomes == {EvalSample, InputError}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("s.json", '{"tags": ["a"],\n"cases": [{"prompt":\n"a"},\n{"promt": "a"}]}'),
+        ("s.json", '[\n{"prompt": "a"},\n\n{"prompt": "a", "prompt": "b"}]'),
+        ("s.yaml", "tags: [a]\ncases:\n- prompt: a\n- promt: a\n"),
+        ("s.yaml", "- prompt: a\n  tags:\n  - b\n- promt: a\n"),
+    ],
+)
+def test_a_fault_in_json_or_yaml_is_placed_by_its_line(name, content):
+    (fault,) = faults(content, name)
+    assert fault.startswith(f"{name}, line 4:")
+
+
+def test_lettered_choices_untidy_tags_and_a_structured_answer_are_read():
+    first, second = load(
+        [
+            {"prompt": "a", "choices": ["A. red", "B. blue"], "response": {"城市": 1}},
+            {"prompt": "b", "tags": ["x", " x", "y"]},
+        ]
+    )
+    assert (first.choices, first.response) == (("red", "blue"), '{"城市":1}')
+    assert second.tags == ("x", "y")
+
+
+def test_answers_to_unknown_questions_are_different_cases():
+    one, other = load([{"id": name, "reference": "A", "response": "A"} for name in "ab"])
+    assert one.content_hash() != other.content_hash()

@@ -2,11 +2,14 @@
 
 import gzip
 import io
+import json
 import re
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from math import inf
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,7 +18,11 @@ import msgspec
 from evalkeel.base import limits
 from evalkeel.base.errors import InputError
 
-_ENCODINGS = ["utf_8", "utf_16", "gb18030"]
+# Other text seldom decodes as one of these by chance. gb2312 is the everyday part of gb18030.
+_TELLING = ("utf_8", "utf_16", "gb2312")
+# With the rest of what Excel and WPS save as plain CSV. Of two that fit alike, the earlier wins.
+_ENCODINGS = [*_TELLING, "cp1252", "gb18030", "cp950"]
+_MOST_GARBLED = 0.7  # Chinese that is dense with formulas comes near this
 _SAMPLE_BYTES = limits.MB
 _NAMING_KEYS = ("name", "version", "model_version", "answer")
 
@@ -45,7 +52,7 @@ def reading(path: Path) -> Iterator[None]:
     except UnicodeError:
         raise InputError(
             f"{path}: cannot read its text. Save it as UTF-8, or name its encoding, such as "
-            "--encoding big5 or --encoding cp1252."
+            "--encoding shift_jis or --encoding cp1252."
         ) from None
 
 
@@ -82,11 +89,19 @@ def _encoding_of(file: BinaryIO) -> str:
         sample += file.readline(4 * limits.MOST_LINE_CHARACTERS)
         sample += b"\0" * (len(sample) % 2)
     file.seek(0)
-    # Test prompts are often odd on purpose, so no text is too messy to be what it decodes as.
-    matches = from_bytes(sample, steps=1, cp_isolation=_ENCODINGS, threshold=float("inf"))
-    if not matches:
+    matches = from_bytes(
+        sample, steps=1, chunk_size=1 << 15, threshold=inf, cp_isolation=_ENCODINGS
+    )
+    fits = [
+        (0 if name in _TELLING else match.chaos, _ENCODINGS.index(name), name)
+        for match in matches
+        for name in match.could_be_from_charset
+        # Test prompts are often odd on purpose, so only a guess can be too garbled.
+        if name in _TELLING or match.chaos < _MOST_GARBLED
+    ]
+    if not fits:
         raise UnicodeError
-    return min((match.encoding for match in matches), key=_ENCODINGS.index)
+    return min(fits)[2].replace("gb2312", "gb18030")
 
 
 def read_text(path: Path) -> str:
@@ -102,14 +117,16 @@ def read_document(path: Path) -> Any:
     """The data in a JSON or YAML file."""
     with reading(path), open_text(path) as file:
         if format_of(path) != ".json":
-            return parse_yaml(file, _is_a_name)
+            return parse_yaml(file, _is_a_name)[0]
         document = parse_json(as_utf8(file))
         limits.check_depth(document)
         return document
 
 
-def parse_yaml(file: io.TextIOWrapper, as_written: Callable[[KeyPath], bool]) -> Any:
-    """`as_written` says under which keys `no` and `1.10` stay text."""
+def parse_yaml(
+    file: io.TextIOWrapper, as_written: Callable[[KeyPath], bool]
+) -> tuple[Any, list[int]]:
+    """The data, and its cases' lines. `as_written` says where `no` and `1.10` stay text."""
     from evalkeel.base.plain_yaml import load
 
     text = file.read(limits.MOST_YAML_BYTES + 1)
@@ -127,7 +144,10 @@ def as_utf8(file: io.TextIOWrapper) -> bytearray:
 
 def parse_json(data: str | bytes | bytearray | msgspec.Raw, kind: Any = Any) -> Any:
     try:
-        return msgspec.json.decode(data, type=kind)
+        value = msgspec.json.decode(data, type=kind)
+        if isinstance(value, dict):
+            _check_keys(data.encode() if isinstance(data, str) else data, value)
+        return value
     except RecursionError:
         raise InputError(limits.TOO_DEEP) from None
     except msgspec.ValidationError as error:
@@ -135,6 +155,19 @@ def parse_json(data: str | bytes | bytearray | msgspec.Raw, kind: Any = Any) -> 
     except msgspec.DecodeError as error:
         raw = data.encode() if isinstance(data, str) else bytes(data)
         raise InputError(_json_fault(str(error), raw.rstrip())) from None
+
+
+def _check_keys(data: bytes | bytearray | msgspec.Raw, value: dict[str, Any]) -> None:
+    """msgspec keeps the last of two equal keys. The lost one takes its colon with it."""
+    data = bytes(data) if isinstance(data, msgspec.Raw) else data
+    if data.count(b":") != msgspec.json.encode(value).count(b":"):
+        json.loads(data, object_pairs_hook=_refuse_equal_keys, parse_int=str)
+
+
+def _refuse_equal_keys(pairs: list[tuple[str, Any]]) -> None:
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise InputError(f"the key '{key[:40]}' appears twice. Remove one.")
 
 
 def _json_fault(message: str, data: bytes) -> str:

@@ -1,6 +1,8 @@
-"""Tells Chinese from other text, and cuts it into words."""
+"""Tells Chinese from other text, simplifies it, and cuts it into words."""
 
 import re
+from functools import cache
+from typing import Any
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 """The Chinese characters, as the inside of a character class."""
@@ -19,6 +21,18 @@ def is_chinese(text: str) -> bool:
     if not characters or 4 * len(_KANA_OR_HANGUL.findall(text)) > characters:
         return False
     return characters >= len(_LATIN_WORD.findall(text))
+
+
+def simplified(text: str) -> str:
+    """With Simplified characters in place of Traditional ones."""
+    return text if text.isascii() else _HAN_RUN.sub(lambda run: _converter().convert(run[0]), text)
+
+
+@cache
+def _converter() -> Any:
+    from opencc import OpenCC
+
+    return OpenCC("t2s")
 
 
 def segment(text: str) -> list[str]:

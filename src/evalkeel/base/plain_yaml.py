@@ -19,15 +19,18 @@ _BOOLEANS = {"true": True, "false": False}
 _SWITCHES = _BOOLEANS | {"yes": True, "on": True, "no": False, "off": False}
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9_]{0,30})(\.[0-9]*)?|(\.[0-9]+))([eE][-+]?[0-9]+)?")
 _MERGE = "<<"
+_LISTS_OF_CASES = (((), 1), (("cases",), 2))
 # Sizes are in characters, and a value counts for some more, as it does in memory.
 _VALUE_SIZE = 16
 _MOST_ALIASED = 64 * limits.MB
 
 
-def load(text: str, as_written: Callable[[tuple[str, ...]], bool]) -> Any:
+def load(text: str, as_written: Callable[[tuple[str, ...]], bool]) -> tuple[Any, list[int]]:
+    """The data, and the line of each item if it is a list, or else of each of its `cases`."""
     events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     try:
-        return _Builder(events, as_written).document()
+        builder = _Builder(events, as_written)
+        return builder.document(), builder.lines
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(
@@ -47,6 +50,7 @@ class _Builder:
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._size = 0
         self._aliased = 0
+        self.lines: list[int] = []
 
     def document(self) -> Any:
         document = None
@@ -75,7 +79,7 @@ class _Builder:
             self._size += len(event.value)
             value = event.value if event.style or event.tag else self._plain(event.value, keys)
         elif type(event) is yaml.SequenceStartEvent:
-            value = [self._value(item, keys, depth + 1) for item in self._until_end()]
+            value = self._sequence(keys, depth + 1)
         else:
             value = self._mapping(keys, depth + 1)
         if event.anchor:
@@ -85,6 +89,14 @@ class _Builder:
     def _until_end(self) -> Iterator[yaml.Event]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             yield event
+
+    def _sequence(self, keys: tuple[str, ...], depth: int) -> list[Any]:
+        items = []
+        for event in self._until_end():
+            if (keys, depth) in _LISTS_OF_CASES:
+                self.lines.append(_line_of(event))
+            items.append(self._value(event, keys, depth))
+        return items
 
     def _mapping(self, keys: tuple[str, ...], depth: int) -> dict[str, Any]:
         own: dict[str, Any] = {}
@@ -141,8 +153,12 @@ def _merged(sources: Any, event: yaml.Event) -> dict[str, Any]:
     return merged
 
 
+def _line_of(event: yaml.Event) -> int:
+    return event.start_mark.line + 1 if event.start_mark else 1
+
+
 def _fault(event: yaml.Event, message: str) -> InputError:
-    return InputError(f"line {event.start_mark.line + 1 if event.start_mark else 1}: {message}")
+    return InputError(f"line {_line_of(event)}: {message}")
 
 
 class _Dumper(yaml.SafeDumper):

@@ -75,6 +75,8 @@ class EvalSample(
         }
         if any(inputs.values()):
             content.append({name: value for name, value in inputs.items() if value})
+        elif not self.prompt:  # a bare recorded answer: only its id says what was asked
+            content.append(self.id)
         return content_hash(content)
 
     def _used_metadata(self, variables: Collection[str]) -> dict[str, Any]:

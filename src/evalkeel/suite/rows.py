@@ -61,19 +61,17 @@ class RowReader:
     def read(self, row: Row) -> EvalSample:
         if isinstance(row, dict):
             return self._read_data(row)
+        data = parse_json(row)
         if self._as_stored:
             try:
-                case = _decode_plain(row)
+                if _is_finished(case := _decode_plain(row)):
+                    return case
             except (msgspec.DecodeError, RecursionError):
                 pass
-            else:
-                if _is_finished(case):
-                    return case
-        data = parse_json(row)
         if not isinstance(data, dict) or ("cases" in data and "prompt" not in data):
             raise InputError(
                 'a case is an object, such as {"prompt": "...", "reference": "..."}. '
-                "A whole suite goes in a .json file."
+                "A whole suite goes in a .json file; in YAML, put ': ' after each key."
             )
         return self._read_data(data)
 
@@ -142,6 +140,7 @@ def _is_finished(case: EvalSample) -> bool:
         or case.messages
         or case.tools
         or case.choices
+        or (case.tags and case.tags != READERS["tags"](list(case.tags)))
     )
 
 

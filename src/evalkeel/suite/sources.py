@@ -1,9 +1,12 @@
 """The rows of a suite file, or of Python objects."""
 
 import io
-from collections.abc import Iterable, Iterator, Mapping
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import pairwise, starmap
+from operator import lt
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,8 +49,8 @@ def open_source(path: Path, encoding: str | None, columns: Mapping[str, str]) ->
             "Save it as one of those."
         )
     with documents.open_text(path, encoding) as file:
-        guessed = file.encoding == "gb18030" and not encoding
-        notes = ["read as GB18030. If that is wrong, give --encoding."] if guessed else []
+        guessed = not (encoding or file.encoding.startswith("utf"))
+        notes = [f"read as {file.encoding}. If that is wrong, give --encoding."] if guessed else []
         if kind in JSON_LINES:
             rows = ((n, line) for n, line in enumerate(_lines(file), 1) if not line.isspace())
             yield Source(Header(), rows, "line", notes)
@@ -57,8 +60,11 @@ def open_source(path: Path, encoding: str | None, columns: Mapping[str, str]) ->
             rows = separated_rows(_lines(file), _SEPARATED[kind], columns)
             yield Source(Header(), rows, "row", notes)
         else:
-            header, cases = _json_suite(file) if kind == ".json" else _yaml_suite(file)
-            yield Source(header, enumerate(cases, 1), "case", notes)
+            header, cases, lines = _json_suite(file) if kind == ".json" else _yaml_suite(file)
+            if lines and all(starmap(lt, pairwise(lines))):
+                yield Source(header, zip(lines, cases, strict=True), "line", notes)
+            else:  # cases share a line
+                yield Source(header, enumerate(cases, 1), "case", notes)
 
 
 def _lines(file: io.TextIOWrapper) -> Iterator[str]:
@@ -69,22 +75,36 @@ def _lines(file: io.TextIOWrapper) -> Iterator[str]:
         yield line
 
 
-def _json_suite(file: io.TextIOWrapper) -> tuple[Header, list[Any]]:
+def _json_suite(file: io.TextIOWrapper) -> tuple[Header, Iterable[Any], Sequence[int]]:
     """The cases stay unparsed until each is read, which spares most of the memory."""
-    document = parse_json(documents.as_utf8(file), list[msgspec.Raw] | dict[str, msgspec.Raw])
+    data = documents.as_utf8(file)
+    document = parse_json(data, list[msgspec.Raw] | dict[str, msgspec.Raw])
+    start = 0
     if isinstance(document, dict):
         key = cases_key(document)
         cases = document.pop(key)
         document = {name: parse_json(value) for name, value in document.items()}
         limits.check_depth(document)
+        start = data.find(cases)
         is_list = memoryview(cases)[0] == ord("[")
         document[key] = parse_json(cases, list[msgspec.Raw]) if is_list else None
-    return _split(document)
+    header, rows = _split(document)
+    return header, rows, array("q", _lines_of(rows, data, start))
 
 
-def _yaml_suite(file: io.TextIOWrapper) -> tuple[Header, Iterable[Any]]:
-    header, cases = _split(documents.parse_yaml(file, _as_written) or [])
-    return header, map(msgspec.json.encode, cases)
+def _lines_of(cases: list[msgspec.Raw], data: bytearray, position: int) -> Iterator[int]:
+    line = data.count(b"\n", 0, position) + 1
+    for case in cases:
+        start = data.find(case, position)
+        yield line + data.count(b"\n", position, start)
+        line += data.count(b"\n", position, start + len(case))
+        position = start + len(case)
+
+
+def _yaml_suite(file: io.TextIOWrapper) -> tuple[Header, Iterable[Any], Sequence[int]]:
+    document, lines = documents.parse_yaml(file, _as_written)
+    header, cases = _split(document or [])
+    return header, map(msgspec.json.encode, cases), lines
 
 
 def _as_written(keys: KeyPath) -> bool:

@@ -85,7 +85,7 @@ def table_rows(records: Iterable[Record], columns: Mapping[str, str], padded: bo
     for number, cells in rows:
         if cells == header:  # files that were joined
             continue
-        fits = padded or (len(cells) in widths and len(cells) >= named)
+        fits = padded or len(cells) == named or (len(cells) in widths and len(cells) > named)
         if not fits:
             yield number, _ragged(len(cells), named)
         elif stray := [cell for at, cell in enumerate(cells) if cell and at not in names]:

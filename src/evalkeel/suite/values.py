@@ -6,6 +6,8 @@ from collections.abc import Callable
 from string import ascii_uppercase
 from typing import Any
 
+import msgspec
+
 from evalkeel.base.documents import parse_json
 from evalkeel.base.errors import InputError
 from evalkeel.base.limits import check_depth
@@ -82,15 +84,19 @@ def _texts(value: Any) -> tuple[str, ...]:
 
 def _tags(value: Any) -> tuple[str, ...]:
     value = _structured(value)
-    if not isinstance(value, str):
-        return _texts(value)
-    return tuple(filter(None, map(str.strip, _TAG_SEPARATOR.split(value))))
+    tags = _TAG_SEPARATOR.split(value) if isinstance(value, str) else _texts(value)
+    return tuple(dict.fromkeys(filter(None, map(str.strip, tags))))
+
+
+def _response(value: Any) -> str:
+    """A structured answer is often recorded as the object that it spells."""
+    return msgspec.json.encode(value).decode() if isinstance(value, dict) else text(value)
 
 
 def _choices(value: Any) -> tuple[str, ...]:
     value = _structured(value)
     if isinstance(value, str):
-        value = _unlettered([part.strip() for part in value.split("\n" if "\n" in value else "|")])
+        value = list(filter(None, map(str.strip, value.split("\n" if "\n" in value else "|"))))
     if isinstance(value, dict):
         by_letter = {key.strip().upper(): option for key, option in value.items()}
         if set(by_letter) != set(ascii_uppercase[: len(value)]):
@@ -100,17 +106,16 @@ def _choices(value: Any) -> tuple[str, ...]:
         raise InputError('list 2 to 26 options, such as ["red", "blue"] or red|blue.')
     if None in value:
         raise InputError(f"option {ascii_uppercase[value.index(None)]} is empty. Fill it in.")
-    return _texts(value)
+    return _unlettered(_texts(value))
 
 
-def _unlettered(options: list[str]) -> list[str]:
-    """The prompt letters the options, so a cell's own `A.` and `B.` would show twice."""
-    options = list(filter(None, options))
+def _unlettered(options: tuple[str, ...]) -> tuple[str, ...]:
+    """The prompt letters the options, so their own `A.` and `B.` would show twice."""
     found = [
-        re.fullmatch(rf"{letter}[.．、:：)）]\s*(.+)", option)
+        re.fullmatch(rf"\(?{letter}[.．、:：)）]\s*(.+)", option, re.DOTALL)
         for letter, option in zip(ascii_uppercase, options, strict=False)
     ]
-    bare = [match[1] for match in found if match]
+    bare = tuple(match[1] for match in found if match)
     return bare if len(bare) == len(options) else options
 
 
@@ -154,5 +159,5 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "group": _name,
     "evaluator_config": _evaluator,
     "metadata": _object,
-    "response": text,
+    "response": _response,
 }

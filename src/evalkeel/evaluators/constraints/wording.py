@@ -1,10 +1,10 @@
 """Instructions on which words, letters and language an answer uses."""
 
 import re
-from typing import Annotated
+from functools import cache
+from typing import Annotated, Any
 
 import msgspec
-import pycld2
 
 from evalkeel.base.language import is_chinese
 from evalkeel.evaluators.constraints.instruction import (
@@ -20,28 +20,35 @@ from evalkeel.evaluators.text.words import has_word
 Texts = Annotated[list[Text], msgspec.Meta(min_length=1)]
 
 _CAPITAL_WORD = re.compile(r"(?<![A-Za-z0-9'’-])[0-9]*+[A-Z][A-Z0-9'’-]*+(?![a-z])")
-_SAMPLE = 4000
-# The detector refuses control characters and non-characters.
-_UNREADABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef\ufffe-\U0010ffff]")
-_UNKNOWN = "un"
-_ISO_CODES = {"iw": "he", "jw": "jv", "zh-Hant": "zh"}
-_LANGUAGES = {_ISO_CODES.get(code, code) for _, code in pycld2.LANGUAGES}
+_SAMPLE = 1000
+_SURE = 0.5
 
 
-def detect_language(text: str, guess: bool) -> str:
-    """The main language's ISO 639-1 code. Unless told to `guess`, a few words are unknown."""
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier  # Its model is slow to load.
+
+    identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+    identifier.set_languages([code for code in identifier.labels if len(code) == 2])
+    return identifier
+
+
+def detect_language(text: str) -> tuple[str, float]:
+    """The main language's ISO 639-1 code, and the chance that it is right."""
     if is_chinese(sample := text[:_SAMPLE]):
-        return "zh"
-    ranking = pycld2.detect(_UNREADABLE.sub(" ", sample), isPlainText=True, bestEffort=guess)[2]
-    code: str = ranking[0][1]
-    return _ISO_CODES.get(code, code)
+        return "zh", 1.0
+    if not any(map(str.isalpha, sample)):
+        return "none", 0.0
+    code, chance = _identifier().classify(sample)
+    return code, chance
 
 
 def _english_in(one_case: bool, text: str) -> Outcome:
+    """A few words are too few to tell, and pass."""
     if not one_case:
         return Outcome(False)
-    language = detect_language(text, guess=False)
-    return Outcome(language in ("en", _UNKNOWN), language)
+    language, chance = detect_language(text)
+    return Outcome(language == "en" or chance < _SURE, language)
 
 
 class Keywords(Instruction, frozen=True, tag="keywords:existence"):
@@ -86,11 +93,11 @@ class Language(Instruction, frozen=True, tag="language:response_language"):
     language: str
 
     def __post_init__(self) -> None:
-        if self._code() not in _LANGUAGES:
+        if self._code() not in ("zh", "en") and self._code() not in _identifier().labels:
             raise ValueError(f"unknown language '{self.language}'. Give a code such as zh or en")
 
     def check(self, text: str) -> Outcome:
-        found = detect_language(text, guess=True)
+        found, _ = detect_language(text)
         return Outcome(found == self._code(), found)
 
     def _code(self) -> str:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from evalkeel.base.errors import InputError
 from evalkeel.evaluators.base import Rule, Verdict
+from evalkeel.evaluators.extraction.cleaning import without_markdown
 from evalkeel.evaluators.text.normalising import fold, squeeze
 from evalkeel.evaluators.text.references import as_text, leaves
 from evalkeel.evaluators.text.words import has_word
@@ -67,8 +68,10 @@ class Contains(Rule):
         return {**self._listed, mode: self._listed[mode] + _phrases(case.reference)}
 
     def _has(self, phrase: str, text: str) -> bool:
+        """Emphasis may split a phrase, or be the very thing that is looked for."""
         phrase = self._plain(phrase)
-        return has_word(phrase, text) if self.whole_words else phrase in text
+        readings = (text, without_markdown(text))
+        return any(has_word(phrase, one) if self.whole_words else phrase in one for one in readings)
 
     def _plain(self, text: str) -> str:
         text = squeeze(fold(text))

@@ -12,8 +12,9 @@ from evalkeel.evaluators.text.schemas import schema_for
 from evalkeel.runners.types import Flag
 from evalkeel.suite.case import EvalSample
 
-_FENCED = re.compile(r"^ *```[A-Za-z]* *\r?\n\s*+([\[{].*?)(?:^ *```|\Z)", re.MULTILINE | re.DOTALL)
-_CITATION = re.compile(r"\[\d+\]")
+_FENCED = re.compile(r"^ *```(\w*) *\r?\n(.*?)(?:^ *```|\Z)", re.MULTILINE | re.DOTALL)
+# A citation, a check box, or braces that the text speaks of.
+_IN_PROSE = re.compile(r"\[\d+\]|\[ ?\]|\{\}")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -70,14 +71,24 @@ class Json(Rule):
             except ValueError:
                 return None
         else:
-            text = (_FENCED.findall(text) or [text])[-1] if "```" in text else text
+            text = _last_fenced(text) if "```" in text else text
             values = [
                 (value, source)
                 for value, source in json_values(text)
-                if not _CITATION.fullmatch(source) or source == text.strip()
+                if not _IN_PROSE.fullmatch(source) or source == text.strip()
             ]
         if self.schema is None and reference is None:
             values = [found for found in values if isinstance(found[0], dict | list)]
         wanted = list if self._type == "array" else dict
         fitting = [found for found in values if isinstance(found[0], wanted)] or values
         return fitting[-1] if fitting else None
+
+
+def _last_fenced(text: str) -> str:
+    """The last fence that is meant as JSON, and not as a program; else the whole text."""
+    fences = [
+        inside
+        for language, inside in _FENCED.findall(text)
+        if language.lower() in ("", "json", "jsonc") and inside.lstrip().startswith(("{", "["))
+    ]
+    return fences[-1] if fences else text

@@ -10,7 +10,8 @@ from evalkeel.runners.types import ToolCall
 CALL_TAG = "<tool_call>"
 
 _WRAPPERS = ("tool_calls", "tool_call", "function", "function_call", "functionCall")
-_ARGUMENTS = ("arguments", "parameters", "args", "input")
+_ARGUMENTS = ("arguments", "parameters", "args", "input", "action_input")
+_NAMES = ("name", "tool", "tool_name", "function", "action")
 
 
 def calls_in(value: Any) -> Iterator[ToolCall]:
@@ -19,8 +20,8 @@ def calls_in(value: Any) -> Iterator[ToolCall]:
         for item in value:
             yield from calls_in(item)
     elif isinstance(value, dict):
-        name = value.get("name", value.get("tool"))
-        if not isinstance(name, str):
+        name = next((value[key] for key in _NAMES if isinstance(value.get(key), str)), None)
+        if name is None or name == "Final Answer":  # ReAct's action for making no call.
             yield from calls_in([value[key] for key in _WRAPPERS if key in value])
         elif "description" not in value:  # That would be a tool's definition.
             arguments = next((value[key] for key in _ARGUMENTS if key in value), None)

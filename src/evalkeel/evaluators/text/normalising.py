@@ -20,6 +20,7 @@ _FORM = re.compile(f"[{re.escape(''.join(map(chr, _FORMS)))}]")
 _ACCENT = re.compile("[\u0300-\u0337]")  # U+0338 is the stroke of ≠.
 _CLOSERS = dict(zip("\"'`*《「『【", "\"'`*》」』】", strict=True))
 _MAX_WRAPPERS = 8
+_FENCED = re.compile(r"\s*+```\w*+\r?\n([^`]+)```\s*+")
 # In "5!" and "n!" it is a factorial.
 _FACTORIAL = re.compile(r"(?:[\d)]|\b[A-Za-z])!")
 
@@ -51,7 +52,7 @@ def squeeze(text: str) -> str:
 def normalize(text: str, case_sensitive: bool = False) -> str:
     """The form in which two whole answers are compared."""
     if not (text.isascii() and text.isalnum()):
-        text = _unwrap(squeeze(fold(text)))
+        text = _unwrap(squeeze(fold(fenced[1] if (fenced := _FENCED.fullmatch(text)) else text)))
     return text if case_sensitive else text.casefold()
 
 

@@ -8,12 +8,11 @@ from itertools import islice
 from evalkeel.evaluators.base import Verdict
 from evalkeel.evaluators.text.normalising import normalize
 from evalkeel.evaluators.text.short.aliases import aliases
-from evalkeel.evaluators.text.short.names import Name, find_name
+from evalkeel.evaluators.text.short.names import Name, find_initials, find_name
 from evalkeel.evaluators.text.short.objections import objection
 from evalkeel.evaluators.text.short.phrases import find_phrase
 from evalkeel.evaluators.text.short.reply import MAX_MENTIONS, WORD, Reply, Span, tidy
 from evalkeel.evaluators.text.short.vocabulary import (
-    CHINESE_KINDS,
     EVERYDAY_WORDS,
     NUMBER_WORDS,
     ORDINALS,
@@ -21,13 +20,16 @@ from evalkeel.evaluators.text.short.vocabulary import (
 from evalkeel.evaluators.text.words import find_word
 from evalkeel.suite.case import EvalSample
 
-_FORMULA = re.compile(r"[<>=^*√≤≥≠⁰¹²³⁴-⁹]|\w ?\+ ?\w|\S/\S|^-\w|^\W+$")
+_FORMULA = re.compile(r"[<>=^*√≤≥≠⁰¹²³⁴-⁹]|\w ?\+ ?\w|\S/\S|^-\w|^\W+$|^\d+(?:-\d+){2,}$")
+_RANGE = re.compile(r"(\d+) ?- ?(\d+)")
+_YES_OR_NO = {"yes": True, "是": True, "是的": True, "no": False, "否": False, "不是": False}
 _ITEM_BREAK = re.compile(r",? (?:and|&) |, |,(?!\d{3})|[、;]")
 _ASKS_PLACE = re.compile(r"\b(?:where|city|town|place|capital|located)\b")
 _LOWER_CASE_WORD = re.compile(r" [a-z]{2,}\Z")
 _UNIT_START = re.compile(r"(?<=\d)(?=[a-z])")
 _CLAUSE_END = re.compile(r"[*\")]*(?:[,.!;。\n]|$)")
 _REGION = re.compile(r", ([A-Z]\w+)")
+_CHINESE_DIVISION = re.compile(r"(?<=..)(?:(?:.族|维吾尔)?自治区|特别行政区|[市省县区])$")
 _MAX_ITEM_WORDS = 3
 _MAX_ITEM_CHARACTERS = 8
 
@@ -36,6 +38,11 @@ _read = lru_cache(maxsize=1)(Reply)
 
 
 def match_reference(reference: str, text: str, case: EvalSample) -> Verdict:
+    if (wanted := _YES_OR_NO.get(normalize(reference))) is not None:
+        from evalkeel.evaluators.extraction.yes_no import extract_yes_no  # Slow to load.
+
+        if found := extract_yes_no(text, case.question):
+            return found.verdict(found.value == wanted)
     reply = _read(text, case.question, str(case.reference))
     refused = None
     for alias in aliases(tidy(reference).strip("\"'《》「」。 \n") or reference):
@@ -50,6 +57,9 @@ def _candidates(alias: str, reply: Reply) -> Iterator[tuple[str, Span]]:
     if len(reply.text) < len(alias) + 8 and normalize(reply.text) == normalize(alias):
         yield "whole answer", (0, len(reply.text))
     yield from (("run together", span) for span in _run_together(alias, reply))
+    if ends := _RANGE.fullmatch(alias):
+        worded = rf"(?<!\d){ends[1]} ?(?:to|until|till|through|and|年?[到至]) ?{ends[2]}(?!\d)"
+        yield from (("range", found.span()) for found in re.finditer(worded, reply.lower))
     if _may_be_value(alias):
         from evalkeel.evaluators.text.short.values import find_value  # Slow to load.
 
@@ -73,6 +83,7 @@ def _find_words(alias: str, reply: Reply) -> Iterator[tuple[str, Span]]:
     name = Name.read(alias) if alias.isascii() else None
     if name:
         yield from (("name", span) for span in find_name(name, reply))
+        yield from (("initials", span) for span in find_initials(alias, reply))
     if name and len(name.words) == 1 and not name.numeral and lower not in ORDINALS:
         return
     for spelling in _spellings(lower):
@@ -109,8 +120,7 @@ def _spellings(lower: str) -> list[str]:
     spellings = [lower, lower.replace("-", ""), lower.replace(" ", ""), lower.replace("·", "")]
     spellings += [lower.replace("-", " "), _UNIT_START.sub(" ", lower)]
     spellings.append(" ".join(ORDINALS.get(word, word) for word in lower.split()))
-    if lower.endswith(CHINESE_KINDS[:4]) and len(lower) > 2:
-        spellings.append(lower[:-1])
+    spellings.append(_CHINESE_DIVISION.sub("", lower))
     if lower.endswith(("朝", "代")) and len(lower) == 2:
         spellings += [lower[0], f"{lower[0]}朝", f"{lower[0]}代"]
     return list(dict.fromkeys(filter(None, spellings)))

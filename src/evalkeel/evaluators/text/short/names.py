@@ -1,7 +1,7 @@
 """Proper names: "Tom Hanks" is "Thomas J. Hanks" or "Hanks", but not "Colin Hanks"."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from evalkeel.evaluators.text.short.reply import LETTERS, WORD, Reply, Span, root
@@ -12,6 +12,7 @@ from evalkeel.evaluators.text.short.vocabulary import (
     SENTENCE_OPENERS,
     TITLES,
 )
+from evalkeel.evaluators.text.words import find_word
 
 _PARTICLES = {"de", "da", "di", "del", "van", "von", "der", "la", "le", "bin", "al"}
 _OPENERS = FUNCTION_WORDS | SENTENCE_OPENERS
@@ -24,6 +25,7 @@ _COUNTING = (
     "one two three four five six seven eight nine ten",
 )
 _NUMBERS = {word: str(n) for words in _COUNTING for n, word in enumerate(words.split(), 1)}
+_CAPITALISED_RUN = re.compile(r"\b[A-Z][a-z]++(?:(?: of| and| the| for){0,2} [A-Z][a-z]++)+")
 # A word with what joins it to the next, inside one name.
 _LINK = re.compile(rf"({LETTERS}+)( |-|'|(?<=\b[A-Z])\. ?|(?<=\b[SM]t)\. |)")
 
@@ -85,6 +87,25 @@ def find_name(name: Name, reply: Reply) -> Iterator[Span]:
             shortened.append(span)
     if not namesake:
         yield from shortened
+
+
+def find_initials(alias: str, reply: Reply) -> Iterator[Span]:
+    """ "WHO" for "World Health Organization", and the other way round."""
+    if alias.isupper() and alias.isalpha():
+        runs = _CAPITALISED_RUN.finditer(reply.text)
+        spans: Iterable[Span] = (run.span() for run in runs if _initials(run[0]) == alias)
+    elif initials := _initials(alias):
+        spans = ((start, start + len(initials)) for start in find_word(initials, reply.text))
+    else:
+        return
+    yield from (span for span in spans if not reply.asked(reply.lower[slice(*span)]))
+
+
+def _initials(name: str) -> str:
+    """Two letters could stand for anything, unless the first is that of "United" or "New"."""
+    words = [word for word in name.split() if word[0].isupper() and word != "The"]
+    telling = len(words) > 2 or (len(words) == 2 and words[0].lower() in QUALIFIERS)
+    return "".join(word[0] for word in words) if telling else ""
 
 
 def _name_around(text: str, mention: Span) -> tuple[Span, list[str]]:

@@ -15,6 +15,14 @@ _DENIED_BEFORE = re.compile(
     r"|(?:不(?:会|可能|应该|认为)?[是在叫为]|不属于|不位于|没有|(?<![南北东西中])非|[不无未])"
     r"[在由]? ?)[\"'*「《]*\Z"
 )
+# Named only to be set against the answer.
+_CONTRASTED_BEFORE = re.compile(
+    r"(?:\b(?:nothing|(?:know|sure|say) (?:whether|if)(?: it(?:'s| is| was))?"
+    r"|(?:many|some|most)(?: people)? (?:\w+ly )?(?:think|believe|assume)(?: that)?"
+    r" it(?:'s| is| was)) (?:the )?|(?:误|人)以为是)[\"'*]*\Z"
+)
+_CONCEDED_BEFORE = re.compile(r"(?:\b(?:al)?though (?:the )?|虽然|尽管)\**\Z")
+_ANOTHER_AFTER = re.compile(r"[^,.。]*, ?(?:the \w+(?: \w+)? (?:is|was) |但[^,。它其]{1,8}是)")
 _DENIED_AFTER = re.compile(
     r"[\"'*」》]*(?: (?:is|was|are|were|did|does|would|could)(?:n't| not| never)\b(?! only| just)"
     r"| (?:is|was) (?:wrong|incorrect)|年? ?(?:[并绝也]|肯定)?(?:不是|不对|并非|是错|不正确))"
@@ -44,6 +52,10 @@ def objection(reply: Reply, span: Span) -> str | None:
     before, after = reply.lower[max(start - _NEAR, 0) : start], reply.lower[end : end + _NEAR]
     if _DENIED_BEFORE.search(before) or _RETRACTED.match(after) or _denied_after(reply, after):
         return "negated"
+    if _CONTRASTED_BEFORE.search(before) or (
+        _CONCEDED_BEFORE.search(before) and _ANOTHER_AFTER.match(after)
+    ):
+        return "set against the answer"
     if _echoes(reply.question, reply.lower[start:end], before, after):
         return "echo of the question"
     return "one of several guesses" if _guesses(reply, before, after) else None

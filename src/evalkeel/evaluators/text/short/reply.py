@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from itertools import islice
 
-from evalkeel.base.language import word_at
+from evalkeel.base.language import simplified, word_at
+from evalkeel.evaluators.extraction.cleaning import without_markup
 from evalkeel.evaluators.text.normalising import fold, without_accents
 from evalkeel.evaluators.text.short.vocabulary import CHINESE_KINDS
 from evalkeel.evaluators.text.words import FIRST_UNSPACED, find_word, is_spaced
@@ -18,14 +19,19 @@ MAX_MENTIONS = 50
 _SHORT_QUESTION = 300
 
 # Each with the fewest letters that it may leave.
-_ENDINGS = (("ing", 4), ("ed", 4), ("ion", 7), ("al", 7), ("e", 7))
+_ENDINGS = {"ing": 4, "ed": 4, "ion": 7, "al": 7, "e": 7, "ism": 8, "ic": 9, "er": 9, "y": 9}
+_SPELLINGS = {"our": "or", "ise": "ize", "tre": "ter", "ph": "f", "ae": "e", "nium": "num"}
+_SPELLING = re.compile(f"(?<=...)(?:{'|'.join(_SPELLINGS)})")
+_PROBE = 3
+_SUBSCRIPT = re.compile(r"_\{?(\d+)\}?")
 
 _DOTTED = re.compile(r"\.(?<=\b[A-Z]\.)(?=[A-Z]\b)")
 # Search assistants leave the numbers of their sources on words: "wrote Emma12."
 _SOURCE_MARK = re.compile(r"\d(?<=[A-Za-z][a-z]{3}\d)\d{0,2}(?=[.,](?!\w)| [a-z])")
 _SENTENCE_BREAK = re.compile(r"(?<=\w{3})\. |[。\n]")
 _CONCLUSION = re.compile(
-    r"(?:\banswer(?<!this answer)(?<!if the answer)\**(?: is\b:?|:)|答案\**[是为:]:?)[\s*]*+"
+    r"(?:\banswer(?<!this answer)(?<!if the answer)(?<!hope the answer)"
+    r"\**(?: is\b:?|:)|答案(?<!这个答案)\**[是为:]:?)[\s*]*+"
     r"(?!(?:not?|yes|that|this|it|as|correct|\w+ed (?:on|in|by|to))\b|如下|正确|肯定|[这该它])"
     r"(.{1,30}?)(?:(?<=\w{3})\. |[。;]|(?<!:)$)",
     re.MULTILINE,
@@ -33,24 +39,28 @@ _CONCLUSION = re.compile(
 
 
 def tidy(text: str) -> str:
-    """As `fold`, and without accents or the dots inside "U.S."."""
-    return _DOTTED.sub("", without_accents(fold(text)))
+    """As `fold`, in Simplified characters, without LaTeX, accents or the dots inside "U.S."."""
+    if "\\" in text or ("$" in text and "_" in text):
+        text = without_markup(_SUBSCRIPT.sub(r"\1", text))
+    return _DOTTED.sub("", without_accents(simplified(fold(text))))
 
 
 @lru_cache(maxsize=8192)
 def root(word: str) -> str:
-    """The lower-case word without an ending, so that "evaporates" meets "evaporation"."""
+    """The lower-case word without an ending, in one spelling: "colours" meets "colored"."""
     if len(word) > 4 and word.endswith("ies"):
-        return f"{word[:-3]}y"
-    if len(word) > 4 and word.endswith(("sses", "xes", "ches", "shes", "oes")):
-        return word[:-2]
-    if len(word) > 3 and word.endswith("s") and not word.endswith(("ss", "is")):
+        word = f"{word[:-3]}y"
+    elif len(word) > 4 and word.endswith(("sses", "xes", "ches", "shes", "oes")):
+        word = word[:-2]
+    elif len(word) > 3 and word.endswith("s") and not word.endswith(("ss", "is")):
         word = word[:-1]
-    for ending, least in _ENDINGS:
+    for ending, least in _ENDINGS.items():
         if word.endswith(ending) and len(word) - len(ending) >= least:
             word = word.removesuffix(ending)
             break
-    return word[:-1] if len(word) > 5 and word[-1] == word[-2] else word
+    if len(word) > 5 and (word[-1] == word[-2] or word[5:].endswith("an")):  # as in Himalayan
+        word = word[:-1]
+    return _SPELLING.sub(lambda british: _SPELLINGS[british[0]], word) if len(word) > 4 else word
 
 
 class Reply:
@@ -107,7 +117,7 @@ def _spans(word: str, text: str) -> Iterator[Span]:
         yield from ((start, start + len(word)) for start in find_word(word, text))
         return
     wanted = root(word)
-    probe = wanted.removesuffix("y") if len(wanted) > 2 else wanted
+    probe = word[:_PROBE]
     start = text.find(probe)
     while start >= 0:
         end = start + len(probe)
