@@ -1,6 +1,7 @@
 """No secret reaches a file or a message."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -70,3 +71,25 @@ def test_settings_that_only_sound_secret_are_kept(cli, server):
     cli("run", echo_suite(1), "--model", "openai:m", "--base-url", server.url, *stop)
     cli("resume", "latest")
     assert server.calls[0].body == server.calls[1].body
+
+
+def test_a_key_in_an_answer_and_a_token_in_a_path(cli, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "canary-in-the-answer")
+    monkeypatch.setenv("GATEWAY", "canary-path")
+    server.reply = lambda call: error_reply(400) if int(call.prompt) else str(call.headers)
+    url = server.origin + "/${GATEWAY}/v1"
+    outcome = cli("run", echo_suite(2), "--model", "openai:m", "--base-url", url, "--cache")
+    assert server.calls[0].path.startswith("/canary-path/")
+    assert "canary" not in outcome.out + outcome.err + everything_written()
+
+
+def test_a_key_inside_a_runners_client():
+    class Wrapper(ModelRunner):
+        def __init__(self):
+            self.client = SimpleNamespace(api_key="canary-nested")
+
+        def run(self, prompt, **kwargs):
+            raise RuntimeError(self.client.api_key)
+
+    EvalPipeline(echo_suite(1), Wrapper()).run()
+    assert "canary" not in everything_written()

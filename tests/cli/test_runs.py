@@ -1,6 +1,7 @@
 """run, show, list, export and init, as they look to a user."""
 
 import csv
+import json
 import os
 import subprocess
 import sys
@@ -85,9 +86,17 @@ def test_metrics_are_exported_across_runs(mixed_run, cli):
     ]
 
 
-def test_a_users_print_stays_out_of_the_json(cli):
-    Path("app.py").write_text("def answer(prompt):\n    print('noise')\n    return prompt\n")
-    assert cli("run", echo_suite(2), "--model", "python:app:answer", "--json").json["accuracy"] == 1
+def test_a_users_noise_stays_out_of_the_json_and_a_hung_call_does_not_hold_the_exit():
+    Path("app.py").write_text(
+        "import os, time\n"
+        "def answer(prompt):\n"
+        "    print('noise'); os.system('echo more')\n"
+        "    time.sleep(3600 * int(prompt))\n"
+        "    return prompt\n"
+    )
+    words = ["--model", "python:app:answer", "--timeout", 2, "--retries", 0, "--json"]
+    out = start("run", echo_suite(2), *words).communicate(timeout=120)[0]
+    assert json.loads(out)["coverage"] == 0.5
 
 
 @pytest.mark.parametrize(
@@ -111,3 +120,9 @@ def test_init_writes_a_project_that_runs_and_replaces_nothing(cli, server):
         "eval_results/*",
         "!eval_results/baselines/",
     ]
+
+
+@pytest.mark.parametrize("output", ["suite.jsonl", "."])
+def test_a_bad_output_is_refused_before_any_call(cli, server, output):
+    words = ["--model", "openai:m", "--base-url", server.url, "--output", output]
+    assert (cli("run", echo_suite(1), *words).status, server.calls) == (2, [])

@@ -54,8 +54,9 @@ def test_only_the_request_in_flight_is_paid_twice(cli, server, how):
     assert cli("verify", "r").status == 0
 
 
-def test_ctrl_c_says_how_to_go_on(server):
-    said, status = stop_at(server, run_words(server), 2, signal.SIGINT)
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_says_how_to_go_on(server, how):
+    said, status = stop_at(server, run_words(server), 2, how)
     assert status == 130
     assert "evalkeel resume r" in said
     assert "Traceback" not in said
@@ -76,7 +77,8 @@ def test_a_doubled_row_counts_once_and_a_torn_one_is_asked_again(cli, server):
     report = cli("resume", "r", "--json").json
     assert report["total_samples"] == 2
     assert [call.prompt for call in server.calls[2:]] == ["1"]
-    assert cli("verify", "r").status == 0
+    verified = cli("verify", "r")
+    assert (verified.status, "had changed" in verified.err) == (0, True)
 
 
 def test_a_full_disk_stops_the_run_and_it_resumes(cli, server):

@@ -189,3 +189,10 @@ def test_a_runner_may_say_that_its_failure_passes():
             return prompt
 
     assert EvalPipeline(echo_suite(1), Flaky()).run()["accuracy"] == 1
+
+
+def test_retrying_only_cases_that_always_fail_is_no_outage(run, cli, server):
+    server.reply = lambda call: error_reply(500) if int(call.prompt) % 40 == 0 else call.prompt
+    assert run(600).status == 0
+    again = cli("resume", "r", "--json")
+    assert (again.status, again.json["stop_error"], again.json["failed_samples"]) == (0, None, 15)

@@ -61,7 +61,7 @@ def test_a_dry_run_needs_no_key(cli):
 
 
 def test_a_budget_stops_the_run_resumably(cli, server, priced):
-    words = ["--model", "paid", "--run-id", "r", "--concurrency", 1, "--json"]
+    words = ["--model", "paid", "--run-id", "r", "--concurrency", 64, "--json"]
     stopped = cli("run", echo_suite(20), *words, "--budget", 0.0003)
     assert (stopped.status, "budget" in stopped.err, len(server.calls)) == (3, True, 5)
     report = cli("resume", "r", "--json").json
@@ -93,3 +93,17 @@ def test_the_cache_is_keyed_on_everything_sent(cli, server, change):
     cli(*words, "--model", "openai:m")
     cli(*words, *change, *([] if "--model" in change else ["--model", "openai:m"]))
     assert len(server.calls) == 2
+
+
+def test_the_cache_tells_servers_apart_by_their_address(cli, server, monkeypatch):
+    for path in ("a", "b"):
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.origin}/{path}/v1")
+        cli("run", echo_suite(1), "--model", "openai:m", "--cache")
+    assert len(server.calls) == 2
+
+
+def test_a_damaged_cache_costs_no_answer(cli, server, priced):
+    Path("eval_results").mkdir()
+    Path("eval_results/cache.db").write_text("not a database" * 100)
+    outcome = cli("run", echo_suite(2), "--model", "paid", "--cache", "--json")
+    assert (outcome.json["accuracy"], "without the cache" in outcome.err) == (1, True)

@@ -18,6 +18,8 @@ from evalkeel import (
     Verdict,
     rescore,
 )
+from evalkeel.evaluators.rules.exact import Exact
+from evalkeel.runners.openai import OpenAIRunner
 from tests.support.files import echo_suite, read_meta, read_rows
 
 
@@ -189,3 +191,70 @@ def test_all_faults_are_listed_before_any_call(server):
     assert "Did you mean 'numeric'" in refused.value.faults[0]
     assert "Did you mean 'tolerance'" in refused.value.faults[1]
     assert (server.calls, Path("eval_results").exists()) == ([], False)
+
+
+def test_own_attributes_may_have_the_names_of_optional_hooks():
+    class Mine(Adder):
+        notes, timeout = "mine", (3, 30)
+
+        def complete(self, prompt):
+            return super().run(prompt)
+
+        def run(self, prompt, **kwargs):
+            return self.complete(prompt)
+
+    class Checks(Evaluator):
+        def check(self, pred, ref):
+            return pred == ref
+
+        def score(self, pred, ref):
+            return self.check(pred, ref)
+
+    assert EvalPipeline(Sums(), Mine(), Checks()).run()["accuracy"] == 1
+
+
+def test_async_run_and_score_and_a_plain_function_work():
+    class Later(Adder):
+        async def run(self, prompt):
+            return super().run(prompt)
+
+    class Awaited(Evaluator):
+        async def score(self, pred, ref, **kwargs):
+            return pred == ref
+
+    for model in (Later(), lambda prompt: Adder().run(prompt)):
+        assert EvalPipeline(Sums(), model, Awaited()).run()["accuracy"] == 1
+    for model, evaluator in ((Adder, None), (object(), None), (Adder(), len)):
+        with pytest.raises(InputError):
+            EvalPipeline(Sums(), model, evaluator).run()
+
+
+def test_what_a_subclass_of_a_built_in_overrides_is_never_ignored(server):
+    class Opposite(Exact):
+        def score(self, pred, ref, **kwargs):
+            return 1 - super().score(pred, ref, **kwargs)
+
+    class Prefixed(OpenAIRunner):
+        def run(self, prompt, **kwargs):
+            return super().run(f"Please: {prompt}")
+
+    assert EvalPipeline(Sums(), Adder(), Opposite()).run()["accuracy"] == 0
+    with pytest.raises(InputError, match="complete"):
+        EvalPipeline(Sums(), Prefixed("m", server.url)).run()
+
+
+def test_an_object_never_gets_anothers_cached_answers():
+    class Configured(ModelRunner):
+        def __init__(self, config):
+            self._config = config
+
+        def run(self, prompt, **kwargs):
+            return self._config["answer"]
+
+    class Opaque(Configured):
+        def __init__(self, answer):
+            super().__init__({"answer": answer})
+
+    models = (Configured({"answer": "0"}), Configured({"answer": "9"}), Opaque("0"), Opaque("9"))
+    reports = [EvalPipeline(echo_suite(1), model, cache=True).run() for model in models]
+    assert [report["accuracy"] for report in reports] == [1, 0, 1, 0]

@@ -92,6 +92,10 @@ class DriftAlerter:
         ended = [alert for alert in alerts if alert.status != "active" and alert.id in were_active]
         return Checked(chosen, active, ended, deliveries)
 
+    def preview(self, series: Series) -> list[Alert]:
+        """The series' alerts as a check would leave them. Nothing is stored or sent."""
+        return self._review(series, self.store.alerts.read())
+
     def accept(self, ids: Collection[str] | None = None) -> list[Alert]:
         """Take the level that these alerts, or all active ones, last saw as the new normal."""
         if not self.store.alerts.read() and not ids:

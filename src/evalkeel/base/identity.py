@@ -3,18 +3,35 @@
 import inspect
 
 from evalkeel.base.hashing import content_hash
-from evalkeel.base.redaction import redact_data
+from evalkeel.base.redaction import is_secret_name
+
+_UNREADABLE = object()
 
 
 def object_hash(instance: object) -> str:
-    """Covers the class's source and the plain attributes named like its constructor's parameters.
+    """Covers the class's source, and the plain data kept under its constructor's parameter names.
 
     Other attributes, such as a counter, change while it works and say nothing of what it is.
     """
-    kind = type(instance)
-    values = {name: getattr(instance, name, None) for name in inspect.signature(kind).parameters}
-    plain = {name: value for name, value in values.items() if isinstance(value, str | int | float)}
-    return content_hash([source_of(kind), redact_data(plain)])
+    known = {name: value for name, value in _argument_hashes(instance).items() if value}
+    return content_hash([source_of(type(instance)), known])
+
+
+def hash_covers_all_of(instance: object) -> bool:
+    """False if two such objects could differ in an argument and share a hash."""
+    return all(_argument_hashes(instance).values())
+
+
+def _argument_hashes(instance: object) -> dict[str, str | None]:
+    hashes: dict[str, str | None] = {}
+    for name in inspect.signature(type(instance)).parameters:
+        if not is_secret_name(name):  # a new key does not make a new model
+            value = getattr(instance, name, getattr(instance, f"_{name}", _UNREADABLE))
+            try:
+                hashes[name] = content_hash(value)
+            except (TypeError, ValueError, RecursionError):
+                hashes[name] = None
+    return hashes
 
 
 def source_of(code: object) -> str:

@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -20,14 +20,6 @@ def block_on(work: Coroutine[Any, Any, T]) -> T:
         return _run(work)
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(_run, work).result()
-
-
-def contained(call: Callable[[], T]) -> T:
-    """Call a user's code. asyncio would hang on its StopIteration, and end at its SystemExit."""
-    try:
-        return call()
-    except (StopIteration, SystemExit) as error:
-        raise RuntimeError(f"{error!r} was raised") from None
 
 
 def _loop_is_running() -> bool:

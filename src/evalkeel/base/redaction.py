@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from types import ModuleType
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -20,28 +21,43 @@ _SECRET_NAME = re.compile(
 _MOST_SETTINGS = 200
 _SECRET_SHAPE = re.compile(r"\bsk-[\w*-]{6,}|(?<=\bBearer )[\w.~+/=-]{8,}|(?<=://)[^/\s]+(?=@)")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+_HEADER = "a header, perhaps secret"
 _PLAIN_QUERY_KEYS = frozenset({"api-version"})
 _PLAIN_HEADERS = frozenset({"content-type", "accept", "user-agent"})
 
+_SHORTEST_KEY = 12
+
 _known: set[str] = set()
+_keys: set[str] = set()
 
 
 def remember_secret(value: str | None) -> None:
-    """From now on, `redact` masks this value."""
+    """From now on `redact` masks this credential, and so does `without_keys`."""
+    _remember_doubtful(value)
+    if value and len(value) >= _SHORTEST_KEY:
+        _keys.add(value)
+
+
+def _remember_doubtful(value: str | None) -> None:
+    """A header or part of a URL may be a secret, or an ordinary word that answers may hold."""
     if value and len(value) >= _SHORTEST_SECRET:
         _known.add(value)
 
 
-def remember_secrets_in(value: object, name: str = "", depth: int = 6) -> None:
+def remember_secrets_in(value: object, name: str = "", depth: int = 5) -> None:
     """Remember what settings or an object's attributes hold under secret names and in URLs."""
     if isinstance(value, str):
         if _is_secret(name, value):
-            remember_secret(value.removeprefix("Bearer "))
+            remember = _remember_doubtful if name == _HEADER else remember_secret
+            remember(value.removeprefix("Bearer "))
         elif "://" in value and " " not in value and not _VARIABLE.search(value):
             _remember_url(value)
-    elif depth and isinstance(value, Mapping | list | tuple) and len(value) <= _MOST_SETTINGS:
-        for inner_name, inner in _named_parts(value, name):
-            remember_secrets_in(inner, inner_name, depth - 1)
+    elif isinstance(value, Mapping | list | tuple):
+        if depth > 0 and len(value) <= _MOST_SETTINGS:
+            for inner_name, inner in _named_parts(value, name):
+                remember_secrets_in(inner, inner_name, depth - 1)
+    elif depth > 1 and not isinstance(value, type | ModuleType):  # such as an SDK's client
+        remember_secrets_in(getattr(value, "__dict__", {}), "", depth - 1)
 
 
 def _named_parts(value: Mapping[Any, Any] | Sequence[Any], name: str) -> list[tuple[str, Any]]:
@@ -49,14 +65,20 @@ def _named_parts(value: Mapping[Any, Any] | Sequence[Any], name: str) -> list[tu
     if not isinstance(value, Mapping):
         return [(name, inner) for inner in value]
     if name.lower().endswith("headers"):
-        plain = {key for key in value if str(key).lower() in _PLAIN_HEADERS}
-        return [("" if key in plain else "secret", inner) for key, inner in value.items()]
+        return [(_header_name(str(key)), inner) for key, inner in value.items()]
     return [(str(key), inner) for key, inner in value.items()]
 
 
+def _header_name(name: str) -> str:
+    return name if is_secret_name(name) or name.lower() in _PLAIN_HEADERS else _HEADER
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name)) and not name.endswith("_env")
+
+
 def _is_secret(name: str, value: str) -> bool:
-    names_a_variable = name.endswith("_env") or _VARIABLE.search(value)
-    return bool(_SECRET_NAME.search(name) and not names_a_variable)
+    return is_secret_name(name) and not _VARIABLE.search(value)
 
 
 def _remember_url(url: str) -> None:
@@ -67,8 +89,8 @@ def _remember_url(url: str) -> None:
     pairs = (pair.partition("=") for pair in parts.query.split("&"))
     values = [value for key, _, value in pairs if key not in _PLAIN_QUERY_KEYS]
     for value in (*values, parts.password or parts.username or ""):
-        remember_secret(value)
-        remember_secret(unquote(value))
+        _remember_doubtful(value)
+        _remember_doubtful(unquote(value))
 
 
 def redact(text: str) -> str:
@@ -81,6 +103,13 @@ def redact(text: str) -> str:
     for secret in sorted(_known | from_environment, key=len, reverse=True):
         text = text.replace(secret, MASK)
     return _SECRET_SHAPE.sub(lambda found: found[0] if "${" in found[0] else MASK, text)
+
+
+def without_keys(answer: str) -> str:
+    """Unlike `redact`, this is quick, and changes a text only where it holds a known credential."""
+    for key in tuple(_keys):
+        answer = answer.replace(key, MASK)
+    return answer
 
 
 def redact_data(value: Any) -> Any:
@@ -110,6 +139,9 @@ def _map_strings(value: Any, name: str, change: Callable[[str, str], str]) -> An
 def _from_environment(reference: re.Match[str]) -> str:
     if not (value := os.environ.get(reference[1])):
         raise InputError(f"the settings use {reference[0]}: set that environment variable.")
+    before = reference.string[: reference.start()]
+    if is_secret_name(reference[1]) or before.count("/") > 2:  # the latter is in a URL's path
+        _remember_doubtful(value)
     return value
 
 

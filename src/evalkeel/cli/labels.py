@@ -29,7 +29,7 @@ def add_sheet(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("reading labels").add_argument
     add("--column", metavar="NAME", help="the column that holds them (default: label)")
     add("--scale", type=float, nargs=2, default=(0, 1), metavar=("LOW", "HIGH"), help="of grades")
-    add("--encoding", help="for text that is not UTF-8, UTF-16 or GB18030")
+    add("--encoding", help="the file's text encoding, if it is found wrongly")
 
 
 def main(args: Namespace) -> int:

@@ -2,8 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
+from evalkeel.base.errors import InputError
 from evalkeel.cli import options, output
-from evalkeel.run.record import list_runs
+from evalkeel.run.record import RunRecord, list_runs
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -12,7 +13,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     folder = options.settings_from(args).results_dir
-    records = list_runs(folder)[-args.last if args.last else 0 :]
+    records = list(filter(_has_a_report, list_runs(folder)))[-args.last if args.last else 0 :]
     if args.json:
         for record in records:
             output.emit({**record.report(), "kind": record.meta.kind, "state": record.state()})
@@ -23,3 +24,11 @@ def main(args: Namespace) -> int:
     else:
         output.note(f"There are no runs in {folder}. Make one with 'evalkeel run'.")
     return 0
+
+
+def _has_a_report(record: RunRecord) -> bool:
+    try:
+        return not record.finished or bool(record.report())
+    except InputError as error:
+        output.note(f"warning: {error}")
+        return False

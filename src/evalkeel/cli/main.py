@@ -53,15 +53,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     from evalkeel.base.errors import EvalkeelError, ExitStatus
     from evalkeel.cli import options, output
 
-    name = words[0]
-    command = importlib.import_module(f"evalkeel.cli.{name}")
-    parser = argparse.ArgumentParser(f"evalkeel {name}", description=command.__doc__)
-    command.configure(parser)
-    options.add_common(parser)
-    args = parser.parse_args(words[1:])
     try:
+        command = importlib.import_module(f"evalkeel.cli.{words[0]}")
+        parser = argparse.ArgumentParser(f"evalkeel {words[0]}", description=command.__doc__)
+        command.configure(parser)
+        options.add_common(parser)
         with output.notices():
-            return int(command.main(args))
+            return int(command.main(parser.parse_args(words[1:])))
     except EvalkeelError as error:
         output.fail(str(error))
         return error.exit_status
@@ -93,6 +91,9 @@ def _overview() -> argparse.ArgumentParser:
 
 
 def console() -> NoReturn:
+    if "--json" in sys.argv:  # what a child process or a C library prints must not join the JSON
+        sys.stdout = os.fdopen(os.dup(1), "w", encoding="utf-8")
+        os.dup2(2, 1)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a GBK console cannot show every character
             stream.reconfigure(errors="replace")

@@ -8,7 +8,7 @@ import msgspec
 
 from evalkeel.base.errors import InputError
 from evalkeel.settings.models import read_models
-from evalkeel.settings.project import Settings
+from evalkeel.settings.project import SETTINGS_FILE, Settings
 
 MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
 SWITCH: dict[str, Any] = {"action": "store_true", "default": None}
@@ -33,7 +33,7 @@ def add_suite(parser: ArgumentParser, metavar: str = "SUITE") -> None:
     add("--tag", help="only cases with one of these tags", **MANY)
     add("--limit", type=int, metavar="N", help="only the first N cases")
     add("--map", type=_pair, metavar="FIELD=COLUMN", help="such as prompt=问题", **MANY)
-    add("--encoding", help="for text that is not UTF-8, UTF-16 or GB18030")
+    add("--encoding", help="the file's text encoding, if it is found wrongly")
     add("--strict", help="refuse unknown keys instead of keeping them as metadata", **SWITCH)
 
 
@@ -111,7 +111,20 @@ def settings_from(args: Namespace) -> Settings:
             flags[key] = dict(flags[key])
     if path := getattr(args, "models_file", None):
         flags["model"] = [*(flags["model"] or ()), *read_models(path)]
-    return Settings.load(args.config).override(**flags)
+    settings = Settings.load(args.config).override(**flags)
+    if isinstance(output := getattr(args, "output", None), Path):
+        _check_output(
+            output, [settings.suite, *settings.prompt, path, args.config or SETTINGS_FILE]
+        )
+    return settings
+
+
+def _check_output(output: Path, inputs: list[str | Path | None]) -> None:
+    """Found now, and not after the calls are paid for."""
+    if output.is_dir():
+        raise InputError(f"--output {output} is a folder. Name a file.")
+    if output.exists() and any(p and Path(p).exists() and output.samefile(p) for p in inputs):
+        raise InputError(f"--output {output} would replace an input. Name another file.")
 
 
 def suite_path(settings: Settings) -> str:

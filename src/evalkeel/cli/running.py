@@ -1,10 +1,12 @@
 """What the commands that make runs share: progress, Ctrl-C, printing and the exit status."""
 
+import signal
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from types import FrameType
 from typing import cast
 
 from evalkeel.base.errors import ExitStatus, RunStopped
@@ -25,6 +27,8 @@ Outcomes = Callable[[list[Observer]], Iterable[Report | RunStopped]]
 def watched(settings: Settings) -> Iterator[list[Observer]]:
     """Show progress, say how to go on after Ctrl-C, keep a user's `print` out of the results."""
     display = ProgressDisplay()
+    # CI and Docker stop a job with SIGTERM.
+    before = signal.signal(signal.SIGTERM, _interrupt)
     try:
         with redirect_stdout(sys.stderr), every_fault(settings):
             yield [display]
@@ -33,6 +37,13 @@ def watched(settings: Settings) -> Iterator[list[Observer]]:
             command = resume_command(RunRecord(settings.results_dir / display.run_id))
             output.note(f"Interrupted. The rows so far are kept. To go on: {command}")
         raise
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    on_ctrl_c = signal.getsignal(signal.SIGINT)
+    (on_ctrl_c if callable(on_ctrl_c) else signal.default_int_handler)(signal.SIGINT, frame)
 
 
 def make_runs(args: Namespace, settings: Settings, outcomes: Outcomes) -> ExitStatus:

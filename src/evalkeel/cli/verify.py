@@ -25,4 +25,6 @@ def main(args: Namespace) -> int:
         print(
             printable("\n- ".join([f"run {result.run_id} fails verification:", *result.problems]))
         )
+    for note in result.notes:
+        output.note(f"note: {note}")
     return ExitStatus.OK if result.ok else ExitStatus.QUALITY_FAILED

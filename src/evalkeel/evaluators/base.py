@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import math
 from collections.abc import Sequence
+from inspect import iscoroutine
 from typing import Any, ClassVar
 
 import msgspec
@@ -12,6 +13,7 @@ from evalkeel.base.errors import EvalkeelError
 from evalkeel.base.identity import object_hash
 from evalkeel.base.loop import block_on
 from evalkeel.base.redaction import redact
+from evalkeel.base.subclasses import accepted
 from evalkeel.base.validation import Share, convert
 from evalkeel.runners.client import ModelClient
 from evalkeel.runners.pool import ModelPool
@@ -106,7 +108,10 @@ class Evaluator:
 
 def score_case(evaluator: Evaluator, case: EvalSample, text: str) -> float:
     fields = msgspec.structs.asdict(case) | {"prompt": case.question}
-    return evaluator.score(text, fields.pop("reference"), **fields)
+    reference = fields.pop("reference")
+    score: Any = evaluator.score(text, reference, **accepted(evaluator.score, fields))
+    outcome: float = block_on(score) if iscoroutine(score) else score
+    return outcome
 
 
 def _type_name(value: object) -> str:

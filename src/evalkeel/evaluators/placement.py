@@ -6,11 +6,10 @@ its own attributes, it moves: to processes if it computes, and to several thread
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 from time import perf_counter, thread_time
 
-from evalkeel.base.loop import contained
+from evalkeel.base.threads import DaemonThreads
 from evalkeel.evaluators.base import Evaluator, Verdict, score_case
 from evalkeel.runners.types import Completion
 from evalkeel.suite.case import EvalSample
@@ -30,7 +29,7 @@ class Placement:
         self._pickle = _pickled(evaluator) if may_move and evaluator.parallel else None
         self._on_trial = self._pickle is not None
         self._turn = asyncio.Lock()
-        self._threads = ThreadPoolExecutor(_THREADS, "evalkeel-evaluator")
+        self._threads = DaemonThreads(_THREADS, "evalkeel-evaluator")
         self._moved: Callable[[EvalSample, str], asyncio.Future[float]] | None = None
         self._calls = 0
         self._seconds = self._cpu_seconds = 0.0
@@ -47,7 +46,7 @@ class Placement:
 
     def _in_thread(self, case: EvalSample, text: str) -> asyncio.Future[float]:
         call = partial(self._timed, case, text)
-        return asyncio.get_running_loop().run_in_executor(self._threads, contained, call)
+        return asyncio.get_running_loop().run_in_executor(self._threads, call)
 
     def _timed(self, case: EvalSample, text: str) -> float:
         started, cpu_started = perf_counter(), thread_time()
@@ -102,4 +101,4 @@ def _unpickled(pickle: bytes) -> Evaluator:
 
 
 def _score_pickled(pickle: bytes, case: EvalSample, text: str) -> float:
-    return contained(partial(score_case, _unpickled(pickle), case, text))
+    return score_case(_unpickled(pickle), case, text)

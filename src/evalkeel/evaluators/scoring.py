@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from copy import copy
+from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from evalkeel.base.registry import import_from_project
 from evalkeel.base.validation import Share, build, convert, parameters
 from evalkeel.evaluators.auto import pick_method
 from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
+from evalkeel.evaluators.objects import usable
 from evalkeel.evaluators.placement import Placement
 from evalkeel.evaluators.registry import EVALUATORS
 from evalkeel.runners.pool import ModelPool
@@ -60,7 +62,7 @@ class Scorer(NamedTuple):
             return verdict
         if hasattr(score, "item"):  # numpy and torch scalars
             score = score.item()
-        if not (isinstance(score, Real) and 0 <= float(score) <= 1):
+        if not (isinstance(score, Real | Decimal) and 0 <= float(score) <= 1):
             raise EvaluatorError(f"{self.name} gave {score!r:.80}; a score is from 0 to 1.")
         return msgspec.structs.replace(verdict, score=float(score))
 
@@ -87,6 +89,8 @@ class Scoring:
         if isinstance(choice, Evaluator):
             self.default = {"method": str(getattr(choice, "name", type(choice).__name__))}
             self._from_code[self.default["method"]] = choice
+        elif not isinstance(choice, str | Mapping | list | None):
+            raise InputError("an evaluator is a name, or an instance of a subclass of Evaluator.")
         else:
             chosen = as_config(choice)
             if chosen.get("method") == AUTO:
@@ -151,14 +155,11 @@ class Scoring:
             instance = copy(factory) if options else factory
             factory = lambda: instance  # noqa: E731
         pass_mark = None if "pass_mark" in parameters(factory) else options.pop("pass_mark", None)
-        evaluator = build(factory, options, where)
-        kind = type(evaluator)
-        if not isinstance(evaluator, Evaluator) or (
-            kind.score is Evaluator.score and kind.evaluate is Evaluator.evaluate
-        ):
-            raise InputError(
-                f"{where} must be an Evaluator with a method score(pred, ref, **kwargs)."
-            )
+        built = build(factory, options, where)
+        try:
+            evaluator = usable(built)
+        except InputError as error:
+            raise error.at(where) from None
         if pass_mark is not None:
             evaluator.pass_mark = convert(pass_mark, Share, f"{where}: pass_mark")
         return evaluator

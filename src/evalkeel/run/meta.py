@@ -31,6 +31,7 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     hash: str
     spec: ModelSpec | None
     """How to call it again, without secrets. None for recorded answers."""
+    address: str | None = None
     settings: dict[str, Any] = {}
     """As sent."""
     served_models: tuple[str, ...] = ()
@@ -78,6 +79,8 @@ class RunMeta(msgspec.Struct, frozen=True, kw_only=True):
     """Why the gate needed no more cases."""
     stop_error: str | None = None
     """The fatal error that left cases unasked."""
+    repaired_digests: tuple[str, ...] = ()
+    """Digests that the files no longer matched when the run was resumed."""
     git_revision: str | None
     packages: dict[str, str]
 
@@ -91,4 +94,4 @@ class RunMeta(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def in_trends(self) -> bool:
-        return not self.partial and self.kind != "rescore"
+        return not self.partial and self.kind in ("run", "score")

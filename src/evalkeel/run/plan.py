@@ -129,6 +129,8 @@ class Plan:
     def _with_outcome(self, meta: RunMeta, record: RunRecord, served: tuple[str, ...]) -> RunMeta:
         """Add what only the finished calls can tell."""
         model = meta.model_info
+        if len(served) > 1:
+            log.warning("more than one model answered in this run: %s.", ", ".join(served[:5]))
         # A version that the user typed stays; one that came from the server follows it.
         typed = meta.model_version not in (None, *model.served_models[:1])
         version = meta.model_version if typed else next(iter(served), meta.model_version)
@@ -152,14 +154,19 @@ class Plan:
                 own = (row for row in record.final_rows() if row.evaluator == scorer.name)
                 scores = [row.score for row in own if row.score is not None]
                 try:
-                    return msgspec.to_builtins(scorer.evaluator.aggregate(scores), enc_hook=float)
+                    return msgspec.to_builtins(scorer.evaluator.aggregate(scores), enc_hook=_plain)
                 except Exception as error:  # the rows and the report matter more
                     log.warning("%s.aggregate failed: %s", scorer.name, describe_error(error))
         return None
 
 
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else float(value)
+
+
 def storable(spec: ModelSpec) -> ModelSpec:
-    return msgspec.convert(redact_data(msgspec.to_builtins(spec)), ModelSpec)
+    address, options = redact_data([spec.base_url, spec.options])
+    return replace(spec, base_url=address, options=options)
 
 
 def resume_command(record: RunRecord) -> str:

@@ -46,6 +46,10 @@ def check_run_id(run_id: str, results_dir: Path) -> None:
             f"'{run_id}' cannot be a run id. Use up to 120 letters, digits, dots, dashes and "
             f"underscores, and not '{LATEST}'."
         )
+    if run_id == "baselines" or run_id.endswith((".db", ".json")):
+        raise InputError(
+            f"'{run_id}' is a name for the results folder's own files. Choose another."
+        )
     if (results_dir / run_id / META).exists():
         raise InputError(
             f"run '{run_id}' exists already in {results_dir}. Choose another id, or continue it "
@@ -71,7 +75,10 @@ class RunRecord:
         for folder in (results_dir / path, path, *beside):
             if (folder / META).is_file():
                 return cls(folder)
-        recent = [record.run_id for record in list_runs(results_dir)[-10:]]
+        by_id = {record.run_id: record for record in list_runs(results_dir)}
+        if renamed := by_id.get(str(run)):
+            return renamed
+        recent = list(by_id)[-10:]
         raise InputError(f"there is no run '{run}' in {results_dir}. {suggest(str(run), recent)}")
 
     @classmethod
@@ -123,7 +130,10 @@ class RunRecord:
         if not self.finished:
             return summarise(meta, self.rows(), digest=None)
         with self._reading(REPORT):
-            return cast(Report, msgspec.json.decode((self.path / REPORT).read_bytes(), type=dict))
+            report = msgspec.json.decode((self.path / REPORT).read_bytes(), type=dict)
+            if missing := Report.__required_keys__ - report.keys():
+                raise msgspec.DecodeError(f"it has no '{min(missing)}'")
+        return cast(Report, report)
 
     def suite(self) -> EvalSuite:
         with self._reading(CASES):

@@ -10,6 +10,8 @@ from evalkeel.suite.case import EvalSample
 
 Status = Literal["scored", "model_error", "evaluator_error"]
 
+NOT_SCORED_YET = "not scored yet"
+"""The error of an answer that is saved while it waits for a slow evaluator."""
 _EVALUATOR_FLAGS = (Flag.NO_ANSWER, Flag.JUDGES_DISAGREE)
 
 
@@ -79,7 +81,7 @@ class Row(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
             extracted=None,
             flags=given.flags,
             detail={},
-            error="not scored yet",
+            error=NOT_SCORED_YET,
             latency_s=given.latency_s,
             input_tokens=given.usage.input_tokens,
             output_tokens=given.usage.output_tokens,

@@ -17,10 +17,12 @@ class Verification(msgspec.Struct, frozen=True):
     ok: bool
     digest: str | None
     problems: list[str]
+    notes: list[str]
 
 
 def verify(record: RunRecord, expected_digest: str | None = None) -> Verification:
     problems: list[str] = []
+    notes: list[str] = []
     digest = None
     try:
         if not record.finished:
@@ -30,11 +32,15 @@ def verify(record: RunRecord, expected_digest: str | None = None) -> Verificatio
         digest = record.digest()
         if expected_digest and expected_digest not in (digest, digest.partition(":")[2]):
             problems.append(f"its digest is {digest}, not the expected {expected_digest}.")
+        notes += [
+            f"its files had changed since digest {before}, and it was then resumed."
+            for before in record.meta.repaired_digests
+        ]
         problems += _report_problems(record, digest)
         problems += islice(_row_problems(record), _PROBLEMS_LISTED)
     except InputError as error:
         problems += error.faults
-    return Verification(record.path.name, not problems, digest, problems)
+    return Verification(record.path.name, not problems, digest, problems, notes)
 
 
 def _report_problems(record: RunRecord, digest: str) -> Iterator[str]:

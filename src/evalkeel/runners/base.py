@@ -2,19 +2,21 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
+from inspect import isawaitable
 from typing import Any, TypeVar
 
 from evalkeel.base.identity import object_hash
-from evalkeel.base.loop import block_on, contained
+from evalkeel.base.loop import block_on
+from evalkeel.base.subclasses import accepted
+from evalkeel.base.threads import DaemonThreads
 from evalkeel.runners.batching import Batcher
 from evalkeel.runners.types import Completion, ModelError, Request
 
 T = TypeVar("T")
 
 _CONCURRENCY = 10
-_MOST_THREADS = 1024
+_threads = DaemonThreads(1024, "evalkeel-runner")
 
 
 class ModelRunner:
@@ -28,6 +30,8 @@ class ModelRunner:
     """Calls at once, if not 10 and the user does not say. Set 1 if `run` is not thread-safe."""
     batch_size: int = 32
     """The most prompts in one call of `batch_run`, where a subclass writes that."""
+    address: str | None = None
+    """Where it sends requests, if anywhere. It is recorded, and keeps caches apart."""
     timeout: float | None = 300.0
     """Seconds for one call, unless the user says otherwise."""
 
@@ -46,7 +50,9 @@ class ModelRunner:
             extras["tools"] = list(request.tools)
         if self._writes("batch_run") and not (extras and self._writes("run")):
             return as_completion(await self._batcher.submit(request.text))
-        return as_completion(await self._in_thread(partial(self.run, request.text, **extras)))
+        extras = accepted(self.run, extras) if extras else extras
+        answer = await self._in_thread(partial(self.run, request.text, **extras))
+        return as_completion(await answer if isawaitable(answer) else answer)
 
     def default_concurrency(self) -> int:
         if self.concurrency is not None:
@@ -71,15 +77,11 @@ class ModelRunner:
         return getattr(type(self), method) is not getattr(ModelRunner, method)
 
     async def _in_thread(self, call: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, contained, call)
+        return await asyncio.get_running_loop().run_in_executor(_threads, call)
 
     @cached_property
     def _batcher(self) -> Batcher[str, str]:
         return Batcher(self.batch_run, self.batch_size)
-
-    @cached_property
-    def _threads(self) -> ThreadPoolExecutor:
-        return ThreadPoolExecutor(_MOST_THREADS, "evalkeel-runner")
 
     def _ask(self, prompts: Sequence[str]) -> list[str]:
         from evalkeel.runners.client import ModelClient

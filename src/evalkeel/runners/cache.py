@@ -1,28 +1,31 @@
 """Answers kept between runs, for work on evaluators and prompts."""
 
+import logging
+import sqlite3
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
 from evalkeel.runners.types import Completion, Flag
 
+log = logging.getLogger(__name__)
+
 
 class AnswerCache:
     def __init__(self, results_dir: Path) -> None:
-        import sqlite3
-
         results_dir.mkdir(parents=True, exist_ok=True)
-        self._database = sqlite3.connect(
-            results_dir / "cache.db", timeout=30, isolation_level=None, check_same_thread=False
+        self._path = results_dir / "cache.db"
+        self._database: sqlite3.Connection | None = sqlite3.connect(
+            self._path, timeout=30, isolation_level=None, check_same_thread=False
         )
-        self._database.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-            "CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, answer BLOB NOT NULL)"
-        )
+        self._execute("PRAGMA journal_mode = WAL")
+        self._execute("PRAGMA synchronous = NORMAL")
+        self._execute("CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, answer BLOB)")
 
     def get(self, key: str) -> Completion | None:
         """The kept answer, marked, and with no latency or cost of its own."""
-        found = self._database.execute("SELECT answer FROM answers WHERE key = ?", [key]).fetchone()
+        found = self._execute("SELECT answer FROM answers WHERE key = ?", [key])
         if found is None:
             return None
         answer = msgspec.json.decode(found[0], type=Completion)
@@ -36,9 +39,20 @@ class AnswerCache:
         )
 
     def put(self, key: str, answer: Completion) -> None:
-        self._database.execute(
-            "REPLACE INTO answers VALUES (?, ?)", [key, msgspec.json.encode(answer)]
-        )
+        self._execute("REPLACE INTO answers VALUES (?, ?)", [key, msgspec.json.encode(answer)])
 
     def close(self) -> None:
-        self._database.close()
+        if self._database:
+            self._database.close()
+            self._database = None
+
+    def _execute(self, statement: str, values: Sequence[object] = ()) -> tuple[bytes] | None:
+        """A cache that fails must not cost an answer, so the run goes on without it."""
+        try:
+            return self._database.execute(statement, values).fetchone() if self._database else None
+        except sqlite3.Error as error:
+            log.warning(
+                "going on without the cache: %s. If that lasts, delete %s.", error, self._path
+            )
+            self.close()
+            return None

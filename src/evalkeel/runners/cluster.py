@@ -18,8 +18,8 @@ from evalkeel.base.redaction import describe_error
 from evalkeel.runners import cluster_worker
 from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.cluster_worker import Parcel, RunnerFacts
+from evalkeel.runners.registry import RunnerSource
 from evalkeel.runners.types import Completion, Failure, ModelError, Request
-from evalkeel.settings.models import ModelSpec
 
 T = TypeVar("T")
 
@@ -76,7 +76,7 @@ class Cluster:
         self._parcels.append(parcel.key)
         return parcel
 
-    def runner(self, source: ModelSpec | ModelRunner, timeout: float | None) -> ModelRunner:
+    def runner(self, source: RunnerSource, timeout: float | None) -> ModelRunner:
         return RemoteRunner(self, self.parcel(cluster_worker.runner_maker(source)), timeout)
 
     def call_now(self, task: Callable[..., T | Exception], *args: object) -> T:
@@ -137,6 +137,7 @@ class RemoteRunner(ModelRunner):
         self._timeout = timeout
         self._facts: RunnerFacts = cluster.call_now(cluster_worker.inspect_runner, parcel)
         self.concurrency = self._facts.concurrency
+        self.address = self._facts.address
 
     async def complete(self, request: Request) -> Completion:
         answer, facts = await self._cluster.call(

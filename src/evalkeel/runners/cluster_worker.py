@@ -14,9 +14,8 @@ from evalkeel.base.errors import EvalkeelError, InputError
 from evalkeel.base.redaction import describe_error, redact_data, remember_secrets_in
 from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.client import attempt
-from evalkeel.runners.registry import as_runner
+from evalkeel.runners.registry import RunnerSource, as_runner
 from evalkeel.runners.types import Completion, Failure, ModelError, Request
-from evalkeel.settings.models import ModelSpec
 
 T = TypeVar("T")
 
@@ -69,17 +68,23 @@ class RunnerFacts(NamedTuple):
     concurrency: int
     settings: dict[str, Any]
     notes: list[str]
+    address: str | None
 
     @classmethod
     def of(cls, runner: ModelRunner) -> "RunnerFacts":
-        return cls(runner.default_concurrency(), redact_data(runner.describe()), runner.notes())
+        return cls(
+            runner.default_concurrency(),
+            redact_data(runner.describe()),
+            runner.notes(),
+            runner.address,
+        )
 
 
-def runner_maker(source: ModelSpec | ModelRunner) -> Callable[[], ModelRunner]:
+def runner_maker(source: RunnerSource) -> Callable[[], ModelRunner]:
     return partial(_ready_runner, source)
 
 
-def _ready_runner(source: ModelSpec | ModelRunner) -> ModelRunner:
+def _ready_runner(source: RunnerSource) -> ModelRunner:
     runner = as_runner(source)
     remember_secrets_in(vars(runner))
     runner.prepare()

@@ -1,5 +1,8 @@
 """What calls cost, and the budget that they share."""
 
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import cached_property
 
 import msgspec
@@ -34,14 +37,41 @@ class Budget:
 
     def __init__(self, limit: float) -> None:
         self.limit = limit
-        self.spent = 0.0
+        self._spent = 0.0
+        self._dearest: float | None = None
+        self._in_flight = 0
+        self._waiting: list[asyncio.Future[None]] = []
+
+    @asynccontextmanager
+    async def call(self) -> AsyncIterator[None]:
+        """Room for one call, while the money would last if those in flight were all dear."""
+        while self._in_flight and (
+            self._dearest is None or self._spent + self._in_flight * self._dearest >= self.limit
+        ):
+            self._waiting.append(turn := asyncio.get_running_loop().create_future())
+            await turn
+        if self._spent >= self.limit:
+            raise ModelError(f"the budget of ${self.limit:g} is spent", Failure.FATAL)
+        self._in_flight += 1
+        try:
+            yield
+        finally:
+            self._in_flight -= 1
+            while self._waiting:
+                if not (turn := self._waiting.pop(0)).done():
+                    turn.set_result(None)
+
+    def spend(self, dollars: float) -> None:
+        self._spent += dollars
+        self._dearest = max(dollars, self._dearest or 0)
 
 
 class Meter:
     """Prices one model's calls, and charges them to the budget."""
 
-    def __init__(self, spec: ModelSpec, budget: Budget | None) -> None:
+    def __init__(self, spec: ModelSpec, address: str | None, budget: Budget | None) -> None:
         self._spec = spec
+        self._address = address
         self._budget = budget
         self.typical_output_tokens = 0
         if budget and self.price is None:
@@ -52,11 +82,7 @@ class Meter:
 
     @cached_property
     def price(self) -> Price | None:
-        return self._spec.price or listed_price(self._spec)
-
-    def check_budget(self) -> None:
-        if self._budget and self._budget.spent >= self._budget.limit:
-            raise ModelError(f"the budget of ${self._budget.limit:g} is spent", Failure.FATAL)
+        return self._spec.price or listed_price(self._spec, self._address)
 
     def charge(self, request: Request, answer: Completion) -> Usage:
         """The answer's usage, with its cost where that is known."""
@@ -70,5 +96,5 @@ class Meter:
         if self._budget:
             # A server that reports no usage must not slip past the budget.
             guess = Usage(estimate_tokens(request.text), estimate_tokens(answer.text))
-            self._budget.spent += (cost_of(guess, self.price) or 0) if cost is None else cost
+            self._budget.spend((cost_of(guess, self.price) or 0) if cost is None else cost)
         return msgspec.structs.replace(usage, cost=cost)

@@ -1,5 +1,6 @@
 """The models that one run calls, each built once."""
 
+import logging
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -7,18 +8,22 @@ import msgspec
 
 from evalkeel.base.errors import InputError, import_extra
 from evalkeel.base.hashing import content_hash
+from evalkeel.base.identity import hash_covers_all_of
 from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.cache import AnswerCache
-from evalkeel.runners.client import ModelClient, spec_of
+from evalkeel.runners.client import ModelClient
 from evalkeel.runners.cost import Budget
-from evalkeel.runners.registry import as_runner
+from evalkeel.runners.objects import spec_of
+from evalkeel.runners.registry import RunnerSource, as_runner
 from evalkeel.settings.models import ModelEntry, ModelSpec
 from evalkeel.settings.project import Settings
 
 if TYPE_CHECKING:
     from evalkeel.runners.cluster import Cluster
 
-Model = ModelEntry | ModelSpec | ModelRunner
+log = logging.getLogger(__name__)
+
+Model = ModelEntry | RunnerSource
 
 
 class ModelPool:
@@ -90,16 +95,28 @@ class ModelPool:
             self.cluster = None
 
     def _client(self, role: str, model: Model) -> ModelClient:
-        key = role, id(model) if isinstance(model, ModelRunner) else content_hash(model)
+        is_named = isinstance(model, str | dict | ModelSpec)
+        key = role, content_hash(model) if is_named else id(model)
         if key not in self._clients:
             spec = self._spec(role, model)
-            source = model if isinstance(model, ModelRunner) else spec
+            source = spec if isinstance(model, str | dict) else model
             runner = (
                 self.cluster.runner(source, spec.timeout) if self.cluster else as_runner(source)
             )
             self._prepare(runner)
-            self._clients[key] = ModelClient(runner, spec, self._budget, self._cache)
+            cache = self._cache if is_named else self._cache_for_object(model, spec)
+            self._clients[key] = ModelClient(runner, spec, self._budget, cache)
         return self._clients[key]
+
+    def _cache_for_object(self, model: object, spec: ModelSpec) -> AnswerCache | None:
+        if self._cache and not (isinstance(model, ModelRunner) and hash_covers_all_of(model)):
+            log.warning(
+                "'%s' is not cached, since it cannot be told from another like it. A ModelRunner "
+                "is, if it keeps each constructor argument as plain data under the same name.",
+                spec.label,
+            )
+            return None
+        return self._cache
 
     def _prepare(self, runner: ModelRunner) -> None:
         if not self._dry:
@@ -108,5 +125,7 @@ class ModelPool:
     def _spec(self, role: str, model: Model) -> ModelSpec:
         if isinstance(model, ModelSpec):
             return model
-        entry = msgspec.to_builtins(spec_of(model)) if isinstance(model, ModelRunner) else model
+        if not (isinstance(model, str | dict | ModelRunner) or callable(model)):
+            raise InputError(f"a {type(model).__name__} is not a model. Subclass ModelRunner.")
+        entry = model if isinstance(model, str | dict) else msgspec.to_builtins(spec_of(model))
         return (self.settings.judge_spec if role == "judge" else self.settings.model_spec)(entry)

@@ -15,7 +15,6 @@ from evalkeel.base.redaction import describe_error, redact_data, remember_secret
 from evalkeel.base.registry import import_from_project
 from evalkeel.base.validation import build
 from evalkeel.runners.base import ModelRunner, as_completion
-from evalkeel.runners.client import spec_of
 from evalkeel.runners.types import Completion, ModelError, Request
 
 _Parameter = inspect.Parameter
@@ -39,7 +38,6 @@ def python_runner(model: str, base_url: str | None = None, **options: Any) -> Mo
                 f"{model} is built already and takes no options ({', '.join(call_options)}). "
                 "Remove them, or name its class."
             )
-        spec_of(target)  # refuses one with no method to call
         return target
     if not callable(target):
         raise InputError(
@@ -49,6 +47,11 @@ def python_runner(model: str, base_url: str | None = None, **options: Any) -> Mo
     # The whole module, since a prompt is commonly a constant beside the function.
     code = content_hash([source_of(module), source_of(target), redact_data(options)])
     return CallableRunner(target, model, code, call_options)
+
+
+def callable_runner(function: Callable[..., Any], name: str) -> ModelRunner:
+    """For a function that is passed as an object."""
+    return CallableRunner(function, name, content_hash(source_of(function)), {})
 
 
 class CallableRunner(ModelRunner):

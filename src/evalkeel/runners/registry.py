@@ -1,10 +1,16 @@
 """Runners by provider name."""
 
+from collections.abc import Callable
+from typing import Any
+
 from evalkeel.base.redaction import expand_variables
 from evalkeel.base.registry import Registry
 from evalkeel.base.validation import build, parameters
 from evalkeel.runners.base import ModelRunner
+from evalkeel.runners.objects import usable
 from evalkeel.settings.models import ModelSpec
+
+RunnerSource = ModelSpec | ModelRunner | Callable[..., Any]
 
 RUNNERS = Registry[ModelRunner](
     "runner",
@@ -34,5 +40,5 @@ def build_runner(spec: ModelSpec) -> ModelRunner:
     return build(factory, expand_variables(options), f"model '{spec.label}'")
 
 
-def as_runner(source: ModelSpec | ModelRunner) -> ModelRunner:
-    return source if isinstance(source, ModelRunner) else build_runner(source)
+def as_runner(source: RunnerSource) -> ModelRunner:
+    return usable(build_runner(source) if isinstance(source, ModelSpec) else source)

@@ -11,8 +11,18 @@ _LONGEST_RETRY_AFTER_S = 120.0
 _MOST_TIMEOUTS = 2
 # While others get through, a 429 means "not now" and uses only part of a retry.
 _THROTTLED_RETRY_COST = 0.25
+# When nothing gets through, the waits must outlast a quota that is counted by the minute.
+_QUOTA_PATIENCE = 4
 _TRIES_TO_FIND_SERVER = 3
 _FAILED_REQUESTS_IN_OUTAGE = 10
+
+
+class Outage(Exception):
+    """A request has failed for good, and the others fare no better."""
+
+    def __init__(self, message: str, cause: str) -> None:
+        super().__init__(message)
+        self.cause = cause
 
 
 class Health:
@@ -37,6 +47,7 @@ class Attempts:
         self._successes_seen = successes_at_start
         self._count = 0
         self._timeouts = 0
+        self._last = ""
 
     def wait_after(self, error: ModelError) -> float:
         """Seconds until the next try. Raises the error to report if there is to be none."""
@@ -45,6 +56,7 @@ class Attempts:
         others_succeeded = self._health.successes > self._successes_seen
         self._successes_seen = self._health.successes
         self._count += 1
+        self._last = str(error)
         self._timeouts += error.failure is Failure.TIMEOUT
         if self._count == 1 and not others_succeeded:
             self._health.failing += 1
@@ -54,22 +66,30 @@ class Attempts:
         unreachable = error.failure is Failure.UNREACHABLE
         never_reached = unreachable and not self._health.successes
         if never_reached and self._count >= _TRIES_TO_FIND_SERVER:
-            raise ModelError(f"{error}", Failure.FATAL)
+            raise ModelError(str(error), Failure.FATAL)
         if (error.retry_after or 0) > _LONGEST_RETRY_AFTER_S:
             raise ModelError(
                 f"the service asks to wait {error.retry_after:.0f} s: {error}", Failure.FATAL
             )
         if self._retries_left < 0 or self._timeouts >= _MOST_TIMEOUTS:
             raise self._give_up(error, gone=unreachable and not others_succeeded)
-        backoff = min(_FIRST_WAIT_S * 2 ** min(self._count - 1, 10), _LONGEST_BACKOFF_S)
         if error.retry_after is not None:
             return error.retry_after + random.uniform(0, _FIRST_WAIT_S)
-        return backoff * random.uniform(0.5, 1)
+        backoff = min(_FIRST_WAIT_S * 2.0 ** min(self._count - 1, 10), _LONGEST_BACKOFF_S)
+        patience = _QUOTA_PATIENCE if error.failure is Failure.THROTTLED and not sharing else 1
+        return backoff * patience * random.uniform(0.5, 1)
 
-    def _give_up(self, error: ModelError, *, gone: bool) -> ModelError:
-        message = f"{error} (tried {self._count} times)" if self._count > 1 else str(error)
+    def last_error(self) -> ModelError:
+        tries = f" (tried {self._count} times)" if self._count > 1 else ""
+        return ModelError(f"{self._last}{tries}")
+
+    def _give_up(self, error: ModelError, *, gone: bool) -> ModelError | Outage:
         # With retries off, nothing shows that the failures last.
         lasting = self._count > 1 and self._health.failing >= _FAILED_REQUESTS_IN_OUTAGE
-        if gone or lasting:
-            return ModelError(f"the service seems to be down: {message}", Failure.FATAL)
-        return ModelError(message)
+        if not (gone or lasting):
+            return self.last_error()
+        throttled = error.failure is Failure.THROTTLED
+        cause = (
+            "the service refuses all; try --rpm" if throttled else "the service seems to be down"
+        )
+        return Outage(str(self.last_error()), cause)

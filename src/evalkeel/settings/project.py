@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -45,13 +45,13 @@ class Settings(Frozen, frozen=True, kw_only=True, dict=True):
     models: dict[str, ModelEntry] = {}
     model_version: str | None = None
     base_url: str | None = None
-    temperature: float | None = None
+    temperature: Annotated[float, msgspec.Meta(ge=0, le=100)] | None = None
     top_p: Share | None = None
     max_tokens: Count | None = None
     seed: int | None = None
     options: dict[str, Any] = {}
     vary: dict[str, tuple[Any, ...]] = {}
-    repeats: Count | None = None
+    repeats: Annotated[int, msgspec.Meta(ge=1, le=1000)] | None = None
     sample: bool = False
 
     system: str | None = None

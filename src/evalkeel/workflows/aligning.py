@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -19,6 +20,8 @@ from evalkeel.workflows.sources import Source
 _RESCORED_AT_ONCE = 32
 
 SuiteLoader = Callable[[], EvalSuite | None]
+Rescoring = Literal["rules", "free", "paid"]
+"""The dearest evaluators that may score a base again. `rules` run no model and no code."""
 
 
 def hashed_alike(*runs: tuple[RunResults, SuiteLoader]) -> list[list[CaseResult]]:
@@ -63,7 +66,7 @@ def _answers_hash(rows: Sequence[Row]) -> str:
 
 
 async def rescore_base(
-    pairs: Sequence[Pair], base: Source, suite: EvalSuite, scoring: Scoring, *, paid: bool
+    pairs: Sequence[Pair], base: Source, suite: EvalSuite, scoring: Scoring, allowed: Rescoring
 ) -> list[str]:
     """Score the base's answers as the new run's are, in memory. Returns why some were not."""
     if base.record is None:
@@ -77,7 +80,7 @@ async def rescore_base(
     for index, case in enumerate(suite):
         if pair := by_new_id.get(case.id):
             scorer = scoring.scorer(case)
-            if obstacle := _obstacle(scorer, case, pair, paid=paid):
+            if obstacle := _obstacle(scorer, case, pair, allowed):
                 obstacles[obstacle] = None
             else:
                 work[pair.base.id] = pair, index, scorer
@@ -95,13 +98,17 @@ async def rescore_base(
     return list(obstacles)[:3]
 
 
-def _obstacle(scorer: Scorer, case: EvalSample, pair: Pair, *, paid: bool) -> str | None:
+def _obstacle(scorer: Scorer, case: EvalSample, pair: Pair, allowed: Rescoring) -> str | None:
     if scorer.hash_for(case) != pair.new.evaluator_hash:
         return (
             f"'{scorer.name}' has changed since the new run. Rescore that run, and compare again."
         )
-    if scorer.evaluator.paid_calls() and not paid:
+    if scorer.evaluator.paid_calls() and allowed != "paid":
         return "The new evaluator calls a paid judge. --rescore lets it score the base's answers."
+    if allowed == "rules" and not scorer.evaluator.instant:
+        return (
+            f"A page does not run '{scorer.name}' on the base's answers. 'evalkeel compare' does."
+        )
     return None
 
 

@@ -17,6 +17,10 @@ _FEW_LABELS = 50
 _SURELY_NOT_CHANCE = 3.5
 
 
+class NoLabels(InputError):
+    """There is nothing to calibrate against yet."""
+
+
 def calibrate(
     run: RunReference,
     labels: str | PathLike[str] | None = None,
@@ -39,7 +43,7 @@ def calibrate(
         given |= read_labels(record)
     scored = Scored.of(record.rows(), given)
     if not len(scored.labelled().case):
-        raise InputError(
+        raise NoLabels(
             f"run '{record.run_id}' has no labels on scored rows. Label some on the dashboard's "
             f"Review page, or in a sheet: evalkeel labels {record.run_id} --sample sheet.csv"
         )

@@ -23,10 +23,10 @@ from evalkeel.run.record import RunReference
 from evalkeel.run.rows import Row
 from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.project import Settings
-from evalkeel.workflows.aligning import pair_with, rescore_base, reuse_scores
+from evalkeel.workflows.aligning import Rescoring, pair_with, rescore_base, reuse_scores
 from evalkeel.workflows.pipeline import budget_of, with_judges
 from evalkeel.workflows.resuming import recorded_evaluator, recorded_judges
-from evalkeel.workflows.sources import Source
+from evalkeel.workflows.sources import CaseRows, Source
 
 C = TypeVar("C", bound=Comparison)
 
@@ -50,11 +50,26 @@ def compare(
     settings, judges = with_judges(settings, judge, **options)
     after = Source.find(new, settings.results_dir)
     before = Source.base_for(after.results.meta, base, settings.results_dir)
+    allowed: Rescoring = "paid" if rescore else "free"
+    comparison = compare_sources(before, after, settings, allowed, examples, evaluator, judges)
+    return explained(comparison, before, after)
+
+
+def compare_sources(
+    before: Source,
+    after: Source,
+    settings: Settings,
+    allowed: Rescoring,
+    examples: int,
+    evaluator: Evaluator | None = None,
+    judges: Sequence[Model] = (),
+) -> Comparison:
+    """The figures, without the words that `explained` adds."""
     pairing = pair_with(before, after.results, after.suite)
     notes = []
     if (unlike := pairing.unlike()) and not reuse_scores(unlike, before, after):
         try:
-            notes = block_on(_rescore(unlike, before, after, evaluator, judges, settings, rescore))
+            notes = block_on(_rescore(unlike, before, after, evaluator, judges, settings, allowed))
         except InputError as error:
             notes = [f"The base's answers cannot be scored with the new evaluator: {error}"]
     if after.results.meta.stopped_early:
@@ -69,7 +84,7 @@ def compare(
         incomplete=too_little(before.results, after.results, pairing, settings.min_coverage),
         examples=examples,
     )
-    return explained(comparison, before, after, notes)
+    return replace(comparison, notes=[*notes, *comparison.notes])
 
 
 async def _rescore(
@@ -79,7 +94,7 @@ async def _rescore(
     evaluator: Evaluator | None,
     judges: Sequence[Model],
     settings: Settings,
-    paid: bool,
+    allowed: Rescoring,
 ) -> list[str]:
     if (suite := new.suite()) is None:
         raise InputError("the new run is only a baseline file, which holds no cases.")
@@ -90,13 +105,13 @@ async def _rescore(
     else:
         scoring = Scoring(models, recorded_evaluator(meta))
     try:
-        return await rescore_base(pairs, base, suite, scoring, paid=paid)
+        return await rescore_base(pairs, base, suite, scoring, allowed)
     finally:
         await scoring.aclose()
         await models.aclose()
 
 
-def explained(comparison: C, base: Source, new: Source, notes: Sequence[str]) -> C:
+def explained(comparison: C, base: CaseRows, new: CaseRows, notes: Sequence[str] = ()) -> C:
     """With the text of the cases that it names, and its summary in words."""
     named = comparison.broken_cases + comparison.fixed_cases
     before = {rows[0].id: rows for rows in base.rows_of({case.base.id for case in named})}

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, cast
 
+import msgspec
 from msgspec.structs import asdict, replace
 
 from evalkeel.analysis.changes import judge as judge_all
@@ -12,14 +13,15 @@ from evalkeel.analysis.pairing import Pair, Pairing, judged_of
 from evalkeel.analysis.results import CallFigures, CaseResult, RunResults
 from evalkeel.analysis.sequential import StoppingRule
 from evalkeel.analysis.sufficiency import too_few_alike, too_few_scored, too_little
-from evalkeel.base.errors import EvalkeelError, RunStopped
+from evalkeel.base.errors import EvalkeelError, InputError, RunStopped
+from evalkeel.base.files import write_json
 from evalkeel.base.loop import block_on
 from evalkeel.evaluators.scoring import EvaluatorChoice
 from evalkeel.run.answers import ModelAnswers
 from evalkeel.run.engine import Observer
 from evalkeel.run.meta import RunMeta
 from evalkeel.run.plan import Plan
-from evalkeel.run.record import RunReference
+from evalkeel.run.record import RunRecord, RunReference
 from evalkeel.runners.pool import Model
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.aligning import pair_with, rescore_base
@@ -27,6 +29,8 @@ from evalkeel.workflows.comparing import explained
 from evalkeel.workflows.pipeline import Dataset, EvalPipeline, start
 from evalkeel.workflows.sources import Source
 from evalkeel.workflows.steering import Steering
+
+VERDICT = "gate.json"
 
 # Stands for the base of a case that the baseline lacks.
 _ABSENT = CaseResult("", "", "", "", (), 0)
@@ -99,7 +103,20 @@ async def _gate(
         stopped_early=early,
         floors=floors,
     )
-    return explained(result, base, new, notes)
+    result = explained(result, base, new, notes)
+    write_json(settings.results_dir / meta.run_id / VERDICT, result)
+    return result
+
+
+def stored_verdict(record: RunRecord) -> GateResult | None:
+    """What the gate said of this run, unless the run has been resumed since."""
+    if not ((path := record.path / VERDICT).exists() and record.finished):
+        return None
+    try:
+        result = msgspec.json.decode(path.read_bytes(), type=GateResult)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is damaged: {error}. Restore or delete it.") from None
+    return result if result.digest == record.report()["digest"] else None
 
 
 async def _paired(
@@ -112,7 +129,9 @@ async def _paired(
     pairing = pair_with(base, RunResults(meta, None, nothing, unasked), lambda: plan.suite)
     notes = []
     if unlike := pairing.unlike():
-        notes = await rescore_base(unlike, base, plan.suite, plan.scoring, paid=paid)
+        notes = await rescore_base(
+            unlike, base, plan.suite, plan.scoring, "paid" if paid else "free"
+        )
     floor = settings.min_coverage
     if reason := too_few_scored(base.results, floor) or too_few_alike(pairing, floor):
         raise EvalkeelError(" ".join([f"the gate asked no case, since {reason}", *notes]))

@@ -1,5 +1,6 @@
 """Prompts x models x settings, each as a run of its own."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
@@ -18,6 +19,8 @@ from evalkeel.settings.project import Settings
 from evalkeel.suite.prompt import Prompt
 from evalkeel.workflows.pipeline import Dataset, EvalPipeline, budget_of, load_suite
 from evalkeel.workflows.recorded import run_ids
+
+log = logging.getLogger(__name__)
 
 
 class Matrix:
@@ -52,6 +55,10 @@ class Matrix:
                 yield block_on(pipeline.start(plan, meta))
             except RunStopped as stopped:
                 yield stopped
+            except KeyboardInterrupt:
+                if waiting := [meta.model_info.name for *_, meta in self.cells]:
+                    log.warning("these were not started: %s.", "; ".join(waiting))
+                raise
 
 
 def _cells(settings: Settings) -> Iterator[tuple[ModelSpec, Prompt | None]]:

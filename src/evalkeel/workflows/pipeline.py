@@ -81,7 +81,11 @@ class EvalPipeline:
         spec = client.spec
         sampled = settings.sample or bool(spec.options.get("temperature"))
         model_info = ModelInfo(
-            name=spec.label, hash=client.identity, spec=storable(spec), settings=client.settings()
+            name=spec.label,
+            hash=client.identity,
+            spec=storable(spec),
+            address=client.address,
+            settings=client.settings(),
         )
         try:
             return plan, plan.describe(
@@ -133,9 +137,10 @@ def conclude(record: RunRecord, settings: Settings) -> Report:
     report = record.report()
     if reason := record.meta.stop_error:
         scored = report["total_samples"] - report["failed_samples"]
+        budget = " --budget DOLLARS_MORE" if settings.budget else ""
         raise RunStopped(
             f"The run stopped with {scored} of {report['total_samples']} rows scored: "
-            f"{reason.rstrip('.')}.\nWhen that is mended: {resume_command(record)}",
+            f"{reason.rstrip('.')}.\nWhen that is mended: {resume_command(record)}{budget}",
             report,
         )
     return report

@@ -17,7 +17,7 @@ from evalkeel.run.meta import RunMeta
 from evalkeel.run.plan import Plan
 from evalkeel.run.record import RunRecord, RunReference
 from evalkeel.run.summary import Report
-from evalkeel.runners.client import OBJECT_PROVIDER
+from evalkeel.runners.objects import OBJECT_PROVIDER
 from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.models import ModelSpec
 from evalkeel.settings.project import Settings
@@ -54,11 +54,13 @@ async def aresume(
     """`model`, `evaluator` and `judge` are needed only where the run was given objects."""
     settings, judges = with_judges(settings, judge, **options)
     record = RunRecord.find(run, settings.results_dir)
-    with record.locked():
-        if not _is_complete(record):
+    if not _is_complete(record):
+        with record.locked():
+            record = RunRecord(record.path)  # another process may have gone on with it meanwhile
             plan = _plan(record, model, evaluator, judges, settings)
             try:
                 _check_same_scoring(plan, record.meta)
+                _note_damage(record)
                 await plan.complete(record, observers)
             finally:
                 await plan.aclose()
@@ -78,6 +80,13 @@ def _is_complete(record: RunRecord) -> bool:
             "Restore it, or make a new run from its answers with 'evalkeel rescore'."
         )
     return False
+
+
+def _note_damage(record: RunRecord) -> None:
+    if record.finished and (before := record.report()["digest"]) != record.digest():
+        log.warning("run '%s' lost rows after it finished. Its record will say so.", record.run_id)
+        repairs = (*record.meta.repaired_digests, str(before))
+        record.write_meta(msgspec.structs.replace(record.meta, repaired_digests=repairs))
 
 
 def _plan(

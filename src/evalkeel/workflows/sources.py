@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
+from typing import Protocol
 
 from evalkeel.analysis.results import CaseResult, RunResults
 from evalkeel.base.errors import InputError
@@ -17,6 +18,10 @@ from evalkeel.suite.suite import EvalSuite
 
 PINNED = "baseline"
 """Stands for the pinned baseline, unless a run has this id."""
+
+
+class CaseRows(Protocol):
+    def rows_of(self, ids: Collection[str]) -> Iterator[list[Row]]: ...
 
 
 @dataclass(frozen=True)
