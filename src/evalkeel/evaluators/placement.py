@@ -6,7 +6,7 @@ its own attributes, it moves: to processes if it computes, and to several thread
 
 import asyncio
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 from time import perf_counter, thread_time
 
 from evalkeel.base.threads import DaemonThreads
@@ -18,6 +18,7 @@ _TRIAL_SECONDS = 0.3
 _TRIAL_CALLS = 3
 # Below this, handing a call over costs as much as making it.
 _SLOW_CALL_SECONDS = 0.002
+_LONGEST_CALL_SECONDS = 3600
 _COMPUTING_SHARE = 0.2
 _THREADS = 10
 _LARGEST_PICKLE = 1 << 20
@@ -45,8 +46,7 @@ class Placement:
         return Verdict(await self._moved(case, answer.text))
 
     def _in_thread(self, case: EvalSample, text: str) -> asyncio.Future[float]:
-        call = partial(self._timed, case, text)
-        return asyncio.get_running_loop().run_in_executor(self._threads, call)
+        return asyncio.wrap_future(self._threads.submit(self._timed, case, text))
 
     def _timed(self, case: EvalSample, text: str) -> float:
         started, cpu_started = perf_counter(), thread_time()
@@ -61,7 +61,8 @@ class Placement:
     def _in_process(self, case: EvalSample, text: str) -> asyncio.Future[float]:
         from evalkeel.evaluators.workers import in_process
 
-        return asyncio.ensure_future(in_process(_score_pickled, self._pickle, case, text))
+        call = in_process(_score_pickled, self._pickle, case, text, seconds=_LONGEST_CALL_SECONDS)
+        return asyncio.ensure_future(call)
 
     def _consider_moving(self) -> None:
         if not self._on_trial or self._seconds < _TRIAL_SECONDS or self._calls < _TRIAL_CALLS:

@@ -77,7 +77,7 @@ class ModelRunner:
         return getattr(type(self), method) is not getattr(ModelRunner, method)
 
     async def _in_thread(self, call: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(_threads, call)
+        return await asyncio.wrap_future(_threads.submit(call))
 
     @cached_property
     def _batcher(self) -> Batcher[str, str]:
