@@ -142,3 +142,13 @@ def test_lines_come_back_in_order_and_by_number():
     kept = LineFile.spool(lines)
     assert list(kept) == lines
     assert [kept[299], kept[0]] == [lines[299], lines[0]]
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [("a:\xa01\nb: 2\n", r"'\xa0'"), ("a:\n\tb: 2\n", r"'\t'"), ("名称：一\nb: 2\n", "'：'")],
+)
+def test_a_look_alike_of_a_space_or_colon_is_named(text, shown):
+    with pytest.raises(InputError) as caught:
+        read(text, "a.yaml")
+    assert f"in place of {shown}" in str(caught.value)

@@ -18,6 +18,9 @@ _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _BOOLEANS = {"true": True, "false": False}
 _SWITCHES = _BOOLEANS | {"yes": True, "on": True, "no": False, "off": False}
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9_]{0,30})(\.[0-9]*)?|(\.[0-9]+))([eE][-+]?[0-9]+)?")
+_USUAL_REMEDY = "Check the indentation, and quote text that holds ': ' or starts with a symbol."
+# In the indentation or after a key, where they look like what YAML needs.
+_ODD_SPACING = re.compile(r"^[ -]*+(?:\w++:?)?([\t\xa0\u3000：])", re.MULTILINE)
 _MERGE = "<<"
 _LISTS_OF_CASES = (((), 1), (("cases",), 2))
 # Sizes are in characters, and a value counts for some more, as it does in memory.
@@ -33,10 +36,11 @@ def load(text: str, as_written: Callable[[tuple[str, ...]], bool]) -> tuple[Any,
         return builder.document(), builder.lines
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(
-            f"not valid YAML on line {line} ({error.problem}). Indent with spaces, and put "
-            "quotes around text that holds ': ' or starts with a symbol."
-        ) from None
+        near = text.split("\n", line)[max(line - 2, 0) : line]
+        remedy = _USUAL_REMEDY
+        if odd := _ODD_SPACING.search("\n".join(near)):
+            remedy = f"Write a plain space or colon in place of {odd[1]!r}."
+        raise InputError(f"not valid YAML on line {line} ({error.problem}). {remedy}") from None
     except yaml.YAMLError as error:
         raise InputError(f"not valid YAML: {str(error).splitlines()[0]}.") from None
 

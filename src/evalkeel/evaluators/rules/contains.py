@@ -70,7 +70,7 @@ class Contains(Rule):
     def _has(self, phrase: str, text: str) -> bool:
         """Emphasis may split a phrase, or be the very thing that is looked for."""
         phrase = self._plain(phrase)
-        readings = (text, without_markdown(text))
+        readings = {text, without_markdown(text)}
         return any(has_word(phrase, one) if self.whole_words else phrase in one for one in readings)
 
     def _plain(self, text: str) -> str:

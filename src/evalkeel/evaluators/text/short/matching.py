@@ -95,7 +95,7 @@ def _find_words(alias: str, reply: Reply) -> Iterator[tuple[str, Span]]:
         if all(reply.text[start - 1 : start] != "·" for start, _ in surnames):
             yield from (("name", span) for span in surnames if reply.stands_alone(span))
     elif not name and (len(alias) > 2 or alias.isascii()):
-        yield from (("most words", span) for span in find_phrase(alias, reply, _number_mentions))
+        yield from (("most words", span) for span in find_phrase(alias, reply))
 
 
 def _find_everyday(alias: str, reply: Reply) -> Iterator[Span]:
@@ -131,12 +131,6 @@ def _may_be_value(alias: str) -> bool:
         return alias == "0" or alias[0] != "0"  # 007 is a code.
     first = WORD.match(alias)
     return (first[0].lower() if first else alias[0]) in NUMBER_WORDS or any(map(str.isdigit, alias))
-
-
-def _number_mentions(word: str, reply: Reply) -> list[Span]:
-    from evalkeel.evaluators.text.short.values import number_mentions
-
-    return number_mentions(word, reply)
 
 
 def _find_formula(formula: str, reply: Reply) -> Iterator[Span]:

@@ -1,7 +1,7 @@
 """References that are ordinary words, from "carbon dioxide" to a short sentence."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 
 from evalkeel.base.language import HAN, segment
@@ -28,17 +28,12 @@ def terms_of(alias: str) -> list[str]:
     return kept + ["a"] * (len(words) > 1 and words[-1] == "A")
 
 
-def find_phrase(
-    alias: str, reply: Reply, numbers: Callable[[str, Reply], list[Span]]
-) -> Iterator[Span]:
+def find_phrase(alias: str, reply: Reply) -> Iterator[Span]:
     """One span for the phrase, if the reply has enough of its terms and puts none at odds."""
     terms = terms_of(alias)
     if not terms:
         return
-    spans = {
-        term: reply.mentions(term) or (numbers(term, reply) if _is_number(term) else [])
-        for term in terms
-    }
+    spans = {term: _mentions(term, reply) for term in terms}
     # Words of the question are no evidence, and a kind of thing may go unsaid.
     needed = [t for t in spans if not reply.asked(t) and t not in KINDS_OF_THING] or list(spans)
     found = [term for term in needed if spans[term]]
@@ -55,6 +50,14 @@ def find_phrase(
         yield from spans[found[0]]
     else:
         yield from spans[next(term for term in terms if spans[term])]
+
+
+def _mentions(term: str, reply: Reply) -> list[Span]:
+    if (spans := reply.mentions(term)) or not _is_number(term):
+        return spans
+    from evalkeel.evaluators.text.short.values import number_mentions  # Slow to load.
+
+    return number_mentions(term, reply)
 
 
 def _is_han(word: str) -> bool:
