@@ -1,0 +1,1 @@
+"""Pages: what the dashboard, the one-file report and the static site share."""

@@ -1,0 +1,135 @@
+"""Turn a view into HTML, for a server or for a file."""
+
+import base64
+import hashlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cache, partial
+from operator import getitem
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from evalkeel import __version__
+from evalkeel.alerts.wording import Wording
+from evalkeel.history.alert_log import Alert
+from evalkeel.report import comparison_facts, text
+from evalkeel.report.html.cases import outcome_of
+from evalkeel.report.html.diffs import marked
+from evalkeel.report.html.words import Words
+
+STATIC = Path(__file__).with_name("static")
+POLICY = "default-src 'none'; img-src data:; base-uri 'none'"
+
+Link = Callable[..., str | None]
+"""From a page's name and query to its address, or to None where there is no such page."""
+
+
+class View(NamedTuple):
+    template: str
+    data: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Viewer:
+    language: str
+    link: Link
+    page: str | None = None
+    """The dashboard's page. None for a file, which has no server behind it."""
+    query: Mapping[str, str] = field(default_factory=dict)
+
+    def here(self, **changes: object) -> str | None:
+        """This page with other filters, from its start."""
+        return self.link(self.page, **{**self.query, "page": None, **changes})
+
+
+def render(view: View, viewer: Viewer) -> Iterator[str]:
+    template = _environment().get_template(f"{view.template}.html")
+    return template.generate(
+        view.data,
+        language=viewer.language,
+        t=Words(viewer.language),
+        alert_text=partial(_alert_text, Wording(viewer.language)),
+        link=viewer.link,
+        here=viewer.here,
+        query=viewer.query,
+        served=viewer.page,
+    )
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: text.printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    shared = (text.percent, text.points, text.seconds, text.one_line, comparison_facts.p_value)
+    environment.filters |= {show.__name__: show for show in shared}
+    environment.filters |= {
+        "number": text.count,
+        "dollars": lambda amount: text.UNKNOWN if amount is None else text.dollars(amount),
+        "decimals": _decimals,
+        "span": _span,
+        "moment": _moment,
+        "plain": _plain,
+        "outcome": outcome_of,
+        "getitem": getitem,
+    }
+    environment.globals |= {
+        "version": __version__,
+        "marked": marked,
+        "setting_rows": comparison_facts.setting_rows,
+        "asset": _asset,
+        "file_policy": _file_policy,
+    }
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    return environment
+
+
+def _alert_text(wording: Wording, alert: Alert) -> str:
+    """Without the list of its cases, which a page shows better."""
+    return wording.message(msgspec.structs.replace(alert, cases=[]))
+
+
+def _decimals(value: float | None, digits: int = 2) -> str:
+    return text.UNKNOWN if value is None else f"{value:,.{digits}f}"
+
+
+def _span(bounds: tuple[float, float] | None) -> str:
+    return text.percent_range(bounds).replace(" to ", "–")
+
+
+def _moment(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def _plain(value: object) -> str:
+    if value is None:
+        return text.UNKNOWN
+    if isinstance(value, str):
+        return value
+    return msgspec.json.format(msgspec.json.encode(value).decode(), indent=0)
+
+
+@cache
+def _asset(name: str) -> Markup:
+    return Markup((STATIC / name).read_text("utf-8"))
+
+
+def _file_policy(styles: list[str], scripts: list[str]) -> str:
+    """A file may run nothing but our own scripts, which it names by their hashes."""
+
+    def hashes(names: list[str]) -> str:
+        digests = (hashlib.sha256(_asset(name).encode()).digest() for name in names)
+        return " ".join(f"'sha256-{base64.b64encode(each).decode()}'" for each in digests)
+
+    return f"{POLICY}; form-action 'none'; style-src {hashes(styles)}; script-src {hashes(scripts)}"

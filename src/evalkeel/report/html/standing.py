@@ -1,0 +1,90 @@
+"""How one series is doing: is it worse, why, and on which cases."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, get_args
+
+from evalkeel.analysis.comparison import Comparison
+from evalkeel.history.alert_log import Alert
+from evalkeel.history.entries import IndexedRun
+
+State = Literal["critical", "warning", "regressed", "improved", "steady", "new"]
+_GRAVEST_FIRST = get_args(State)
+_RUNS_IN_A_SPARKLINE = 60
+_LEAST_SPARKLINE_RANGE = 0.2
+
+
+@dataclass(frozen=True)
+class Standing:
+    runs: Sequence[IndexedRun]
+    """Oldest first."""
+    alerts: Sequence[Alert]
+    """Past and active, as a check would leave them now."""
+    checked: frozenset[str]
+    """The ids of the alerts that a check has raised. The others have been sent to nobody."""
+    comparison: Comparison | None
+    """The latest run against the one before the trouble began, or else the one before it."""
+    pair: Mapping[str, str]
+    """The comparison's `base` and `new`, as a page names them."""
+    histogram: Sequence[int]
+    """The latest run's cases in each tenth of the scores."""
+
+    @property
+    def latest(self) -> IndexedRun:
+        return self.runs[-1]
+
+    @property
+    def key(self) -> dict[str, str]:
+        return {"suite": self.latest.suite, "model": self.latest.model}
+
+    @cached_property
+    def active(self) -> list[Alert]:
+        active = (alert for alert in self.alerts if alert.status == "active")
+        return sorted(active, key=lambda alert: (alert.once, alert.severity))
+
+    @cached_property
+    def lasting(self) -> list[Alert]:
+        """The rest are news, such as that a category has always been under the floor."""
+        return [alert for alert in self.active if not alert.once]
+
+    @cached_property
+    def state(self) -> State:
+        if self.lasting:
+            return self.lasting[0].severity
+        verdict = self.comparison.verdict if self.comparison else None
+        accepted = any(
+            (alert.status, alert.latest_run) == ("accepted", self.latest.run_id)
+            for alert in self.alerts
+        )
+        if verdict == "improved" or (verdict == "regressed" and not accepted):
+            return verdict
+        return "steady" if verdict or len(self.runs) > 1 else "new"
+
+    @property
+    def unsent(self) -> bool:
+        return any(alert.id not in self.checked for alert in self.lasting)
+
+    @property
+    def troubled(self) -> bool:
+        return self.state in ("critical", "warning", "regressed")
+
+    def order(self) -> tuple[int, str, str]:
+        return _GRAVEST_FIRST.index(self.state), self.latest.suite, self.latest.model
+
+    @cached_property
+    def sparkline(self) -> list[tuple[float, float]]:
+        """Points in a box of 100 by 100. A least range keeps noise from looking like news."""
+        means = (run.report["mean_score"] for run in self.runs)
+        if not (scores := [mean for mean in means if mean is not None]):
+            return []
+        size = -(-len(scores) // _RUNS_IN_A_SPARKLINE)
+        parts = [scores[max(0, end - size) : end] for end in range(len(scores), 0, -size)]
+        levels = [sum(part) / len(part) for part in reversed(parts)]
+        middle = (min(levels) + max(levels)) / 2
+        height = max(_LEAST_SPARKLINE_RANGE, max(levels) - min(levels))
+        step = 100 / max(1, len(levels) - 1)
+        return [
+            (round(100 - step * back, 1), round(50 - 100 * (level - middle) / height, 1))
+            for back, level in zip(reversed(range(len(levels))), levels, strict=True)
+        ]

@@ -1,0 +1,185 @@
+"""The dashboard's routes. Pages are made on threads, so that a slow one holds up no other."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from evalkeel.base.errors import EvalkeelError, InputError
+from evalkeel.base.limits import MB
+from evalkeel.base.redaction import describe_error, redact
+from evalkeel.report.explanation import LANGUAGES
+from evalkeel.report.html.rendering import STATIC, View, Viewer, render
+from evalkeel.report.prometheus import CONTENT_TYPE, metrics_text
+from evalkeel.web.catalog import NotFound
+from evalkeel.web.guard import Guard, add_headers
+from evalkeel.web.launching import LIMITS, Launcher
+from evalkeel.web.library import Library
+from evalkeel.web.pages import judging, one_run, overview, side_by_side
+from evalkeel.web.pages.paging import Query, whole_number
+
+T = TypeVar("T")
+PageMaker = Callable[[Library, Query], View]
+
+_PAGES: dict[str, PageMaker] = {
+    "home": overview.home,
+    "series": overview.series,
+    "runs": overview.runs,
+    "run": one_run.run,
+    "case": one_run.case,
+    "clusters": one_run.clusters,
+    "provenance": one_run.provenance,
+    "compare": side_by_side.compare,
+    "grid": side_by_side.grid,
+    "leaderboard": side_by_side.leaderboard,
+    "review": judging.review,
+    "calibrate": judging.calibrate,
+}
+_LARGEST_UPLOAD = 32 * MB
+_LANGUAGE_COOKIE = "evalkeel_language"
+_YEAR_S = 365 * 24 * 3600
+
+log = logging.getLogger(__name__)
+
+
+def link(name: str, /, **query: object) -> str:
+    given = {key: value for key, value in query.items() if value not in (None, "")}
+    path = "/" if name == "home" else f"/{name}"
+    return f"{path}?{urlencode(given, errors='replace')}" if given else path
+
+
+class Dashboard:
+    def __init__(self, library: Library, launcher: Launcher) -> None:
+        self._library, self._launcher = library, launcher
+
+    def application(self, guard: Guard) -> web.Application:
+        app = web.Application(middlewares=[guard.check, _failures], client_max_size=_LARGEST_UPLOAD)
+        app.on_response_prepare.append(add_headers)
+        for name, make in (_PAGES | {"try": self._try_it}).items():
+            app.router.add_get(link(name), partial(self._page, name, make))
+        for file in (path for path in STATIC.rglob("*") if path.is_file()):
+            address = f"/static/{file.relative_to(STATIC).as_posix()}"
+            app.router.add_get(address, partial(_file, file))
+        app.router.add_get("/metrics", self._metrics)
+        app.router.add_get("/sheet", self._sheet)
+        app.router.add_post("/label", self._label)
+        app.router.add_post("/import", self._import)
+        app.router.add_post("/accept", self._accept)
+        app.router.add_post("/start", self._start)
+        app.router.add_post("/stop", self._stop)
+        return app
+
+    async def _fresh(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Call `work` with the library, once that has seen what is new on disk."""
+
+        def call() -> T:
+            self._library.catalog.refresh()
+            return work(self._library, *arguments)
+
+        return await asyncio.to_thread(call)
+
+    async def _page(self, name: str, make: PageMaker, request: web.Request) -> web.Response:
+        return await _respond(request, name, await self._fresh(make, request.query))
+
+    def _try_it(self, library: Library, query: Query) -> View:
+        launch = self._launcher.latest
+        runs = [r for r in library.catalog.runs if launch and r.name.startswith(launch.run_id)]
+        if launch and len(runs) == 1 and query.get("follow") and runs[0].name == launch.run_id:
+            raise web.HTTPSeeOther(link("run", run=launch.run_id))
+        data = {"launcher": self._launcher, "launch": launch, "runs": runs, "limits": LIMITS}
+        return View("try", data)
+
+    async def _metrics(self, request: web.Request) -> web.Response:
+        text = await self._fresh(lambda library: metrics_text(library.store))
+        return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE})
+
+    async def _sheet(self, request: web.Request) -> web.Response:
+        return web.Response(
+            body=await self._fresh(judging.blank_sheet, request.query),
+            content_type="text/csv",
+            headers={"Content-Disposition": 'attachment; filename="labels.csv"'},
+        )
+
+    async def _label(self, request: web.Request) -> web.Response:
+        onward = await self._fresh(judging.add_label, await _form(request))
+        raise web.HTTPSeeOther(link("review", **onward))
+
+    async def _import(self, request: web.Request) -> web.Response:
+        run, sheet = (await _form(request)).get("run", ""), (await request.post()).get("sheet")
+        if not isinstance(sheet, web.FileField):
+            raise InputError("choose a file of labels.")
+        onward = await self._fresh(judging.import_sheet, run, sheet.filename, sheet.file.read())
+        raise web.HTTPSeeOther(link("review", **onward))
+
+    async def _accept(self, request: web.Request) -> web.Response:
+        ids = [(await _form(request)).get("id", "")]
+        [alert] = await asyncio.to_thread(self._library.alerter.accept, ids)
+        raise web.HTTPSeeOther(link("series", suite=alert.suite, model=alert.model))
+
+    async def _start(self, request: web.Request) -> web.Response:
+        form = await _form(request)
+        chosen = form.get("suite", ""), form.get("model", ""), whole_number(form, "limit")
+        await asyncio.to_thread(self._launcher.start, *chosen)
+        raise web.HTTPSeeOther(link("try", follow=1))
+
+    async def _stop(self, request: web.Request) -> web.Response:
+        if launch := self._launcher.latest:
+            await asyncio.to_thread(launch.stop)
+        raise web.HTTPSeeOther(link("try"))
+
+
+async def _file(path: Path, request: web.Request) -> web.FileResponse:
+    return web.FileResponse(path)
+
+
+async def _form(request: web.Request) -> Query:
+    try:
+        fields = await request.post()
+    except (ValueError, LookupError) as error:
+        raise InputError(f"the form cannot be read: {error}") from None
+    return {key: value for key, value in fields.items() if isinstance(value, str)}
+
+
+@web.middleware
+async def _failures(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except (NotFound, web.HTTPNotFound):
+        status, message = 404, None
+    except web.HTTPException:
+        raise
+    except EvalkeelError as error:
+        status, message = 400 if isinstance(error, InputError) else 503, redact(str(error))
+    except Exception as error:
+        log.error("%s failed: %s", request.path, message := describe_error(error))
+        status = 500
+    return await _respond(request, "home", View("failure", {"message": message}), status)
+
+
+async def _respond(request: web.Request, name: str, view: View, status: int = 200) -> web.Response:
+    query = {key: value for key, value in request.query.items() if key not in ("lang", "token")}
+    viewer = Viewer(_language(request), link, name, query)
+    html = await asyncio.to_thread("".join, render(view, viewer))
+    response = web.Response(
+        body=html.encode(errors="replace"),
+        status=status,
+        content_type="text/html",
+        charset="utf-8",
+        headers={"Cache-Control": "no-store"},
+    )
+    if request.query.get("lang") == viewer.language:
+        response.set_cookie(_LANGUAGE_COOKIE, viewer.language, max_age=_YEAR_S, samesite="Lax")
+    return response
+
+
+def _language(request: web.Request) -> str:
+    """The switch, then the last choice, then the browser's list."""
+    accepted = (tag.strip()[:2] for tag in request.headers.get("Accept-Language", "").split(","))
+    wishes = (request.query.get("lang"), request.cookies.get(_LANGUAGE_COOKIE), *accepted)
+    return next((wish for wish in wishes if wish in LANGUAGES), LANGUAGES[0])

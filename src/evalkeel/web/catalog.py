@@ -1,0 +1,90 @@
+"""The runs in the results folder. A request can name only what is listed here."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Lock
+
+from evalkeel.base.errors import EvalkeelError, InputError
+from evalkeel.history.store import EvalResultStore
+from evalkeel.run.meta import RunMeta
+from evalkeel.run.record import META, REPORT, RunRecord
+from evalkeel.run.summary import Report
+from evalkeel.web.memo import stamp
+
+log = logging.getLogger(__name__)
+
+
+class NotFound(InputError):
+    """The request names a run, case or series that there is not."""
+
+
+@dataclass(frozen=True, eq=False)
+class KnownRun:
+    """One version of a run. A change makes a new object, so it can be a cache's key."""
+
+    name: str
+    """Its folder's."""
+    record: RunRecord
+    meta: RunMeta
+    report: Report | None
+    """None until it is finished."""
+
+
+class Catalog:
+    def __init__(self, store: EvalResultStore) -> None:
+        self._store = store
+        self._lock = Lock()
+        self._stamps: dict[Path, object] = {}
+        self._known: dict[Path, KnownRun | None] = {}
+        self.runs: list[KnownRun] = []
+        """The newest first."""
+
+    def refresh(self) -> None:
+        """Notice new, changed and deleted runs, and index them."""
+        with self._lock:
+            root = self._store.results_dir
+            folders = root.iterdir() if root.is_dir() else ()
+            stamps: dict[Path, object] = {
+                folder: (meta, stamp(folder / REPORT))
+                for folder in folders
+                if (meta := stamp(folder / META))
+            }
+            if stamps == self._stamps:
+                return
+            self._known = {
+                folder: self._known[folder] if self._stamps.get(folder) == now else _read(folder)
+                for folder, now in stamps.items()
+            }
+            known = filter(None, self._known.values())
+            self.runs = sorted(known, key=lambda r: (r.meta.timestamp, r.meta.created))[::-1]
+            self._stamps = stamps
+            try:
+                self._store.sync()
+            except EvalkeelError as error:  # the runs themselves can still be shown
+                log.warning("%s", error)
+
+    def finished(self) -> list[KnownRun]:
+        return [run for run in self.runs if run.report]
+
+    def get(self, name: str | None) -> KnownRun | None:
+        """By its folder's name, or by the id that it had before the folder was renamed."""
+        by_folder = (run for run in self.runs if run.name == name)
+        by_id = (run for run in self.runs if run.meta.run_id == name)
+        return next(by_folder, None) or next(by_id, None)
+
+    def __getitem__(self, name: str) -> KnownRun:
+        if not (run := self.get(name)):
+            raise NotFound(name)
+        return run
+
+
+def _read(folder: Path) -> KnownRun | None:
+    record = RunRecord(folder)
+    try:
+        return KnownRun(
+            folder.name, record, record.meta, record.report() if record.finished else None
+        )
+    except (InputError, OSError) as error:
+        log.warning("%s", error)
+        return None

@@ -1,0 +1,177 @@
+"""What the pages know of a project. It calls no model, sends no alert and changes no run."""
+
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from time import time
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from evalkeel.alerts.alerter import DriftAlerter
+from evalkeel.analysis.calibration import Calibration
+from evalkeel.analysis.clusters import Clusters
+from evalkeel.analysis.comparison import Comparison
+from evalkeel.analysis.leaderboard import Leaderboard
+from evalkeel.base.errors import InputError
+from evalkeel.history.alert_log import Alert
+from evalkeel.history.baselines import baseline_path
+from evalkeel.history.entries import IndexedRun, Series, SeriesInfo
+from evalkeel.history.grid import Grid
+from evalkeel.history.store import EvalResultStore
+from evalkeel.report.html.cases import with_short_texts
+from evalkeel.report.html.standing import Standing
+from evalkeel.run.labels import read_labels, review_order
+from evalkeel.run.record import CASES, ROWS
+from evalkeel.run.rows import Row
+from evalkeel.run.verification import Verification, verify
+from evalkeel.settings.project import Settings
+from evalkeel.web.catalog import Catalog, KnownRun, NotFound
+from evalkeel.web.memo import Memo, stamp
+from evalkeel.web.row_index import RowIndex
+from evalkeel.workflows.calibrating import calibrate
+from evalkeel.workflows.clustering import clusters
+from evalkeel.workflows.comparing import compare_sources, explained
+from evalkeel.workflows.ranking import WEIGHTS_FILE, leaderboard
+from evalkeel.workflows.sources import PINNED, CaseRows, Source
+
+_CASES_ON_HOME = 4
+_MISSED_RUNS_NOTICED_WITHIN_S = 600
+
+
+class Library:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.store = EvalResultStore(settings=settings)
+        self.catalog = Catalog(self.store)
+        self.alerter = DriftAlerter(channels=[], store=self.store, settings=settings)
+        # The first three hold something for every row of a run, and so hold few runs.
+        self._indexes, self._comparisons, self._per_row = Memo(6), Memo(6), Memo(8)
+        self._results = Memo(64)
+        self._standings: dict[Series, Memo] = {}
+
+    def index(self, run: KnownRun) -> RowIndex:
+        version = stamp(run.record.path / ROWS)
+        # While a run goes on its file only grows; at its end another file takes its place.
+        key = run, version if run.report else version and version[0]
+        return self._indexes.get(key, lambda: RowIndex(run.record, live=not run.report)).catch_up()
+
+    def standings(self) -> list[Standing]:
+        """The gravest first."""
+        stored = self.store.alerts.read()
+        found = [self._standing(info, stored) for info in self.store.series()]
+        return sorted(found, key=Standing.order)
+
+    def standing(self, series: Series) -> Standing:
+        for info in self.store.series():
+            if info.series == series:
+                return self._standing(info, self.store.alerts.read())
+        raise NotFound(" / ".join(series))
+
+    def _standing(self, info: SeriesInfo, stored: Sequence[Alert]) -> Standing:
+        own = [alert for alert in stored if alert.series == info.series]
+        key = (
+            (info.runs, info.latest.report["digest"], msgspec.json.encode(own)),
+            tuple(run for run in self.catalog.finished() if run.meta.series == info.series),
+            stamp(baseline_path(self.settings.results_dir, info.series)),
+            time() // _MISSED_RUNS_NOTICED_WITHIN_S if self.settings.schedule else None,
+        )
+        memo = self._standings.setdefault(info.series, Memo(1))
+        return memo.get(key, lambda: self._examined(info.series, own))
+
+    def _examined(self, series: Series, stored: Sequence[Alert]) -> Standing:
+        runs, alerts = self.store.runs(series), self.alerter.preview(series)
+        [scores] = self.store.grid([runs[-1].run_id]).scores
+        # Stored as float32, 0.7 is a hair under 0.7.
+        tenths = np.minimum(10 * scores[~np.isnan(scores)] + 1e-5, 9).astype(int)
+        base, new = self._last_good(runs, alerts), self.catalog.get(runs[-1].run_id)
+        return Standing(
+            runs,
+            alerts,
+            frozenset(alert.id for alert in stored),
+            self._change(base, new) if new and (base or self.is_pinned(new)) else None,
+            {"base": base.name if base else PINNED, "new": runs[-1].run_id},
+            np.bincount(tenths, minlength=10).tolist(),
+        )
+
+    def _last_good(self, runs: Sequence[IndexedRun], alerts: Sequence[Alert]) -> KnownRun | None:
+        """The last run with enough scores before any drop began, and before the latest."""
+        drops = (a for a in alerts if a.status == "active" and a.kind in ("drift", "floor"))
+        began = min((alert.began_at for alert in drops if not alert.once), default=None)
+        before = [run for run in runs[:-1] if began is None or run.timestamp < began]
+        sound = [run for run in before if run.report["coverage"] >= self.settings.min_coverage]
+        return self.catalog.get(sound[-1].run_id) if sound else None
+
+    def _change(self, base: KnownRun | None, new: KnownRun) -> Comparison | None:
+        def compared() -> Comparison:
+            sources = self._sources(base, new)
+            found = compare_sources(*sources, self.settings, "rules", _CASES_ON_HOME)
+            return with_short_texts(explained(replace(found, fixed_cases=[]), *sources))
+
+        with suppress(InputError):  # one damaged run must not take the other series with it
+            found = self._results.get(("latest", self._pair_key(base, new)), compared)
+            return found if found.base.run_id != found.new.run_id else None
+        return None
+
+    def is_pinned(self, run: KnownRun) -> bool:
+        return baseline_path(self.settings.results_dir, run.meta.series).exists()
+
+    def comparison(self, base: KnownRun | None, new: KnownRun) -> Comparison:
+        """With every case that moved, and none of their text. No `base` is the pinned one."""
+        return self._comparisons.get(
+            self._pair_key(base, new),
+            lambda: compare_sources(*self._sources(base, new), self.settings, "rules", sys.maxsize),
+        )
+
+    def with_text(self, comparison: Comparison, base: KnownRun | None, new: KnownRun) -> Comparison:
+        if not base and (run := self.catalog.get(comparison.base.run_id)):
+            base = run if run.report and run.report["digest"] == comparison.base.digest else None
+        before: CaseRows = self.index(base) if base else _NoRows()
+        return explained(comparison, before, self.index(new))
+
+    def _sources(self, base: KnownRun | None, new: KnownRun) -> tuple[Source, Source]:
+        folder = self.settings.results_dir
+        before = Source.base_for(new.meta, base.record if base else None, folder)
+        return before, Source.find(new.record, folder)
+
+    def _pair_key(self, base: KnownRun | None, new: KnownRun) -> tuple[object, KnownRun]:
+        pinned = self.settings.results_dir.glob("baselines/*")
+        return base or frozenset(map(stamp, pinned)), new
+
+    def grid(self, runs: Sequence[KnownRun]) -> Grid:
+        ids = [run.meta.run_id for run in runs]
+        return self._per_row.get(("grid", *runs), lambda: self.store.grid(ids))
+
+    def leaderboard(self, suite: str) -> Leaderboard:
+        runs = tuple(run for run in self.catalog.finished() if run.meta.dataset_info.name == suite)
+        return self._results.get(
+            ("leaderboard", runs, stamp(WEIGHTS_FILE)),
+            lambda: leaderboard(suite=suite, settings=self.settings),
+        )
+
+    def clusters(self, *runs: KnownRun) -> Clusters:
+        records = [run.record for run in runs]
+        return self._per_row.get(
+            ("clusters", *runs), lambda: clusters(records, settings=self.settings)
+        )
+
+    def verification(self, run: KnownRun) -> Verification:
+        files = [stamp(run.record.path / name) for name in (CASES, ROWS)]
+        return self._results.get(("verify", run, *files), lambda: verify(run.record))
+
+    def review_order(self, count: int) -> list[int]:
+        return self._per_row.get(("order", count), lambda: review_order(count))
+
+    def calibration(self, run: KnownRun) -> Calibration:
+        labels = frozenset((key, label.score) for key, label in read_labels(run.record).items())
+        return self._results.get(
+            ("calibrate", run, hash(labels)), lambda: calibrate(run.record, settings=self.settings)
+        )
+
+
+class _NoRows:
+    """A baseline file whose run is gone."""
+
+    def rows_of(self, ids: Collection[str]) -> Iterator[list[Row]]:
+        return iter(())

@@ -1,0 +1,89 @@
+"""People label a random sample, and the evaluator is measured against them."""
+
+import tempfile
+from pathlib import Path
+
+from evalkeel.base.errors import InputError
+from evalkeel.report.html.cases import WHOLE
+from evalkeel.report.html.rendering import View
+from evalkeel.run.labels import Label, add_labels, read_labels
+from evalkeel.web.catalog import NotFound
+from evalkeel.web.library import Library
+from evalkeel.web.pages.one_run import run_view
+from evalkeel.web.pages.paging import Query, whole_number
+from evalkeel.workflows.calibrating import NoLabels
+from evalkeel.workflows.labelling import import_labels, write_sample
+
+SHEET_TYPES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl")
+_LABELS_WORTH_HAVING = 200
+_VERDICTS = {"right": 1.0, "wrong": 0.0}
+
+
+def review(library: Library, query: Query) -> View:
+    """The row at the place `at` of the sample, or else the first unlabelled one from `start`."""
+    known = library.catalog[query.get("run", "")]
+    if not known.report:
+        return run_view("review", known)
+    index, labels = library.index(known), read_labels(known.record)
+    keys, order = index.scored, library.review_order(len(index.scored))
+    place = whole_number(query, "at")
+    if place is None or place >= len(order):
+        places = range(whole_number(query, "start") or 0, len(order))
+        place = next((n for n in places if keys[order[n]] not in labels), None)
+    key = None if place is None else keys[order[place]]
+    return run_view(
+        "review",
+        known,
+        place=len(order) if place is None else place,
+        item=key and index.shown([index.number_of(key) or 0], WHOLE)[0],
+        label=labels.get(key) if key else None,
+        labelled=len(labels),
+        goal=min(_LABELS_WORTH_HAVING, len(order)),
+        sheet_types=SHEET_TYPES,
+        imported=whole_number(query, "imported"),
+    )
+
+
+def add_label(library: Library, form: Query) -> dict[str, object]:
+    """Gives the query of the page to go on with."""
+    known, place = library.catalog[form.get("run", "")], whole_number(form, "at")
+    keys = library.index(known).scored if known.report else []
+    if place is None or place >= len(keys) or form.get("verdict") not in _VERDICTS:
+        raise InputError("a label needs its place in the sample, and 'right' or 'wrong'.")
+    if known.report and form.get("digest") != known.report["digest"]:
+        raise InputError("the run has changed since that page was opened. Open it again.")
+    case_id, repeat = keys[library.review_order(len(keys))[place]]
+    score, note = _VERDICTS[form["verdict"]], form.get("note", "")
+    add_labels(known.record, [Label(id=case_id, repeat=repeat, score=score, note=note)])
+    return {"run": known.name, "start": place + 1}
+
+
+def import_sheet(library: Library, run: str, name: str, content: bytes) -> dict[str, object]:
+    """The upload's name chooses a format, and is never a path."""
+    known = library.catalog[run]
+    if not (suffix := next((s for s in SHEET_TYPES if name.lower().endswith(s)), None)):
+        raise InputError(f"choose a file of labels that ends in {', '.join(SHEET_TYPES)}.")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, f"labels{suffix}")
+        path.write_bytes(content)
+        try:
+            return {"run": known.name, "imported": import_labels(known.record, path)}
+        except InputError as error:
+            raise InputError(*(fault.replace(str(path), name) for fault in error.faults)) from None
+
+
+def blank_sheet(library: Library, query: Query) -> bytes:
+    if not (known := library.catalog[query.get("run", "")]).report:
+        raise NotFound(known.name)
+    with tempfile.TemporaryDirectory() as folder:
+        write_sample(known.record, path := Path(folder, "sheet.csv"), _LABELS_WORTH_HAVING)
+        return path.read_bytes()
+
+
+def calibrate(library: Library, query: Query) -> View:
+    known = library.catalog[query.get("run", "")]
+    try:
+        result = library.calibration(known) if known.report else None
+    except NoLabels:
+        result = None
+    return run_view("calibrate", known, result=result)

@@ -1,0 +1,25 @@
+"""One page of a long list."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+Query = Mapping[str, str]
+
+
+class Page(NamedTuple):
+    number: int
+    last: int
+    total: int
+    part: slice
+
+    @classmethod
+    def of(cls, total: int, query: Query, size: int = 50) -> "Page":
+        """A number past the end gives the last page."""
+        last = max(1, -(-total // size))
+        number = min(whole_number(query, "page") or 1, last)
+        return cls(number, last, total, slice((number - 1) * size, min(number * size, total)))
+
+
+def whole_number(query: Query, name: str) -> int | None:
+    text = query.get(name, "")
+    return int(text) if text.isdecimal() and len(text) < 10 else None

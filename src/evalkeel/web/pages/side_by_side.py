@@ -1,0 +1,142 @@
+"""Several runs at once: a comparison, the grid and the leaderboard."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from evalkeel.analysis.comparison import Comparison
+from evalkeel.report.html.cases import with_short_texts
+from evalkeel.report.html.rendering import View
+from evalkeel.web.catalog import KnownRun, NotFound
+from evalkeel.web.library import Library
+from evalkeel.web.pages.paging import Page, Query
+from evalkeel.workflows.gating import stored_verdict
+from evalkeel.workflows.sources import PINNED
+
+_CHANGES_ON_A_PAGE = 20
+_RUNS_IN_A_GRID = 30
+
+
+def compare(library: Library, query: Query) -> View:
+    finished = library.catalog.finished()
+    named = query.get("new")
+    new = library.catalog[named] if named else _latest_comparable(finished)
+    if not (new and new.report):
+        return View("compare", {"runs": finished, "new": None, "comparison": None})
+    alike = [r for r in finished if r is not new and r.meta.series[0] == new.meta.series[0]]
+    data = {"runs": finished, "new": new, "alike": alike, "pinned": library.is_pinned(new)}
+    if not query.get("base") and (verdict := stored_verdict(new.record)):
+        comparison, paging = _one_page(verdict, query)
+        return View("compare", data | paging | {"base": None, "comparison": comparison})
+    base = _base(library, query.get("base", ""), new, alike)
+    if not (base or data["pinned"] or query.get("base")):
+        return View("compare", data | {"base": None, "comparison": None})
+    comparison, paging = _one_page(library.comparison(base, new), query)
+    comparison = with_short_texts(library.with_text(comparison, base, new))
+    return View("compare", data | paging | {"base": base, "comparison": comparison})
+
+
+def _latest_comparable(runs: Sequence[KnownRun]) -> KnownRun | None:
+    suites = [run.meta.dataset_info.name for run in runs]
+    with_another = (run for run, name in zip(runs, suites, strict=True) if suites.count(name) > 1)
+    return next(with_another, runs[0] if runs else None)
+
+
+def _base(library: Library, name: str, new: KnownRun, alike: list[KnownRun]) -> KnownRun | None:
+    """The named run; or else the series' last before `new`, its baseline (None), or another."""
+    if name == PINNED and not library.catalog.get(name):
+        return None
+    if name:
+        if not (named := library.catalog[name]).report:
+            raise NotFound(name)
+        return named
+    runs = library.catalog.runs
+    earlier = (run for run in runs[runs.index(new) + 1 :] if run.report and not run.meta.partial)
+    if previous := next((run for run in earlier if run.meta.series == new.meta.series), None):
+        return previous
+    return None if library.is_pinned(new) else next(iter(alike), None)
+
+
+def _one_page(comparison: Comparison, query: Query) -> tuple[Comparison, dict[str, Any]]:
+    """With only the cases that this page lists."""
+    category = query.get("category", "")
+    moved = {
+        side: [case for case in cases if category in ("", case.category)]
+        for side, cases in (("broken", comparison.broken_cases), ("fixed", comparison.fixed_cases))
+    }
+    side = query.get("show", "")
+    if side not in moved:
+        side = "fixed" if moved["fixed"] and not moved["broken"] else "broken"
+    page = Page.of(len(moved[side]), query, _CHANGES_ON_A_PAGE)
+    listed = {f"{name}_cases": moved[name][page.part] if name == side else [] for name in moved}
+    counts = {name: len(cases) for name, cases in moved.items()}
+    return replace(comparison, **listed), {"page": page, "side": side, "moved": counts}
+
+
+def _whole_runs(library: Library, query: Query) -> tuple[list[str], list[KnownRun]]:
+    """The suites, and the chosen one's whole runs, newest first."""
+    whole = [run for run in library.catalog.finished() if not run.meta.partial]
+    suites = sorted({run.meta.dataset_info.name for run in whole})
+    if not whole:
+        return suites, []
+    suite = query.get("suite") or whole[0].meta.dataset_info.name
+    if suite not in suites:
+        raise NotFound(suite)
+    return suites, [run for run in whole if run.meta.dataset_info.name == suite]
+
+
+def leaderboard(library: Library, query: Query) -> View:
+    suites, runs = _whole_runs(library, query)
+    board = library.leaderboard(runs[0].meta.dataset_info.name) if runs else None
+    return View("leaderboard", {"suites": suites, "board": board})
+
+
+def grid(library: Library, query: Query) -> View:
+    """One model's last runs, or the last run of each model."""
+    suites, runs = _whole_runs(library, query)
+    if not runs:
+        return View("grid", {"suites": suites})
+    latest = {run.meta.model_info.name: run for run in reversed(runs)}
+    model = query.get("model") if len(latest) > 1 else next(iter(latest))
+    if model in latest:
+        columns = [run for run in runs if run.meta.model_info.name == model]
+    else:
+        columns, model = [run for run in runs if run in latest.values()], None
+    columns = columns[:_RUNS_IN_A_GRID][::-1]
+    table = library.grid(columns)
+    categories = [case.category for case in table.cases]
+    places = _worth_seeing(table.scores, query.get("show", ""))
+    if category := query.get("category"):
+        places = [place for place in places if categories[place] == category]
+    page = Page.of(len(places), query)
+    cases = {table.cases[place].id: place for place in places[page.part]}
+    return View(
+        "grid",
+        {
+            "suites": suites,
+            "suite": runs[0].meta.dataset_info.name,
+            "models": sorted(latest),
+            "model": model,
+            "categories": sorted(set(categories)),
+            "columns": columns,
+            "page": page,
+            "lines": [
+                (row, [None if np.isnan(s) else float(s) for s in table.scores[:, cases[row.id]]])
+                for row, *_ in library.index(columns[-1]).rows_of(cases)
+            ],
+        },
+    )
+
+
+def _worth_seeing(scores: Any, show: str) -> list[int]:
+    """Cases that fell and stayed down come before those that flicker."""
+    mean = np.nansum(scores, axis=0) / np.maximum(1, (~np.isnan(scores)).sum(axis=0))
+    # The running sum of a case's distance from its own mean peaks where it steps down.
+    fall = np.nancumsum(scores - mean.astype(scores.dtype), axis=0).max(axis=0)
+    low, high = np.fmin.reduce(scores), np.fmax.reduce(scores)
+    keep = {"changed": low < high, "failing": scores[-1] < 1}.get(show, np.ones(len(mean), bool))
+    order = np.argsort(-fall.round(4), kind="stable")
+    places: list[int] = order[keep[order]].tolist()
+    return places

@@ -1,0 +1,102 @@
+"""Pages as files: one report, or a static site. Each file holds all that it needs."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from evalkeel.analysis.comparison import Comparison
+from evalkeel.base.files import replacing
+from evalkeel.base.hashing import content_hash
+from evalkeel.report.html.cases import filter_choices, select_for_file, with_short_texts
+from evalkeel.report.html.charts import series_view
+from evalkeel.report.html.rendering import View, Viewer, render
+from evalkeel.run.record import RunRecord, RunReference
+from evalkeel.run.verification import verify
+from evalkeel.settings.project import Settings
+from evalkeel.web.library import Library
+from evalkeel.workflows.comparing import compare
+from evalkeel.workflows.gating import stored_verdict
+
+CHANGES_IN_A_FILE = 100
+
+
+def write_report(
+    run: RunReference,
+    path: Path,
+    settings: Settings,
+    language: str,
+    baseline: RunReference | None = None,
+) -> None:
+    """A run, under its comparison with `baseline` or the verdict of the gate that made it."""
+    record = RunRecord.find(run, settings.results_dir)
+    comparison: Comparison | None
+    if baseline is None:
+        comparison = stored_verdict(record)
+    else:
+        comparison = compare(baseline, record, examples=CHANGES_IN_A_FILE, settings=settings)
+    _write(path, _report_view(record, comparison), Viewer(language, lambda *_, **__: None))
+
+
+def _report_view(record: RunRecord, comparison: Comparison | None) -> View:
+    rows, counts = select_for_file(record)
+    return View(
+        "report",
+        {
+            "name": record.run_id,
+            "meta": record.meta,
+            "report": record.report(),
+            "state": record.state(),
+            "comparison": comparison and with_short_texts(comparison),
+            "rows": rows,
+            "counts": counts,
+            "choices": filter_choices([item.row for item in rows]),
+            "verification": verify(record) if record.finished else None,
+        },
+    )
+
+
+def write_site(folder: Path, settings: Settings, language: str) -> list[Path]:
+    """The home page, and for each series its trends and the report of its latest run."""
+    library = Library(settings)
+    library.catalog.refresh()
+    standings = library.standings()
+    files = {_address("home", {}): "index.html"}
+    reports = []
+    for standing in standings:
+        stem = content_hash(standing.key)[:12]
+        files[_address("series", standing.key)] = f"series-{stem}.html"
+        if run := library.catalog.get(standing.latest.run_id):
+            reports.append((name := f"latest-{stem}.html", run, standing))
+            files[_address("run", {"run": run.meta.run_id})] = name
+            files[_address("compare", standing.pair)] = name
+    viewer = Viewer(language, lambda name, /, **query: files.get(_address(name, query)))
+    home = {"standings": standings, "running": [], "recent": [], "folder": settings.dir}
+    _write(folder / "index.html", View("home", home), viewer)
+    for standing in standings:
+        _write(folder / files[_address("series", standing.key)], series_view(standing), viewer)
+    for name, run, standing in reports:
+        found = None
+        if standing.comparison:
+            base = library.catalog.get(standing.pair["base"])
+            found = library.with_text(_first_changes(library.comparison(base, run)), base, run)
+        _write(folder / name, _report_view(run.record, found), viewer)
+    return [folder / name for name in dict.fromkeys(files.values())]
+
+
+def _first_changes(comparison: Comparison) -> Comparison:
+    return replace(
+        comparison,
+        broken_cases=comparison.broken_cases[:CHANGES_IN_A_FILE],
+        fixed_cases=comparison.fixed_cases[:CHANGES_IN_A_FILE],
+    )
+
+
+def _address(name: str, query: Mapping[str, Any]) -> tuple[object, ...]:
+    return name, *sorted(query.items())
+
+
+def _write(path: Path, view: View, viewer: Viewer) -> None:
+    with replacing(path) as file:
+        file.writelines(part.encode(errors="replace") for part in render(view, viewer))

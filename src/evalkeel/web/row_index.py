@@ -1,0 +1,199 @@
+"""One run's rows, to filter, search and page through without reading them all again."""
+
+import tempfile
+import weakref
+from array import array
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import compress
+from threading import RLock
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from evalkeel.report.html.cases import (
+    BRIEF,
+    OUTCOMES,
+    Outcome,
+    ShownRow,
+    filter_choices,
+    outcome_of,
+    shown,
+)
+from evalkeel.run.labels import RowKey
+from evalkeel.run.record import ROWS, RunRecord
+from evalkeel.run.rows import NOT_SCORED_YET, Row, decode_row
+from evalkeel.suite.suite import EvalSuite
+from evalkeel.web.memo import Memo
+
+Numbers = NDArray[np.intp]
+
+
+class Filter(NamedTuple):
+    """An empty field lets every row through."""
+
+    status: str = ""
+    category: str = ""
+    tag: str = ""
+    flag: str = ""
+    q: str = ""
+
+
+class Kind(NamedTuple):
+    """What many rows have in common."""
+
+    outcome: Outcome
+    category: str
+    tags: tuple[str, ...]
+    flags: tuple[str, ...]
+
+    def meets(self, wanted: Filter) -> bool:
+        return (
+            wanted.category in ("", self.category)
+            and (not wanted.tag or wanted.tag in self.tags)
+            and (not wanted.flag or wanted.flag in self.flags)
+        )
+
+
+class Found(NamedTuple):
+    numbers: Numbers
+    counts: Counter[Outcome]
+    """Of the rows that meet the filter in all but their status."""
+
+
+class RowIndex:
+    """Rows are numbered as they first appear. It serves one version of the file, as it grows."""
+
+    def __init__(self, record: RunRecord, *, live: bool) -> None:
+        self._record, self._live = record, live
+        self._lock = RLock()
+        self._numbers: dict[RowKey, int] = {}
+        self._starts = array("q")
+        self._kind_codes = array("q")
+        self._kinds: dict[Kind, int] = {}
+        self._read_to = 0
+        self._texts = _Texts()
+        self._searched_to = 0
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def catch_up(self) -> "RowIndex":
+        """Read what was written since the last call."""
+        with self._lock:
+            for start, end, row in self._rows_from(self._read_to):
+                self._read_to = end
+                if not (self._live and row.error == NOT_SCORED_YET):
+                    self._note(row, start)
+        return self
+
+    def _note(self, row: Row, start: int) -> None:
+        kind = Kind(outcome_of(row), row.category, row.tags, row.flags)
+        code = self._kinds.setdefault(kind, len(self._kinds))
+        number = self._numbers.setdefault((row.id, row.repeat), len(self))
+        if number == len(self):
+            self._kind_codes.append(code)
+            self._starts.append(start)
+        else:
+            self._starts[number], self._kind_codes[number] = start, code
+
+    def _rows_from(self, position: int) -> Iterator[tuple[int, int, Row]]:
+        with (self._record.path / ROWS).open("rb", buffering=1 << 18) as file:
+            file.seek(position)
+            for line in file:
+                if not line.endswith(b"\n"):  # still being written
+                    return
+                with suppress(msgspec.DecodeError, UnicodeDecodeError):  # `verify` tells of it
+                    yield position, position + len(line), decode_row(line)
+                position += len(line)
+
+    def find(self, wanted: Filter) -> Found:
+        with self._lock:
+            kinds, codes = list(self._kinds), np.array(self._kind_codes, np.intp)
+            keep = np.array([kind.meets(wanted) for kind in kinds], bool)[codes]
+            if wanted.q.strip():
+                keep &= np.isin(np.arange(len(codes)), self._search(wanted.q.strip()))
+        outcomes = np.array([OUTCOMES.index(kind.outcome) for kind in kinds], np.intp)[codes]
+        counts = np.bincount(outcomes[keep], minlength=len(OUTCOMES)).tolist()
+        if wanted.status in OUTCOMES:
+            keep &= outcomes == OUTCOMES.index(wanted.status)
+        return Found(np.flatnonzero(keep), Counter(dict(zip(OUTCOMES, counts, strict=True))))
+
+    def _search(self, text: str) -> Sequence[int]:
+        for _, end, row in self._rows_from(self._searched_to):
+            if end > self._read_to:
+                break
+            self._searched_to = end
+            if (number := self._numbers.get((row.id, row.repeat))) is not None:
+                self._texts.add(number, row)
+        return self._texts.holding(text)
+
+    def choices(self) -> dict[str, list[str]]:
+        with self._lock:
+            return filter_choices(self._kinds)
+
+    @cached_property
+    def scored(self) -> list[RowKey]:
+        """Of a finished run, in its order."""
+        has_score = [kind.outcome != "error" for kind in self._kinds]
+        return list(compress(self._numbers, (has_score[code] for code in self._kind_codes)))
+
+    def numbers_of(self, case_id: str) -> list[int]:
+        keys = ((case_id, repeat) for repeat in range(self._record.meta.repeats))
+        return [self._numbers[key] for key in keys if key in self._numbers]
+
+    def number_of(self, key: RowKey) -> int | None:
+        return self._numbers.get(key)
+
+    def rows(self, numbers: Iterable[int]) -> Iterator[Row]:
+        with (self._record.path / ROWS).open("rb") as file:
+            for number in numbers:
+                file.seek(self._starts[number])
+                # The file is rewritten when the run ends, which may be at this very moment.
+                with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                    yield decode_row(file.readline())
+
+    def rows_of(self, ids: Collection[str]) -> Iterator[list[Row]]:
+        return filter(None, (list(self.rows(self.numbers_of(case_id))) for case_id in ids))
+
+    def shown(self, numbers: Iterable[int], most: int = BRIEF) -> list[ShownRow]:
+        suite, places = self._cases
+        return [
+            shown(row, suite[places[row.id]] if row.id in places else None, suite.prompt, most)
+            for row in self.rows(numbers)
+        ]
+
+    @cached_property
+    def _cases(self) -> tuple[EvalSuite, dict[str, int]]:
+        suite = self._record.suite()
+        return suite, {case.id: place for place, case in enumerate(suite)}
+
+
+class _Texts:
+    """Each row's text on one folded line. They are in a file, since answers can be long."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile(buffering=1 << 20)  # noqa: SIM115 - closed with us
+        weakref.finalize(self, self._file.close)
+        self._numbers = array("q")
+        self._searches = Memo(8)
+
+    def add(self, number: int, row: Row) -> None:
+        parts = (row.id, row.prompt, row.reference, row.prediction, row.error, *row.tool_calls)
+        self._file.write(_folded("\0".join(str(p) for p in parts if p is not None)) + b"\n")
+        self._numbers.append(number)
+
+    def holding(self, text: str) -> Sequence[int]:
+        return self._searches.get((text, len(self._numbers)), lambda: self._scan(_folded(text)))
+
+    def _scan(self, wanted: bytes) -> Sequence[int]:
+        self._file.seek(0)
+        return array("q", compress(self._numbers, [wanted in line for line in self._file]))
+
+
+def _folded(text: str) -> bytes:
+    return text.casefold().encode(errors="replace").replace(b"\n", b" ")

@@ -1,0 +1,238 @@
+import html
+import json
+import random
+import re
+import shutil
+from pathlib import Path
+from string import Formatter
+
+import pytest
+
+from evalkeel import DriftAlerter, EvalPipeline, RunRecord, gate, rescore, score
+from evalkeel.report.html.diffs import marked
+from evalkeel.report.html.words import all_words
+from evalkeel.web.row_index import Filter, RowIndex
+from tests.support.files import echo_suite, read_rows, write_jsonl
+from tests.support.history import Series, first
+from tests.support.server import error_reply
+
+RUN_PAGES = ("run", "clusters", "review", "calibrate", "provenance")
+OTHER_PAGES = ("", "runs", "compare", "grid", "leaderboard", "try", "metrics")
+
+
+def visible(page):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page.partition("<main")[2])).split())
+
+
+def case_ids(page):
+    return re.findall(r'<span class="id clip">([^< ]*)', page)
+
+
+def files():
+    return {p: p.read_bytes() for p in Path("eval_results").rglob("*") if p.is_file()}
+
+
+def test_home_finds_a_drop_that_nobody_checked_and_viewing_changes_nothing(dashboard, server):
+    series = Series()
+    series.add(times=8)
+    series.add(run_id="good")
+    series.add(first(12), times=2)
+    series.add(first(12), run_id="bad")
+    Series(model="sound").add(times=2)
+    before = files()
+    served = dashboard(alerts={"channels": [{"type": "webhook", "url": server.url}]})
+    home = visible(served.text(""))
+    assert "1 of 2 series needs attention" in home
+    assert "'math' fell from 100.0% to 70.0%" in home
+    assert "15.0 points lower on the same 80 cases" in home and "Compared with good" in home
+    assert "math-0 math-0 yes → no" in home
+    assert "have not been recorded or sent" in home
+    for page in (*RUN_PAGES, *OTHER_PAGES):
+        served.text(page, run="bad")
+    assert files() == before and not server.calls
+
+
+def test_pages_follow_new_and_deleted_runs(dashboard):
+    served = dashboard()
+    for page in OTHER_PAGES:
+        served.text(page)
+    assert "No runs yet" in served.text("")
+    assert not Path("eval_results").exists()
+    series = Series()
+    series.add(run_id="one")
+    assert "Nothing is known to be worse" in served.text("")
+    series.add(first(20), run_id="two")
+    assert "needs attention" in served.text("")
+    shutil.rmtree("eval_results/one")
+    assert served.get("run", run="one").status == 404
+    for page in OTHER_PAGES:
+        served.text(page)
+
+
+def test_an_alert_is_accepted_from_its_page(dashboard):
+    series = Series()
+    series.add(times=5)
+    series.add(first(12))
+    [alert] = DriftAlerter().check()
+    served = dashboard()
+    assert f'value="{alert["id"]}"' in served.text("")
+    assert served.post("accept", id="").status == 400
+    assert served.post("accept", id=alert["id"]).status == 303
+    assert "Nothing is known to be worse" in served.text("")
+    assert "Accepted" in served.text("series", suite="suite", model="m")
+
+
+def test_a_series_marks_what_changed(dashboard):
+    series = Series()
+    series.add(times=2)
+    series.add(edited=["math-1"])
+    series.add(edited=["math-1"], evaluator="contains")
+    page = dashboard().text("series", suite="suite", model="m")
+    timeline = json.loads(re.search(r'id="timeline">(.*?)</script>', page)[1])
+    assert "Suite" in timeline["marks"]["2"] and timeline["marks"]["3"] == "Evaluator"
+    assert "1" not in timeline["marks"]
+
+
+def test_filters_agree_with_a_plain_scan(dashboard):
+    chance = random.Random(0)
+    words = ["Straße", "退款", 'say "hi"', "a\nb", "50%", "plain"]
+    cases = [
+        {
+            "id": f"c{n}",
+            "prompt": f"{chance.choice(words)} ({n})",
+            "reference": "yes",
+            "response": chance.choice(["yes", "nope", ""]),
+            "category": chance.choice(["甲", "b"]),
+            "tags": chance.sample(["t", "u"], chance.randrange(3)),
+        }
+        for n in range(120)
+    ]
+    score(write_jsonl("suite.jsonl", cases), "exact", run_id="one")
+    rows, served = read_rows("one"), dashboard()
+    for _ in range(40):
+        wanted = {
+            "status": chance.choice(["", "passed", "failed", "error"]),
+            "category": chance.choice(["", "", "甲", "none"]),
+            "tag": chance.choice(["", "t"]),
+            "flag": chance.choice(["", "", "empty"]),
+            "q": chance.choice(["", "STRASSE", "退款", '"hi"', "a b", "50%", "NOPE"]),
+        }
+        expected = [
+            row["id"]
+            for row in rows
+            if wanted["status"] in ("", "passed" if row["passed"] else "failed")
+            and wanted["category"] in ("", row["category"])
+            and all(wanted[key] in ("", *row[f"{key}s"]) for key in ("tag", "flag"))
+            and wanted["q"].casefold()
+            in f"{row['prompt']}|{row['prediction']}".casefold().replace("\n", " ")
+        ]
+        assert case_ids(served.text("run", run="one", **wanted)) == expected[:50]
+    assert case_ids(served.text("run", run="one", page=999)) == [r["id"] for r in rows[100:]]
+    assert case_ids(served.text("run", run="one", page="-x"))[0] == "c0"
+
+
+def test_a_growing_run_is_read_from_where_the_last_look_ended():
+    Series(["math"], 3).add(run_id="one")
+    path = Path("eval_results/one/raw_results.jsonl")
+    one, two, three = path.read_bytes().splitlines(keepends=True)
+    waiting = json.loads(two) | {"status": "evaluator_error", "error": "not scored yet"}
+    path.write_bytes(one + json.dumps(waiting).encode() + b"\n" + three[:20])
+    index = RowIndex(RunRecord(path.parent), live=True).catch_up()
+    assert len(index) == len(index.find(Filter(q="math")).numbers) == 1
+    with path.open("r+b") as file:
+        file.write(one.replace(b"math-0", b"math-9"))  # a second reading would add a row
+        file.seek(0, 2)
+        file.write(three[20:] + two)
+    assert index.catch_up().find(Filter(q="math")).counts["passed"] == len(index) == 3
+
+
+def test_an_outage_and_an_interrupted_run_have_pages(dashboard, server):
+    server.reply = lambda call: error_reply(400, "no such thing")
+    pipeline = EvalPipeline(echo_suite(3), "openai:m", base_url=server.url, repeats=2, retries=0)
+    pipeline.run("down")
+    pipeline.run("cut")
+    Path("eval_results/cut/report.json").unlink()
+    served = dashboard()
+    for page in {*RUN_PAGES, *OTHER_PAGES, "case", "series"} - {"leaderboard"}:
+        for run in ("down", "cut"):
+            served.text(page, run=run, id="c1", suite="suite", model="m")
+    assert "no such thing" in served.text("case", run="down", id="c1")
+    assert "evalkeel resume cut" in served.text("run", run="cut")
+    assert "Only 0.0% of 6 rows were scored" in served.text("")
+    assert "cannot be ranked" in served.get("leaderboard").text
+
+
+def test_verification_notices_an_edit(dashboard):
+    Series().add(first(1), run_id="one")
+    served = dashboard()
+    assert "Verified" in served.text("provenance", run="one")
+    path = Path("eval_results/one/raw_results.jsonl")
+    path.write_bytes(path.read_bytes().replace(b'"prediction":"no"', b'"prediction":"yes"'))
+    assert "the files have changed" in served.text("provenance", run="one")
+
+
+def test_a_comparison_page_asks_no_judge(dashboard, server):
+    server.reply = lambda call: '{"reason": "fine", "score": 5}'
+    series = Series(["math"], 5)
+    series.add(run_id="base")
+    series.add(first(2), run_id="plain")
+    rescore("plain", "llm_judge", judge="openai:j", base_url=server.url, run_id="judged")
+    server.calls.clear()
+    page = dashboard().text("compare", base="base", new="judged")
+    assert "Incomplete" in page and not server.calls
+
+
+def test_compare_shows_the_gate_s_own_verdict_and_the_pinned_baseline(dashboard, server, cli):
+    options = {"base_url": server.url}
+    EvalPipeline(echo_suite(300), "openai:m", **options).run("base")
+    cli("baseline", "promote", "base")
+    server.reply = lambda call: "-1"
+    result = gate("suite.jsonl", "openai:m", run_id="gate", **options)
+    served = dashboard()
+    page = visible(served.text("compare", new="gate"))
+    assert f"stopped early, after {result.calls} calls of 300" in page and "Regressed" in page
+    shutil.rmtree("eval_results/base")
+    assert "keeps no answers" in served.text("compare", new="gate", base="baseline")
+
+
+def test_the_grid_puts_a_lasting_fall_before_a_flicker(dashboard):
+    series = Series(["math"], 4)
+    for failing in ([], ["math-1"], [], ["math-2"], ["math-2"], ["math-1", "math-2"]):
+        series.add(failing)
+    page = dashboard().text("grid", show="changed")
+    assert re.findall(r'class="id" href="[^"]*">([^<]*)', page) == ["math-2", "math-1"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "query", "word"),
+    [
+        ({}, {}, "No runs yet"),
+        ({"Accept-Language": "fr, zh-TW;q=0.8, en;q=0.5"}, {}, "还没有运行记录"),
+        ({"Accept-Language": "zh-CN"}, {"lang": "en"}, "No runs yet"),
+        ({"Cookie": "evalkeel_language=zh"}, {"lang": "xx"}, "还没有运行记录"),
+    ],
+)
+def test_language(dashboard, headers, query, word):
+    assert word in dashboard().get("", headers, **query).text
+
+
+def test_both_languages_take_the_same_values():
+    for key, texts in all_words().items():
+        english, chinese = ({part[1] for part in Formatter().parse(t)} - {None} for t in texts)
+        assert english == chinese, key
+
+
+def test_differences_are_marked_by_word_and_by_character():
+    def changed(before, after):
+        return [[p.text for p in side if p.changed] for side in marked(before, after)]
+
+    assert changed("The total is 120 in all.", "The total is 125 in all.") == [["120"], ["125"]]
+    assert changed("今天北京下雨，记得带伞", "今天北京下雪，记得带伞") == [["雨"], ["雪"]]
+    assert changed("one " * 100, "二" * 300) == [[], []]
+
+
+def test_marking_loses_no_text():
+    chance = random.Random(0)
+    for _ in range(200):
+        texts = ["".join(chance.choices("ab 中文\n<_1", k=chance.randrange(300))) for _ in "ab"]
+        assert ["".join(piece.text for piece in side) for side in marked(*texts)] == texts
