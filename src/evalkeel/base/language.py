@@ -25,7 +25,9 @@ def is_chinese(text: str) -> bool:
 
 def simplified(text: str) -> str:
     """With Simplified characters in place of Traditional ones."""
-    return text if text.isascii() else _HAN_RUN.sub(lambda run: _converter().convert(run[0]), text)
+    if text.isascii() or not _HAN_RUN.search(text):
+        return text
+    return str(_converter().convert(text.encode(errors="replace").decode()))  # no lone surrogates
 
 
 @cache

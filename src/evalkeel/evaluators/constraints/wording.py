@@ -20,7 +20,7 @@ from evalkeel.evaluators.text.words import has_word
 Texts = Annotated[list[Text], msgspec.Meta(min_length=1)]
 
 _CAPITAL_WORD = re.compile(r"(?<![A-Za-z0-9'’-])[0-9]*+[A-Z][A-Z0-9'’-]*+(?![a-z])")
-_SAMPLE = 1000
+_SAMPLE = 600
 _SURE = 0.5
 
 
@@ -30,6 +30,7 @@ def _identifier() -> Any:
 
     identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
     identifier.set_languages([code for code in identifier.labels if len(code) == 2])
+    identifier.nb_ptc = identifier.nb_ptc.copy("C")  # Choosing leaves it slow to read by row.
     return identifier
 
 
