@@ -41,6 +41,7 @@ def test_base_url_reaches_only_the_judges_named_beside_it():
         ("drift: {windows_size: 3}", "Did you mean 'window_size'"),
         ("concurrency: 0", "concurrency"),
         ("min_accuracy: 85", "min_accuracy"),
+        ("models: [openai:m]", "under 'model'"),
         ("- a list", "object"),
     ],
 )

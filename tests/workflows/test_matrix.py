@@ -83,7 +83,8 @@ def test_data_is_never_rendered_as_a_template(run, server):
 
 
 @pytest.mark.parametrize(
-    "template", ["{{ tone }}", "{{ reference }}", "{% if %}", "{{ prompt.__class__.__mro__ }}"]
+    "template",
+    ["{{ tone }}", "{{ reference }}", "{% if %}", "{prompt}", "{{ prompt.__class__.__mro__ }}"],
 )
 def test_a_bad_template_is_refused_before_any_call(run, server, template):
     Path("p.j2").write_text(template)

@@ -35,6 +35,11 @@ class ModelAnswers:
         self.concurrency = client.concurrency
         self._prompt = prompt
         self._has_variables = bool(prompt.variables())
+        if prompt.template is not None and not self._has_variables:
+            raise InputError(
+                "the prompt template uses nothing of the case, so every case would ask the same. "
+                "Put {{ prompt }} in it, or give the text as the system prompt."
+            )
 
     def check(self, case: EvalSample) -> None:
         if self._has_variables:

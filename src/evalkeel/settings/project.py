@@ -87,6 +87,11 @@ class Settings(Frozen, frozen=True, kw_only=True, dict=True):
             return cls()
         path = path or SETTINGS_FILE
         document = convert(read_document(path) or {}, dict[str, Any], str(path))
+        if isinstance(document.get("models"), list):
+            raise InputError(
+                f"{path}: 'models' names models, like `models: {{fast: openai:gpt-4o}}`. "
+                "List the models to run under 'model'."
+            )
         return convert(_with_lists(document), cls, str(path))
 
     def override(self, **values: Any) -> "Settings":
