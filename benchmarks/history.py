@@ -21,6 +21,12 @@ from evalkeel.base.clock import now
 
 RUNS = 730
 WORLD = World(cases=250)
+# The peak that the system reports for a child includes its parent's, so the child reads its own.
+SAVE_ALONE = """
+import sys, evalkeel
+evalkeel.EvalResultStore("alone.db").save(sys.argv[1])
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
 
 
 def rows(passes, random):
@@ -63,7 +69,7 @@ def commands(folder):
 
 
 def _figures(measured):
-    return f"{measured.seconds:.2f}", f"{measured.cpu_seconds:.2f}", f"{measured.megabytes:.0f}"
+    return f"{measured.seconds:.2f}", f"{measured.cpu_seconds:.2f}"
 
 
 def indexing(folder, size):
@@ -71,14 +77,13 @@ def indexing(folder, size):
     path = write_jsonl(folder / "one.jsonl", rows([True] * size, np.random.default_rng(0)))
     [report] = score(path, "exact", dir=folder)
     run, times = folder / report["run_id"], []
-    for attempt in range(5):
+    for attempt in range(3):
         store = EvalResultStore(folder / f"{size}-{attempt}.db")
         started = perf_counter()
         store.save(run)
         times.append(perf_counter() - started)
-    code = f"import evalkeel; evalkeel.EvalResultStore('{size}.db').save({str(run)!r})"
-    alone = measure([sys.executable, "-c", code], folder)
-    return f"{size:,}", f"{1000 * median(times):.0f}", f"{alone.megabytes:.0f}"
+    kilobytes = int(measure([sys.executable, "-c", SAVE_ALONE, run], folder).output)
+    return f"{size:,}", f"{1000 * median(times):.0f}", f"{kilobytes / 1024:.0f}"
 
 
 def main():
@@ -87,8 +92,8 @@ def main():
         if not (folder / "eval_results").exists():
             folder.mkdir(exist_ok=True)
             make_year(folder)
-        print_table(("730 runs of 1,000 cases", "target", "s", "CPU s", "MB"), commands(folder))
-        sizes = (indexing(Path(scratch), size) for size in (1, 10_000, 200_000))
+        print_table(("730 runs of 1,000 cases", "target", "s", "CPU s"), commands(folder))
+        sizes = (indexing(Path(scratch), size) for size in (1, 10_000, 1_000_000))
         print_table(("rows indexed", "ms", "MB, whole process"), sizes)
 
 

@@ -120,7 +120,7 @@ class DriftAlerter:
         record = self.store.find(run)
         if not record.meta.in_trends:
             raise InputError(
-                f"run '{record.run_id}' was rescored, filtered or stopped early, so it is no "
+                f"run '{record.run_id}' was rescored, filtered or made by a gate, so it is no "
                 "evidence of drift. Use 'evalkeel compare' for it."
             )
         self.store.save(record)

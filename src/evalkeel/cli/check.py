@@ -40,7 +40,10 @@ def _with_folders_opened(runs: Iterable[str]) -> Iterator[RunReference]:
     """A folder of runs stands for those of them that count in trends."""
     for run in runs:
         inside = [each for each in list_runs(Path(run)) if each.finished and each.meta.in_trends]
-        yield from inside or [run]
+        if inside:
+            yield from inside
+        else:
+            yield run
 
 
 def tell(checked: Checked, *, as_json: bool) -> ExitStatus:
