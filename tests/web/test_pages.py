@@ -69,6 +69,46 @@ def test_pages_follow_new_and_deleted_runs(dashboard):
         served.text(page)
 
 
+@pytest.mark.parametrize(
+    ("earlier", "version", "worse"), [(1, "1", True), (12, "1", False), (12, "2", True)]
+)
+def test_a_drop_too_small_for_an_alert_counts_in_a_short_or_changed_series(
+    dashboard, earlier, version, worse
+):
+    series = Series(["math"], 400, model_version="1")
+    series.add(times=earlier)
+    series.options["model_version"] = version
+    series.add(first(8))
+    assert ("needs attention" in dashboard(drift={"threshold": 0.1}).text("")) == worse
+
+
+def test_a_damaged_run_does_not_hide_the_others(dashboard):
+    for name, content in (("meta", "{"), ("report", '{"a": 1}'), ("raw_results", "x\n")):
+        Series(model=name).add(times=2)
+        Series(model=name).add(run_id=name)
+        next(Path("eval_results", name).glob(f"{name}.*")).write_text(content)
+    served = dashboard()
+    assert "3 series" in served.text("") and served.text("runs").count("<tr data-item") == 7
+    assert "Verification failed" in served.text("provenance", run="raw_results")
+
+
+def test_bad_labels_are_refused_whole(dashboard):
+    digest = Series().add(run_id="one")["digest"]
+    served = dashboard()
+    good = {"run": "one", "at": 0, "verdict": "right", "digest": digest}
+    for change in ({"at": 80}, {"at": "x"}, {"verdict": "maybe"}, {"digest": "older"}):
+        assert served.post("label", **good | change).status == 400
+    headers = {"Origin": served.url, "Content-Type": "multipart/form-data; boundary=b"}
+    part = '--b\r\nContent-Disposition: form-data; name="{}\r\n\r\n{}\r\n'
+    for name, said in (("../mine.csv", "mine.csv"), ("mine.py", "ends in .csv")):
+        sheet = part.format(f'sheet"; filename="{name}"', "id,label\nmath-0,yes\nmath-1,perhaps")
+        body = part.format('run"', "one") + sheet + "--b--\r\n"
+        reply = served.request("POST", "/import", body, headers)
+        assert reply.status == 400 and said in reply.text
+    assert served.request("POST", "/import", "no parts", headers).status == 400
+    assert not Path("eval_results/one/labels.jsonl").exists()
+
+
 def test_an_alert_is_accepted_from_its_page(dashboard):
     series = Series()
     series.add(times=5)
@@ -153,13 +193,13 @@ def test_an_outage_and_an_interrupted_run_have_pages(dashboard, server):
     pipeline.run("cut")
     Path("eval_results/cut/report.json").unlink()
     served = dashboard()
-    for page in {*RUN_PAGES, *OTHER_PAGES, "case", "series"} - {"leaderboard"}:
+    for page in {*RUN_PAGES, *OTHER_PAGES, "case", "series"}:
         for run in ("down", "cut"):
             served.text(page, run=run, id="c1", suite="suite", model="m")
     assert "no such thing" in served.text("case", run="down", id="c1")
     assert "evalkeel resume cut" in served.text("run", run="cut")
     assert "Only 0.0% of 6 rows were scored" in served.text("")
-    assert "cannot be ranked" in served.get("leaderboard").text
+    assert "cannot be ranked" in served.text("leaderboard")
 
 
 def test_verification_notices_an_edit(dashboard):

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
 
+import msgspec
+
 from evalkeel.base.errors import EvalkeelError, InputError
 from evalkeel.history.store import EvalResultStore
 from evalkeel.run.meta import RunMeta
 from evalkeel.run.record import META, REPORT, RunRecord
 from evalkeel.run.summary import Report
+from evalkeel.run.tally import Figures
 from evalkeel.web.memo import stamp
 
 log = logging.getLogger(__name__)
@@ -82,9 +85,11 @@ class Catalog:
 def _read(folder: Path) -> KnownRun | None:
     record = RunRecord(folder)
     try:
-        return KnownRun(
-            folder.name, record, record.meta, record.report() if record.finished else None
-        )
+        if (report := record.report() if record.finished else None) is not None:
+            msgspec.convert(report, Figures)
+        return KnownRun(folder.name, record, record.meta, report)
+    except msgspec.ValidationError as error:
+        log.warning("%s is damaged, and left out: %s.", folder / REPORT, error)
     except (InputError, OSError) as error:
         log.warning("%s", error)
-        return None
+    return None

@@ -17,6 +17,8 @@ from evalkeel.web.guard import Guard
 from evalkeel.web.launching import Launcher
 from evalkeel.web.library import Library
 
+_FROM_HERE = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
+
 log = logging.getLogger(__name__)
 
 
@@ -32,7 +34,7 @@ async def serving(settings: Settings, host: str, port: int, guard: Guard) -> Asy
         try:
             await web.SockSite(runner, listener).start()
             Thread(target=_warm_up, args=[library], daemon=True).start()
-            shown = socket.gethostname() if host in ("0.0.0.0", "::") else host
+            shown = _FROM_HERE.get(host, host)
             yield URL.build(scheme="http", host=shown, port=listener.getsockname()[1], path="/")
         finally:
             await runner.cleanup()

@@ -11,6 +11,7 @@ from evalkeel.history.entries import IndexedRun
 
 State = Literal["critical", "warning", "regressed", "improved", "steady", "new"]
 _GRAVEST_FIRST = get_args(State)
+_SHORT_HISTORY = 10
 _RUNS_IN_A_SPARKLINE = 60
 _LEAST_SPARKLINE_RANGE = 0.2
 
@@ -52,14 +53,17 @@ class Standing:
     def state(self) -> State:
         if self.lasting:
             return self.lasting[0].severity
-        verdict = self.comparison.verdict if self.comparison else None
+        if not (found := self.comparison):
+            return "steady" if len(self.runs) > 1 else "new"
+        # After every run, a test at 5% would cry wolf, so alerts alone judge a long history.
+        telling = found.model_changed or found.prompt_changed or len(self.runs) <= _SHORT_HISTORY
         accepted = any(
             (alert.status, alert.latest_run) == ("accepted", self.latest.run_id)
             for alert in self.alerts
         )
-        if verdict == "improved" or (verdict == "regressed" and not accepted):
-            return verdict
-        return "steady" if verdict or len(self.runs) > 1 else "new"
+        if telling and not accepted and found.verdict in ("regressed", "improved"):
+            return found.verdict
+        return "steady"
 
     @property
     def unsent(self) -> bool:

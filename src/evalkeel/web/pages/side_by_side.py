@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from evalkeel.analysis.comparison import Comparison
+from evalkeel.base.errors import InputError
 from evalkeel.report.html.cases import with_short_texts
 from evalkeel.report.html.rendering import View
 from evalkeel.web.catalog import KnownRun, NotFound
@@ -89,8 +90,12 @@ def _whole_runs(library: Library, query: Query) -> tuple[list[str], list[KnownRu
 
 def leaderboard(library: Library, query: Query) -> View:
     suites, runs = _whole_runs(library, query)
-    board = library.leaderboard(runs[0].meta.dataset_info.name) if runs else None
-    return View("leaderboard", {"suites": suites, "board": board})
+    suite = runs[0].meta.dataset_info.name if runs else None
+    try:
+        board, faults = library.leaderboard(suite) if suite else None, None
+    except InputError as error:  # the other suites must stay within reach
+        board, faults = None, error.faults
+    return View("leaderboard", {"suites": suites, "suite": suite, "board": board, "faults": faults})
 
 
 def grid(library: Library, query: Query) -> View:

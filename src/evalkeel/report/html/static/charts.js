@@ -92,7 +92,7 @@ document.addEventListener("DOMContentLoaded", () => {
     const plot = new uPlot(
       {
         ...size(),
-        padding: [labelled ? 20 : 8, 18, 0, 0],
+        padding: [labelled ? 20 : 8, 26, 0, 0],
         legend: { show: false },
         cursor: { y: false, points: { show: false } },
         tzDate: (seconds) => uPlot.tzDate(new Date(1000 * seconds), "Etc/UTC"),
@@ -104,7 +104,7 @@ document.addEventListener("DOMContentLoaded", () => {
           { ...axis, size: 26, space: 70, grid: { show: false }, values: timeTicks },
           {
             ...axis,
-            size: 54,
+            size: 50,
             space: 32,
             grid: { stroke: colour("line"), width: 1 },
             values: (_, ticks) => ticks.map((tick) => UNITS[unit](tick)),
