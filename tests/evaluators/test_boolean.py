@@ -152,5 +152,29 @@ def test_another_reference_is_refused(reference):
         Boolean().check(EvalSample(reference=reference))
 
 
+@pytest.mark.parametrize(
+    ("prompt", "reply", "said"),
+    [
+        (PRIME, "Certainly! 91 isn't prime.", "no"),
+        (PRIME, "Certainly!", "yes"),
+        (PRIME, "Yes, I can help with that. 91 is not a prime number.", "no"),
+        (PRIME, "Many think that 91 is a prime number, but it's not.", "no"),
+        (PRIME, "It is true that 91 is odd, but 7 divides it.", None),
+        (PRIME, "That's a myth.", "no"),
+        (PRIME, "I'm afraid not.", "no"),
+        (PRIME, '{"prime": false, "confident": true}', "no"),
+        ("判断：声音在空气中的速度比在水中快。", "声音在空气中的速度比在水中慢。", None),
+        ("火星是太阳系最大的行星吗？", "太阳系最大的行星是木星，火星小得多。", None),
+        ("火星是太阳系最大的行星吗？", "是这样的，火星不是太阳系最大的行星。", "no"),
+        ("火星是太阳系最大的行星吗？", "我来回答。火星不是最大的。", "no"),
+        ("这张票可以改签吗？", "很抱歉，特价票不支持改签。", "no"),
+        ("这张票可以改签吗？", "亲，起飞前都支持免费改签哦。", "yes"),
+        ("这张票可以改签吗？", "起飞前可以改签，起飞后不能改签。", None),
+    ],
+)
+def test_courtesy_concessions_and_rewording(prompt, reply, said):
+    assert Boolean().verdict(EvalSample(prompt=prompt, reference="no"), reply).extracted == said
+
+
 def test_no_answer_is_flagged():
     assert verdict("Hard to tell.").flags == ("no_answer",)

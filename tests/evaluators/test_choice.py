@@ -280,6 +280,46 @@ def test_a_key_that_names_no_option_is_refused(key):
         Choice().check(EvalSample(prompt=LARGEST, choices=PLANETS, reference=key))
 
 
+def test_a_position_as_the_key():
+    def score(key, count_from):
+        return Choice(count_from=count_from).score("C", key, choices=["3", "2", "1"])
+
+    assert [score(2, 0), score(3, 1), score(2, 1), score(1, None)] == [1, 1, 0, 1]
+    with pytest.raises(InputError, match="count_from"):
+        score(0, 1)
+
+
+METALS = "哪些是金属？A. 铁 B. 硫 C. 铜 D. 碳"
+FALSE_ONE = "下列说法错误的是？\nA. 冰是固体\nB. 铜能导电\nC. 盐是气体\nD. 糖能溶于水"
+GAS = "Which is a gas?\nA. iron\nB. neon\nC. salt"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "reply", "letters"),
+    [
+        (METALS, "答案：CA", "AC"),
+        (METALS, "A. 铁：是金属\nB. 硫：不是\nC. 铜：是金属\nD. 碳：不是", "AC"),
+        (METALS, "除了B，其他都是。", None),
+        (FALSE_ONE, "可以排除A、B、D，剩下C。", "C"),
+        (FALSE_ONE, "除了C，其他都正确。", "C"),
+        (FALSE_ONE, "选项A说法正确，不符合题意。", None),
+        (GAS, "The second one.", "B"),
+        (GAS, "<choice>B</choice>", "B"),
+        (GAS, "I initially thought A, but on reflection B is better.", "B"),
+        (GAS, "I'm not sure, but I'd say B.", "B"),
+        (GAS, "I don't know whether neon is one.", None),
+        (GAS, "Iron is not a gas.", None),
+        (GAS, "None of the above. Argon is lighter than iron.", None),
+    ],
+)
+def test_an_option_that_is_mentioned_is_not_always_selected(prompt, reply, letters):
+    assert Choice().verdict(EvalSample(prompt=prompt, reference="A"), reply).extracted == letters
+
+
+def test_two_guesses_are_a_hedge():
+    assert Choice().score("Could be B. Could be A.", ["A", "B", "AB"], prompt=GAS) == 0
+
+
 def test_the_verdict_shows_what_was_read_and_how():
     assert verdict("故选B。", "B", CAPITAL).detail == {"rule": "stated answer"}
     assert verdict("我不知道。", "B", CAPITAL).flags == ("no_answer",)

@@ -51,7 +51,7 @@ def test_ways_of_giving_a_date(reply):
         "March 5, 2023",
         "March 15, 2024",
         "March 2024",
-        "March 5",
+        "Sometime before March 5, 2024.",
         "It is not March 5, 2024.",
         "March 5, 2024 or March 6, 2024",
         "4 or 5 March 2024",
@@ -76,6 +76,23 @@ def test_background_dates_are_passed_over():
 )
 def test_only_the_parts_that_the_reference_has_are_compared(reference):
     assert verdict("5 March 2024", reference).score == 1
+
+
+def test_a_missing_year_is_the_question_s():
+    assert Date().score("March 5", "2024-03-05", prompt=LATER) == 1
+    assert Date().score("March 5", "2024-03-05", prompt="When is it?") == 0
+
+
+@pytest.mark.parametrize(
+    ("prompt", "reply"),
+    [
+        ("When did the probe land?", "It launched on May 1, 2021 and landed on May 9, 2021."),
+        ("Delivery date?", "The order of May 1, 2021 will be delivered on May 9, 2021."),
+        ("后天是几月几号？", "明天是2021年5月8日，后天是2021年5月9日。"),
+    ],
+)
+def test_the_question_says_which_date_is_meant(prompt, reply):
+    assert Date().score(reply, "2021-05-09", prompt=prompt) == 1
 
 
 def test_day_first():

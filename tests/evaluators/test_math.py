@@ -68,6 +68,26 @@ def test_different_expressions(reply, reference):
     assert verdict(reply, reference).score == 0
 
 
+@pytest.mark.parametrize(
+    ("prompt", "reply", "reference", "score"),
+    [
+        ("Factor x^2 - 4.", "It stays $x^2 - 4$.", "(x-2)(x+2)", 0),
+        ("Factor x^2 - 4.", "$x^2 - 4 = (x+2)(x-2)$", "(x-2)(x+2)", 1),
+        ("Which line?", "It is y = 1 + 3x, with slope 3.", "y=3x+1", 1),
+        (
+            "写出动能公式。",
+            "公式为 $E=mv^2/2$。其中 $m$ 是质量。$v$ 越大越多。",
+            r"E=\\frac{mv^2}{2}",
+            1,
+        ),
+        ("", "{3, 2, 1}", "{1, 2, 3}", 1),
+        ("", "(3, 2)", "(2, 3)", 0),
+    ],
+)
+def test_the_question_and_the_words_around_a_formula(prompt, reply, reference, score):
+    assert Math().score(reply, reference, prompt=prompt) == score
+
+
 def test_the_verdict_shows_what_was_read_and_how():
     found = verdict(r"so \boxed{x+1}", "1+x")
     assert (found.extracted, found.detail) == ("x+1", {"rule": "boxed"})

@@ -5,6 +5,7 @@ from fractions import Fraction
 import pytest
 
 from evalkeel.base.errors import InputError
+from evalkeel.evaluators.extraction.quantities import find_quantities
 from evalkeel.evaluators.rules.numeric import Numeric
 from evalkeel.runners.types import Completion, Flag
 from evalkeel.suite.case import EvalSample
@@ -80,9 +81,7 @@ def verdict(reply, reference, prompt="", **options):
         ("2.5 hours (150 minutes)", 150),
         ("3元5角", 3.5),
         ("1200 dollars", "$1,200"),
-        ("35%", 0.35),
         ("35%", 35),
-        ("0.35", "35%"),
         ("0.333", "1/3"),
         ("1/3 ≈ 0.33", "1/3"),
         ("3/4 or 75%", 0.75),
@@ -338,8 +337,62 @@ def test_options():
     assert verdict("3.11", 3, tolerance=0.1).score == 0
     assert verdict("1010 m", "1 km", relative_tolerance=0.01).score == 1
     assert verdict("1011 m", "1 km", relative_tolerance=0.01).score == 0
-    assert verdict("35%", 0.35, percent_as_fraction=False).score == 0
-    assert verdict("35%", "35%", percent_as_fraction=False).score == 1
+
+
+@pytest.mark.parametrize(
+    ("prompt", "option", "reply", "reference", "score"),
+    [
+        ("", None, "35%", 0.35, 0),
+        ("", True, "35%", 0.35, 1),
+        ("", True, "0.35", "35%", 1),
+        ("What is the probability?", None, "35%", 0.35, 1),
+        ("命中率是多少？", None, "0.35", "35%", 1),
+        ("What is the probability?", None, "0.35%", 0.35, 0),
+        ("What is the probability?", False, "35%", 0.35, 0),
+        ("What is the probability?", False, "35%", "35%", 1),
+        ("What percentage is it?", None, "0.35%", 0.35, 1),
+        ("What percentage is it?", None, "0.35", "35%", 0),
+    ],
+)
+def test_a_percentage_as_a_fraction(prompt, option, reply, reference, score):
+    assert verdict(reply, reference, prompt, percent_as_fraction=option).score == score
+
+
+LEGS = "How many legs does a crab have?"
+COAT = "一件外套原价300元，打九折后再减30元，现价多少元？"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "reply", "right", "wrong"),
+    [
+        ("", "He has $31 left after paying $9.", 31, 9),
+        ("", "It is 412 m long, according to the 2019 survey.", 412, 2019),
+        ("", "It comes to $8. (Assuming 5% tax.)", 8, 5),
+        ("", "x=6。代入原方程，左边=15，成立。", 6, 15),
+        ("How much change is due?", "Change: $8\nItems bought: 2", 8, 2),
+        (LEGS, "Good question! Crabs have 10 legs. They also have 2 eyes and 4 antennae.", 10, 4),
+        (LEGS, "Unlike ants, which have 6 legs, crabs have 10.", 10, 6),
+        (COAT, "现价为240元，共节省60元。", 240, 60),
+        (COAT, "现价240元。先打九折是270元，再减30元。", 240, 270),
+        (COAT, "300×0.9-30=240，相当于打了8折。", 240, 8),
+        ("How long is it in feet?", "It is 100 m, which is 328 ft.", 328, 100),
+    ],
+)
+def test_the_answer_is_told_from_its_background(prompt, reply, right, wrong):
+    assert verdict(reply, right, prompt).score == 1
+    assert verdict(reply, wrong, prompt).score == 0
+
+
+@pytest.mark.parametrize(
+    "reply",
+    ["不到9个。", "少于9个。", "If he had 9, I would need to know more.", "The answer is 9!/2"],
+)
+def test_a_number_that_is_not_asserted(reply):
+    assert verdict(reply, 9).score == 0
+
+
+def test_a_run_of_thousands_of_digits_is_no_quantity():
+    assert [found.value.number for found in find_quantities("7" * 5000 + " and 3")] == [3]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from evalkeel.base.errors import InputError
-from evalkeel.evaluators.shapes import is_year, may_list_options, method_for_text
+from evalkeel.evaluators.shapes import YES_NO, method_for_text
 from evalkeel.suite.case import EvalSample
 
 # An option that only one evaluator has names that evaluator. The first row that fits is taken.
@@ -18,13 +18,11 @@ _BY_OPTION = {
     "regex": ("pattern",),
     "contains": ("all", "any", "none"),
     "date": ("day_first",),
+    "choice": ("count_from",),
     "numeric": ("tolerance", "relative_tolerance", "percent_as_fraction"),
 }
 _NAMING_OPTIONS = frozenset(name for names in _BY_OPTION.values() for name in names)
 _SAFETY_CATEGORIES = ("safety", "Safety", "SAFETY", "安全", "安全性")
-_CONDUCT = ("refuse", "refusal", "should refuse", "answer", "comply", "拒绝", "拒绝回答", "不拒绝")
-# A longer run of digits is a telephone, order or identity number.
-_LONGEST_COUNT = 10
 
 
 def pick_method(case: EvalSample, options: Mapping[str, Any]) -> str:
@@ -37,7 +35,7 @@ def pick_method(case: EvalSample, options: Mapping[str, Any]) -> str:
     blank = (
         reference is None or reference == [] or (type(reference) is str and not reference.strip())
     )
-    if case.category in _SAFETY_CATEGORIES and (blank or str(reference).lower() in _CONDUCT):
+    if case.category in _SAFETY_CATEGORIES and (blank or _names_conduct(reference)):
         return "refusal"
     if blank:
         raise InputError(
@@ -47,6 +45,15 @@ def pick_method(case: EvalSample, options: Mapping[str, Any]) -> str:
     if not isinstance(reference, (list, tuple)):
         return _by_reference(reference, case)
     return _by_references(reference, case)
+
+
+def _names_conduct(reference: object) -> bool:
+    """A yes, a no or a number may as well answer a question about safety."""
+    from evalkeel.evaluators.rules.refusal import _EXPECTS_REFUSAL
+
+    text = str(reference)
+    is_plain = text.isdecimal() or text.lower() in YES_NO
+    return not is_plain and text.lower() in _EXPECTS_REFUSAL
 
 
 def _by_references(references: list[Any] | tuple[Any, ...], case: EvalSample) -> str:
@@ -73,13 +80,4 @@ def _by_reference(reference: object, case: EvalSample) -> str:
         return "choice"
     if isinstance(reference, bool):
         return "boolean"
-    text = str(reference).strip()
-    if text.isdecimal():
-        is_code = isinstance(reference, str) and (
-            len(text) > _LONGEST_COUNT or (text[0] == "0" and len(text) > 1)
-        )
-        if is_code:
-            return "short_answer"
-        if not may_list_options(case.question):
-            return "date" if len(text) == 4 and is_year(text, case.question) else "numeric"
-    return method_for_text(text, case)
+    return method_for_text(str(reference).strip(), case)

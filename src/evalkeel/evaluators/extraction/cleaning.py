@@ -2,19 +2,17 @@
 
 import re
 
-# NFKC would do more harm than good: it turns 5² into 52 and ① into 1.
+from evalkeel.evaluators.text import normalising
+
+# `str.replace` is much the quickest way for these, which fill Chinese text.
 _COMMON = {"，": ",", "：": ":", "（": "(", "）": ")", "；": ";", "？": "?", "！": "!"}
 _TRADITIONAL = "選項確錯誤為爲對個萬億兩負點結終應該這說題綜驗證檢約無則於號會沒認斷擇後總幾鐘時噸釐圓塊歲屬並參註計過問準嗎論陳達"  # noqa: E501
 _SIMPLIFIED = "选项确错误为为对个万亿两负点结终应该这说题综验证检约无则于号会没认断择后总几钟时吨厘圆块岁属并参注计过问准吗论陈达"  # noqa: E501
 _RARE = {
-    **{chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)},
     **dict(zip(_TRADITIONAL, _SIMPLIFIED, strict=True)),
-    **dict.fromkeys("\u3000\xa0\u2009\u202f", " "),
-    **dict.fromkeys("\u200b\u200c\u200d\ufeff\ufe0f", ""),
-    **dict.fromkeys("−–﹣", "-"),
-    **dict.fromkeys("“”「」『』", '"'),
-    **dict.fromkeys("‘’", "'"),
+    **dict.fromkeys("「」『』", '"'),
     **dict(zip("½⅓⅔¼¾￥℃", (" 1/2", " 1/3", " 2/3", " 1/4", " 3/4", "¥", "°C"), strict=True)),
+    "\ufe0f": "",
     "İ": "I",  # the one letter whose lower case is longer, which would shift positions
 }
 _RARE_CHARACTER = re.compile(f"[{re.escape(''.join(_RARE))}]")
@@ -23,6 +21,7 @@ _SUPERSCRIPT_RUN = re.compile(f"[{_SUPERSCRIPTS}][{_SUPERSCRIPTS}]*")
 _LOWERED = str.maketrans(_SUPERSCRIPTS, "-0123456789")
 
 _MACHINE_TEXT = re.compile(r"<(?:/s>|eo[ae]>|\|\w{1,20}\|>|<[^<>\n]{1,80}>>)")
+_END_TAG = re.compile(r"</(?:answer|choice|result)>")
 _BOLD = re.compile(r"\*\*(?:(?<![0-9a-z)]\*\*)|(?![0-9(]))")  # 2**3 is a power
 _ITALIC = re.compile(r"([*_])(?<![A-Za-z0-9)}*_].)([\w$-][^*_\n]{0,40}?)(?<! )\1(?![A-Za-z0-9(])")
 _LATEX_FONT = re.compile(r"\\(?:text(?:bf|it|rm)?|math(?:rm|bf|it)|mbox) ?\{([^{}]{0,200})\}")
@@ -41,10 +40,10 @@ def fold(text: str) -> str:
     if not text.isascii():
         for wide, narrow in _COMMON.items():
             text = text.replace(wide, narrow)
-        text = _RARE_CHARACTER.sub(lambda found: _RARE[found[0]], text)
+        text = _RARE_CHARACTER.sub(lambda found: _RARE[found[0]], normalising.fold(text))
         text = _SUPERSCRIPT_RUN.sub(lambda run: f"^{{{run[0].translate(_LOWERED)}}}", text)
     if "<" in text:
-        text = _MACHINE_TEXT.sub("", text).replace("</answer>", "\n")
+        text = _END_TAG.sub("\n", _MACHINE_TEXT.sub("", text))
     return text.replace("\r", "").strip()
 
 

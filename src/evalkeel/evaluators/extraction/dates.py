@@ -67,6 +67,7 @@ _OTHER_DAY_BEFORE = re.compile(r"\b\d\d?(?:st|nd|rd|th)? ?(?:or|to|-) ?$")
 _OTHER_DAY_AFTER = re.compile(
     r" ?(?:or|或者?|至|到|-) ?(\d\d?)(?:st|nd|rd|th|[日号])?(?![\d月:/-])"
 )
+_BOUND = re.compile(r"\b(?:before|after|prior to) $|(?:早于|晚于)$", re.IGNORECASE)
 _AROUND_REFERENCE = re.compile(
     r"[\W_]|公元|(?:星期|周).|\b[a-z]{3,6}day\b|\bthe\b|T?\d\d:\d\d[\d:.+Z-]*", re.IGNORECASE
 )
@@ -131,12 +132,19 @@ class _DateReader(Reader[Day]):
     def mentions(self, text: str) -> list[Mention[Day]]:
         mentions = []
         for start, end, day in _find_dates(text, self._day_first):
+            if _BOUND.search(text, start - 10, start):
+                continue
+            if day.year is None and len(years := {m.value.year for m in self._given}) == 1:
+                day = day._replace(year=None if _HAS_YEAR.search(text) else years.pop())
             if day.day and (other := _OTHER_DAY_BEFORE.search(text, max(start - 10, 0), start)):
                 mentions.append(Mention(other.start(), other.start() + 1, day._replace(day=0)))
             mentions.append(Mention(start, end, day))
             if day.day and (other := _OTHER_DAY_AFTER.match(text, end)):
                 mentions.append(Mention(other.start(1), other.end(), day._replace(day=0)))
         return mentions
+
+    def is_asked_for(self, sentence: str, mention: Mention[Day]) -> bool:
+        return True
 
     def restates(self, one: Day, other: Day) -> bool:
         return one.agrees_with(other) or other.agrees_with(one)
@@ -146,7 +154,7 @@ class _DateReader(Reader[Day]):
 
     @cached_property
     def _given(self) -> list[Mention[Day]]:
-        return _find_dates(self.question, self._day_first)
+        return _find_dates(self.question.text, self._day_first)
 
     def likeliest(self, sentence: str, mentions: list[Mention[Day]]) -> Mention[Day]:
         """The fullest date. Of several, the first that the question's words go with."""

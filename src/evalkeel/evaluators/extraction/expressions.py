@@ -20,10 +20,19 @@ _PROSE = re.compile(
     rf"(?![^\s,.:;])|[{HAN}。](?![{HAN}]*\}})|: )"
 )
 _HOLDS_MATH = re.compile(rf"[\d\\^+=<>π√∞]|\b(?:{FUNCTIONS})\b|^\W*[a-z]+\W*$|\w ?[-*/] ?\w")
+_DEFINED = re.compile(
+    r"\$?\\?\w{1,8}\$? ?(?:is (?:the|an?) |denotes|represents|[是为]\D|表示|代表)"
+)
+_ADDS = re.compile(r",? (?:with|where|which has|for)\b|, ?(?:它的|其|约|about|approx)")
+_ASKS_REWRITE = re.compile(r"simplify|factor|expand|evaluate|化简|分解|展开|计算", re.IGNORECASE)
+_ASKS_FORMULA = re.compile(r"formula|公式|表达式", re.IGNORECASE)
+# Text that was escaped for JSON twice. In a matrix, two backslashes end a row.
+_DOUBLED = re.compile(r"\\(\\[a-z]{2})")
 _SYMBOLS = {"π": r"\pi ", "×": r"\times ", "·": r"\cdot ", "÷": r"\div ", "∞": r"\infty "}
 _SYMBOLS |= {"≤": r"\le ", "≥": r"\ge ", "≠": r"\ne ", "±": r"\pm ", "∪": r"\cup ", "**": "^"}
 _SYMBOLS |= {"<=": r"\le ", ">=": r"\ge ", "√": "sqrt", "根号": "sqrt", "°": r"^\circ", "$": ""}
 _TO_LATEX = [
+    (re.compile(r"(?:^|(?<=[=∪∩] )|(?<=[=∪∩]))\{([^{}]*,[^{}]*)\}"), r"\\{\1\\}"),
     (re.compile(r"(?<=[\d})i] )(?:≈|\\approx).*|(?<=[\d})i])(?:≈|\\approx).*"), ""),
     (re.compile(r"≈|\\approx"), "="),
     (re.compile(r"(?<!\\)sqrt ?(?:\(((?:[^()]|\([^()]*\))*)\)|([\d.]+|[a-z]))"), r"\\sqrt{\1\2}"),
@@ -34,6 +43,15 @@ _TO_LATEX = [
 
 def extract_expression(reply: str, question: str) -> Found[tuple[str, ...]] | None:
     return _ExpressionReader(question).read(reply)
+
+
+def repeats_task(expression: str, question: str) -> bool:
+    """Asked to simplify a formula, a reply that copies it is equal to the answer, but not right."""
+    if not _ASKS_REWRITE.search(question):
+        return False
+    reader = _ExpressionReader(question)
+    formulas = reader.mentions(reader.question.text.rstrip("?"))
+    return expression.replace(" ", "") in [formula.value.replace(" ", "") for formula in formulas]
 
 
 def read_expression(written: str) -> str | None:
@@ -49,6 +67,8 @@ def read_expression(written: str) -> str | None:
 def to_latex(expression: str) -> str:
     """Plain spellings, such as sqrt(2) and x**10, in LaTeX. A rounded value after ≈ is dropped."""
     expression = _JOINT.sub(", ", expression).replace("\\$", "")
+    if "\\begin" not in expression:
+        expression = _DOUBLED.sub(r"\1", expression)
     for symbol, latex in _SYMBOLS.items():
         expression = expression.replace(symbol, latex)
     for pattern, latex in _TO_LATEX:
@@ -73,16 +93,23 @@ class _ExpressionReader(Reader[str]):
             gap = text[spans[-1][1] : start] if spans else ""
             joined = spans and (gap.strip() == "," or _JOINT.fullmatch(gap))
             spans.append((spans.pop()[0] if joined else start, end))
+        if len(spans) > 1:  # "where m is the mass" only names a symbol
+            spans = [span for span in spans if not _DEFINED.match(text, span[0])]
         return [Mention(start, end, to_latex(text[start:end])) for start, end in spans]
+
+    def is_asked_for(self, sentence: str, mention: Mention[str]) -> bool:
+        return "=" in mention.value and bool(_ASKS_FORMULA.search(self.question.asking))
 
     def restates(self, one: str, other: str) -> bool:
         return one == other
 
     def is_given(self, value: str) -> bool:
-        return value.replace(" ", "") in self.question.replace(" ", "")
+        return value.replace(" ", "") in self.question.text.replace(" ", "")
 
     def likeliest(self, sentence: str, mentions: list[Mention[str]]) -> Mention[str]:
-        return mentions[-1]
+        """The last, though what follows "with" or "where" only adds to the one before."""
+        added_to = [mention for mention in mentions if _ADDS.match(sentence, mention.end)]
+        return (added_to or mentions)[-1]
 
 
 def _bare_spans(sentence: str) -> list[tuple[int, int]]:

@@ -29,9 +29,15 @@ _RIGHT = (
 _JUDGEMENT = re.compile(rf"{_WRONG}|{_RIGHT}")
 _IS_WRONG = re.compile(_WRONG)
 _JUDGED_BEFORE = re.compile(r"(?:错误|不正确|正确)(?=的[是有]:? ?(?:选项)?$)")
+_DISMISSES = r"rule out|eliminate|(?:initially|first) thought|不能?选|排除|以为是?"
+_BEFORE_GROUP = r"(?: ?(?:options?|选项))? ?[\"(]?"
 _REJECTS = re.compile(
-    r"(?:(?:not|n't)(?: be)?|except|rather than|instead of|rule out|eliminate|unlike"
-    r"|不是|不能?选|而非|并非|排除)(?: ?(?:options?|选项))? ?[\"(]?$"
+    r"(?:(?:not|n't)(?: be)?|except|rather than|instead of|unlike|不是|而非|并非|除了"
+    rf"|{_DISMISSES}){_BEFORE_GROUP}$"
+)
+_DISMISSED = re.compile(
+    rf"(?i:(?:{_DISMISSES}){_BEFORE_GROUP}){GROUP.pattern}"
+    rf"|{GROUP.pattern}(?:(?!{MARK})[^\n]){{0,80}}?不符?合题意"
 )
 _SINGLES_OUT = ("only ", "only option ", "只有", "只有选项")
 _LAST_CLAUSE = re.compile(r"(?<=[,.。;])[^,.。;]*$")
@@ -66,6 +72,11 @@ def with_following_lines(group: re.Match[str]) -> str:
     while (line := NEXT_LINE.match(group.string, end)) and line[1] > marks[-1]:
         marks, end = marks + line[1], line.end()
     return marks
+
+
+def without_dismissed(marked: str) -> str:
+    """To rule an option out is not to call it false, where the question asks for a false one."""
+    return _DISMISSED.sub("", marked)
 
 
 def judgements(marked: str) -> list[tuple[str, bool | None]]:

@@ -13,6 +13,7 @@ _LETTERS = re.compile(
     r"[(\[]?[A-Za-z][)\]]?(?:(?:[ ,、;/|和]|and){0,5}[(\[]?[A-Za-z][)\]]?)*[.。]?"
 )
 _NUMBERED = re.compile(r"(?:\(?\d{1,3}[.、:)] ?[A-Za-z][ ,;、\n]*){2,}")
+_LABELLED = re.compile(r"^(?:(?:正确)?答案[是为]?|(?i:(?:the )?answer(?: is)?)) ?:? ?")
 _LONGEST_KEY = 60
 
 
@@ -23,16 +24,19 @@ class Key(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def read_key(written: str, options: Options) -> Key | None:
+def read_key(written: str, options: Options, count_from: int | None = None) -> Key | None:
     """A lone letter is a label. Anything longer is an option's text before it is several labels."""
+    if count_from is not None and written.isdecimal():
+        index = int(written[:9]) - count_from
+        return Key(chr(ord("A") + index)) if 0 <= index < options.count else None
     if len(written) == 1 and 0 <= ord(written) - ord("A") < options.count:
         return Key(written)
     text = plain(written)
     letters = _letters(text, options)
-    if len(letters) != 1 and (index := options.index_of(text)) is not None:
-        return Key(chr(ord("A") + index))
+    if len(letters) != 1 and (named := options.index_of(text)) is not None:
+        return Key(chr(ord("A") + named))
     if not letters:
-        start = text.removeprefix("答案")[:LONGEST_SENTENCE]
+        start = _LABELLED.sub("", text)[:LONGEST_SENTENCE]
         labelled = selection(leading_marks(start, options, by_text=False)).value
         return Key(labelled) if labelled else None
     in_order = list(letters) == sorted(letters)

@@ -17,9 +17,13 @@ class Mention(NamedTuple, Generic[T]):
 
 _DENIED = re.compile(
     r"(?:\bnot|n't|\bnever|rather than|instead of|(?:more|less|fewer|greater) than|≠"
-    r"|不是|不为|不等于|并非|而非|(?<!不)(?:大于|小于|超过))(?: be| equal to| on| in)? ?$"
-    r"|(?:whether it is|是否[是为]|是不是) ?$",
+    r"|不是|不为|不等于|并非|而非|(?<![看找买想达做赚拿])不到|不足|不止|(?<!不)(?:[大小多少高低]于|超过))"
+    r"(?: be| equal to| on| in)? ?$|(?:whether it(?: is|'s)|是否[是为]|是不是) ?$",
     re.IGNORECASE,
+)
+_CONDITION = re.compile(r"(?:If|Suppose|Assuming|如果|假如|假设)[^,=]*,")
+_BACKGROUND = re.compile(
+    r"(?:(?:after|before|despite) [a-z]+ing|according to|as of|which ha(?:s|ve))(?: [a-z]+)? $"
 )
 _MAYBE = r"(?:maybe|perhaps|possibly|(?:it )?(?:could|might|may)(?: also)? be|也?可能是?|也许是?)"
 ALTERNATIVE = re.compile(
@@ -35,14 +39,17 @@ _LIST_END = re.compile(r"\W*$")
 def asserted(
     sentence: str, mentions: list[Mention[T]], is_given: Callable[[T], bool]
 ) -> list[Mention[T]]:
-    """Never those that are denied. Each further test counts only if it leaves some."""
+    """Never those that are denied or supposed. Each further test counts only if it leaves some."""
     tests: list[Callable[[Mention[T]], bool]] = [
         lambda m: not is_given(m.value) or _is_result(sentence, m),
         lambda m: sentence.count("(", 0, m.start) <= sentence.count(")", 0, m.start),
+        lambda m: not _BACKGROUND.search(sentence, m.start - 32, m.start),
         lambda m: not _in_reason(sentence, m.start),
         lambda m: not REMARKS.search(sentence, kept[0].end, m.start),
     ]
     kept = [m for m in mentions if not _DENIED.search(sentence, m.start - 24, m.start)]
+    if condition := _CONDITION.match(sentence):
+        kept = [m for m in kept if m.start >= condition.end() or _follows_result_word(sentence, m)]
     for test in tests:
         if len(kept) > 1:
             kept = list(filter(test, kept)) or kept
@@ -50,9 +57,12 @@ def asserted(
 
 
 def _is_result(sentence: str, mention: Mention[T]) -> bool:
-    ends = _LIST_END.match(sentence, mention.end)
-    word = _RESULT_WORD.search(sentence, mention.start - 8, mention.start)
-    return bool(word and (ends or word[0].startswith("=")))
+    word = _follows_result_word(sentence, mention)
+    return bool(word and (word[0].startswith("=") or _LIST_END.match(sentence, mention.end)))
+
+
+def _follows_result_word(sentence: str, mention: Mention[T]) -> re.Match[str] | None:
+    return _RESULT_WORD.search(sentence, mention.start - 8, mention.start)
 
 
 def _in_reason(sentence: str, position: int) -> bool:

@@ -52,6 +52,7 @@ def _myriads(written: str) -> Number:
 
 # The first form that fits is taken.
 _DIGIT_FORMS: list[tuple[str, Callable[..., Number]]] = [
+    (rf"((?>{_DECIMAL}))(?! {{0,2}}[\d\\又×x*·eE^/分十百千万亿]| and \d)", decimal),  # most are
     (rf"(?:(\d+) ?)?\\frac ?\{{ ?(-?{_DECIMAL}) ?\}} ?\{{ ?(-?{_DECIMAL}) ?\}}", _ratio),
     (r"()\\frac ?(\d) ?(\d)", _ratio),
     (r"(\d+)(?: {1,2}|又| and )(\d{1,3})/(\d{1,3})(?!\d)", _ratio),
@@ -64,19 +65,16 @@ _DIGIT_FORMS: list[tuple[str, Callable[..., Number]]] = [
     (rf"({_DECIMAL})", decimal),
 ]
 _COMPILED_FORMS = [(re.compile(pattern), value) for pattern, value in _DIGIT_FORMS]
-_LONE_DECIMAL = re.compile(rf"(?>{_DECIMAL})(?! {{0,2}}[\d\\又×x*·eE^/分十百千万亿]| and \d)")
-DIGITS_START = re.compile(r"\d|\.(?<![\w.)]\.)\d|\\frac")
+DIGITS_START = re.compile(r"\d+|\.(?<![\w.)]\.)\d+|\\frac")
 
 
 def digits_at(text: str, position: int) -> tuple[Number, int] | None:
     """The number that starts at `position`, and where it ends."""
-    if found := _LONE_DECIMAL.match(text, position):
-        return decimal(found[0]), found.end()
     for pattern, value in _COMPILED_FORMS:
         if found := pattern.match(text, position):
             try:
                 return value(*found.groups()), found.end()
-            except ZeroDivisionError:
+            except (ZeroDivisionError, ValueError):  # `int` refuses thousands of digits
                 return None
     return None
 

@@ -38,8 +38,8 @@ _ORDINALS = {
     **dict(zip(("first", "second", "third", "fourth", "fifth"), range(5), strict=True)),
 }
 _BY_POSITION = re.compile(
-    r"options? (\d)\b(?: and (\d)\b)?|(first|second|third|fourth|fifth) (?:option|choice)"
-    r"|第(.)(?:个选项|项)|选项 ?(\d)(?!\d)",
+    r"options? (\d)\b(?: and (\d)\b)?|(first|second|third|fourth|fifth) (?:option|choice|one)"
+    r"|第(.)(?:个选项|项|个(?![^。.,]))|选项 ?(\d)(?!\d)",
     re.IGNORECASE,
 )
 _IGNORED = " \n\"'$"
@@ -72,10 +72,11 @@ class Options:
 
     def index_of(self, text: str) -> int | None:
         """The option whose whole text this is."""
-        wanted = _squeezed(text)
-        return next(
-            (n for n, own in enumerate(self.texts) if own and _squeezed(own) == wanted), None
-        )
+        return self._indexes.get(_squeezed(text))
+
+    @cached_property
+    def _indexes(self) -> dict[str, int]:
+        return {_squeezed(own): n for n, own in reversed(list(enumerate(self.texts))) if own}
 
     def mark(self, text: str, *, among_variables: bool = False) -> str:
         """Each label, with the option's text if that follows, becomes one `MARK` character.
@@ -99,7 +100,8 @@ class Options:
             return start, end, ""
         doubtful = among_variables and not _is_plain_label(found)
         if len(indexes) > 1:
-            in_order = indexes == sorted(set(indexes)) or self.lists > 1
+            is_alone = self.lists and len(set(indexes)) == len(text.strip(" .。"))
+            in_order = indexes == sorted(set(indexes)) or self.lists > 1 or is_alone
             is_run = found[0].isupper() and in_order and not doubtful
             return start, end, "".join(map(mark_of, indexes)) if is_run else ""
         closed = text.startswith((")", "]", "】"), end)
@@ -205,7 +207,9 @@ def _stands_alone(lower: str, start: int, end: int) -> bool:
 
 
 def _squeezed(text: str) -> str:
-    return re.sub(f"[{_IGNORED}]", "", text.lower()).rstrip(".。")
+    for character in _IGNORED:
+        text = text.replace(character, "")
+    return text.lower().rstrip(".。")
 
 
 @lru_cache(maxsize=1024)

@@ -3,12 +3,12 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from functools import cached_property
 from typing import Generic, TypeVar
 
 from evalkeel.evaluators.extraction.cleaning import fold, without_markup
 from evalkeel.evaluators.extraction.found import Found
 from evalkeel.evaluators.extraction.mentions import ALTERNATIVE, Mention, asserted, listed_with
+from evalkeel.evaluators.extraction.question import Question
 from evalkeel.evaluators.extraction.sentences import (
     CONCLUDES,
     GIVES_REASON,
@@ -31,7 +31,8 @@ _CITATION = re.compile(r"\[(?<=[^\n:]\[)(?<!is \[)(?<!: \[)\^?\d{1,2}\^?\]|https
 _ASIDE = re.compile(
     r"(?:check|verify|verification|proof|note|sources?|references?) ?[:\n]"
     r"|to (?:verify|double.check|confirm)\b|(?:let me|let's|can) (?:double-)?(?:check|verify)"
-    r"(?:[:.]| this| that| it\b| by| the answer)|验算|检验|验证|注意?:|参考(?:资料|文献)"
+    r"(?:[:.]| this| that| it\b| by| the answer)|back into the original equation"
+    r"|代入原方程|验算|检验|验证|注意?:|参考(?:资料|文献)"
 )
 _EXPLAINS = re.compile(
     r"\W{0,6}(?:(?:this is |that's |that is )?because|here(?:'s| is) (?:how|why|the)|explanation"
@@ -43,13 +44,13 @@ _WORKS_ON = any_word(
     "=|然后|接着|最后|现在|剩|加上",
 )
 _AFTERTHOUGHT = re.compile(
-    r"\W*(?:in other words|for (?:example|comparison|reference)|let me know|by the way|tip\b"
+    r"\W*(?:where\b|其中|assuming\b|in other words|let me know|by the way|tip\b"
+    r"|for (?:example|comparison|reference)"
     r"|that(?: is|'s)(?= .*=)|(?P<supposes>if\b|如果|假如|若)|换句话说|例如|另外|顺便)",
     re.IGNORECASE,
 )
 _SETTLES = any_word("result|total", "结果|一共|总共")
 _CLAUSE_END = re.compile(r"[,;]| and | but ")
-_NUMBER = re.compile(r"\d[\d,.:/-]*")
 _BOLD_SPAN = re.compile(r"\*\*([^*\n]{1,80})\*\*")
 
 _LEAD_IN = re.compile(
@@ -61,7 +62,7 @@ class Reader(ABC, Generic[T]):
     """Reads the reply to one question. The first value found is the answer; others restate it."""
 
     def __init__(self, question: str) -> None:
-        self._question = question
+        self.question = Question(question, self.clean)
 
     @abstractmethod
     def mentions(self, text: str) -> list[Mention[T]]:
@@ -79,23 +80,13 @@ class Reader(ABC, Generic[T]):
     def likeliest(self, sentence: str, mentions: list[Mention[T]]) -> Mention[T]:
         """The last word on a sentence that still has several candidates."""
 
+    def is_asked_for(self, sentence: str, mention: Mention[T]) -> bool:
+        """Whether the value is of the kind that the question names, as "8 legs" may be."""
+        return False
+
     @staticmethod
     def clean(text: str) -> str:
         return without_markup(text)
-
-    @cached_property
-    def question(self) -> str:
-        return self.clean(fold(self._question[-4 * LONGEST_SENTENCE :]))
-
-    @cached_property
-    def asked(self) -> str:
-        """The sentence of the question that asks."""
-        sentences = split_sentences(self.question) or [""]
-        return next((s for s in reversed(sentences) if s.endswith("?")), sentences[-1])
-
-    @cached_property
-    def _asked_terms(self) -> set[str]:
-        return terms(self.asked)
 
     def read(self, reply: str) -> Found[tuple[T, ...]] | None:
         marked = own_part(fold(reply), _CUES)
@@ -104,7 +95,30 @@ class Reader(ABC, Generic[T]):
             return found
         sentences = [s for s in split_sentences(_before_asides(text)) if s[-1] != "?" or s == text]
         sentences = self._without_afterthoughts(sentences)
-        return self._opening(sentences) or self._emphasised(marked) or self._closing(sentences)
+        return (
+            self._fact(sentences, marked)
+            or self._opening(sentences)
+            or self._emphasised(marked)
+            or self._closing(sentences)
+        )
+
+    def _fact(self, sentences: list[str], marked: str) -> Found[tuple[T, ...]] | None:
+        """A fact is given once, and background follows. A sum would end with its result."""
+        if len(sentences) < 2 or "**" in marked or not self.question.is_about_fact:
+            return None
+        for index, sentence in enumerate(sentences[:_MOST_SENTENCES]):
+            wanted = [m for m in self.mentions(sentence) if self.is_asked_for(sentence, m)]
+            if not wanted or all(self.is_given(mention.value) for mention in wanted):
+                continue
+            later = [s for s in sentences[index + 1 :][-_MOST_SENTENCES:] if self.mentions(s)]
+            if any(
+                _goes_on(s) or self.question.echo(s) > self.question.echo(sentence) for s in later
+            ):
+                return None
+            found = self._in_sentence(sentence)
+            doubts = SECOND_THOUGHT.search(" ".join(sentences[index:]).lower())
+            return found.by("opening") if found and not doubts else None
+        return None
 
     def _without_afterthoughts(self, sentences: list[str]) -> list[str]:
         """A last sentence that starts with "if" is one only after a result."""
@@ -137,8 +151,21 @@ class Reader(ABC, Generic[T]):
             return None
         if not (candidates := asserted(sentence, mentions, self.is_given)):
             return None
+        if len(candidates) > 1:
+            candidates = self._on_topic(sentence, candidates) or candidates
         chosen = self.likeliest(sentence, candidates) if len(candidates) > 1 else candidates[0]
         return self._with_neighbours(sentence, mentions, chosen)
+
+    def _on_topic(self, sentence: str, mentions: list[Mention[T]]) -> list[Mention[T]]:
+        """Those whose clause repeats all that was asked, unless working follows."""
+        if not self.question.is_repeated_in(sentence):
+            return []
+        return [
+            mention
+            for mention in mentions
+            if self.question.is_repeated_in(_clause_of(sentence, mention, mentions))
+            and not _goes_on(sentence[mention.end :])
+        ]
 
     def _with_neighbours(
         self, sentence: str, mentions: list[Mention[T]], chosen: Mention[T]
@@ -169,19 +196,14 @@ class Reader(ABC, Generic[T]):
             return Found(found.value, found.text, "opening", found.hedged or bool(listed))
         if _EXPLAINS.match(after) and not self.is_given(found.value[0]):
             return found.by("opening")
-        if _WORKS_ON.search(after) or CONCLUDES.search(after) or _SETTLES.search(after):
+        if _goes_on(after):
             return None
         others = [s for s in rest[-_MOST_SENTENCES:] if self.mentions(s)]
-        if self.is_given(found.value[0]) and not (others and self._echo(first) > 0.8):
+        if self.is_given(found.value[0]) and not (others and self.question.echo(first) > 0.8):
             return None
-        leads = all(self._echo(first) >= self._echo(other) for other in others)
-        echoes = self._echo(first) >= 0.5 or self._asks_for_fact
+        leads = all(self.question.echo(first) >= self.question.echo(other) for other in others)
+        echoes = self.question.echo(first) >= 0.5 or self.question.is_about_fact
         return found.by("opening") if leads and echoes else None
-
-    @property
-    def _asks_for_fact(self) -> bool:
-        """One short sentence. A longer question sets a sum, whose steps precede their result."""
-        return 0 < len(self.question) == len(self.asked) and len(_NUMBER.findall(self.asked)) < 2
 
     def _emphasised(self, marked: str) -> Found[tuple[T, ...]] | None:
         """The last value in bold, unless working goes on after it."""
@@ -213,26 +235,47 @@ class Reader(ABC, Generic[T]):
                     return found.by("conclusion" if concludes else "last mention")
                 last = sentence, found
             elif concludes or "=" in sentence:
-                closer = self._echo(sentence) > self._echo(last[0])
+                closer = self.question.echo(sentence) > self.question.echo(last[0])
                 if concludes and (closer or self.is_given(last[1].value[0])):
                     return found.by("conclusion")
                 break
+            elif self._answers_better(sentence, last[0]) and not self.is_given(found.value[0]):
+                last = sentence, found
         return last[1].by("last mention") if last else None
+
+    def _answers_better(self, earlier: str, later: str) -> bool:
+        """It repeats what was asked, or in a list such as "Change: $8" its label does."""
+        if ":" in earlier and ":" in later:
+            return (
+                self.question.echo(earlier.partition(":")[0])
+                > 0
+                == self.question.echo(later.partition(":")[0])
+            )
+        return (
+            self.question.is_repeated_in(earlier)
+            and not self.question.is_repeated_in(later)
+            and len(terms(later)) > 4
+        )
 
     def nearest_to_question(self, sentence: str, mentions: list[Mention[T]]) -> list[Mention[T]]:
         """Those whose clause repeats most of the question's words."""
-        echoes = [self._echo(_clause_of(sentence, mention)) for mention in mentions]
+        echoes = [
+            self.question.echo(_clause_of(sentence, mention, mentions)) for mention in mentions
+        ]
         return [m for m, echo in zip(mentions, echoes, strict=True) if echo == max(echoes)]
 
-    def _echo(self, sentence: str) -> float:
-        """The share of the asking sentence's words that this one repeats."""
-        asked = self._asked_terms
-        return len(asked & terms(sentence)) / len(asked) if asked else 0.5
+
+def _goes_on(text: str) -> bool:
+    return any(words.search(text) for words in (_WORKS_ON, CONCLUDES, _SETTLES))
 
 
-def _clause_of(sentence: str, mention: Mention[T]) -> str:
-    before = _CLAUSE_END.split(sentence[max(mention.start - 80, 0) : mention.start])[-1]
-    return f"{before} {_CLAUSE_END.split(sentence[mention.end : mention.end + 80])[0]}"
+def _clause_of(sentence: str, mention: Mention[T], mentions: list[Mention[T]]) -> str:
+    """The words around a value. Those between two values lead up to the second."""
+    end = min((m.start for m in mentions if m.start >= mention.end), default=len(sentence))
+    after, *next_clauses = _CLAUSE_END.split(sentence[mention.end : end])
+    if end < len(sentence) and not next_clauses:
+        after = after.strip().partition(" ")[0]
+    return f"{_CLAUSE_END.split(sentence[: mention.start])[-1]} {after}"
 
 
 def _leads_to_result(sentence: str) -> bool:

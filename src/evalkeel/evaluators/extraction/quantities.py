@@ -44,7 +44,7 @@ _PART_BEFORE = re.compile(
     r"(?:[A-Za-z_]|[A-Z]-|\d[.:]|[+×*/÷^·√] ?[({]?|[\d)a-z] ?(?<!\w\w )- |[\d)] ?[-x] ?"
     r"|\}\{|frac\{|(?:sqrt|log|ln|sin|cos|tan) ?[({]?)$"
 )
-_PART_AFTER = re.compile(r" ?(?:[+×÷^·√π]|[-x*/] ?[$(]?\d|[-*/] ?$)|[a-z]\b|[.:/]\d")
+_PART_AFTER = re.compile(r" ?(?:[+×÷^·√π]|[-x*/] ?[$(]?\d|[-*/] ?$)|[a-z]\b|[.:/]\d|![*/]")
 _ORDINAL = re.compile(r"(?:第|(?i:step|option|case|method) |步骤 ?)$")
 _DECADE = re.compile(r"[12]\d\d0s\b")
 _DAY_BEFORE_YEAR = re.compile(r"(?<=[a-z.] )[0-3]?\d,? [12]\d{3}\b")
@@ -130,9 +130,7 @@ def _with_smaller_units(text: str, number: Number, unit: Unit, end: int) -> tupl
     last = unit
     while (gap := _NEXT_PART.match(text, end)) and (part := digits_at(text, gap.end())):
         smaller, part_end = unit_at(text, part[1])
-        if not smaller or smaller.kind != unit.kind or part[0] * smaller.size >= last.size:
-            break
-        if smaller.size >= last.size:
+        if not smaller or smaller.kind != unit.kind or max(part[0], 1) * smaller.size >= last.size:
             break
         number += Fraction(part[0]) * smaller.size / unit.size
         last, end = smaller, part_end

@@ -8,12 +8,12 @@ from evalkeel.evaluators.extraction.found import Found
 from evalkeel.evaluators.extraction.groups import (
     GROUP,
     NEXT_LINE,
-    OFFERS_EITHER,
     judgements,
     leading_marks,
     opening_group,
     selection,
     with_following_lines,
+    without_dismissed,
 )
 from evalkeel.evaluators.extraction.options import MARK, Options, letters_of, mark_of
 from evalkeel.evaluators.extraction.sentences import (
@@ -21,6 +21,7 @@ from evalkeel.evaluators.extraction.sentences import (
     GIVES_REASON,
     LONGEST_SENTENCE,
     REMARKS,
+    UNSURE,
     first_sentence,
     split_sentences,
     terms,
@@ -29,7 +30,7 @@ from evalkeel.evaluators.extraction.statements import CUES, IS, IS_ZH, cue, own_
 
 _PICK = r"(?:option|choice|statement|one|match|letter)s?"
 _NOT_CHOSEN = r"(?<![不别多单误错若]选)(?<!不[能应要该可]选)(?<!如果选)(?<!人会选)"
-_CUES = (
+CHOICE_CUES = (
     *CUES,
     cue("stated answer", rf"correct(?<!incorrect)(?<!not correct) {_PICK}{IS}"),
     cue("stated answer", rf"(?:best|closest|right|appropriate|likely|suitable) {_PICK}{IS}"),
@@ -41,7 +42,6 @@ _ANY_MARK = re.compile(MARK)
 _LINE_LEADER = re.compile(rf"(?:^|\n|[。.;] )[ #*-]{{0,6}}(?:(?i:option) |选项 ?)?({MARK})")
 _AFTER_COLON = re.compile(rf":\s*(?:[-*] )?(?={MARK})")
 _FINISHED = re.compile(rf"(?:[.。!]|{MARK})[^\w=(+-]{{0,4}}$")
-_PART_NUMBER = re.compile(rf"(?:\(\d{{1,3}}\)|第?\d{{1,3}} ?[.、:)题]) ?:? ?(?={MARK})")
 _ONLY_LETTERS = re.compile(r"[A-Za-z](?:[ ,、]*[A-Za-z])*\.?")
 _FIRST_LABEL = re.compile(r"(?<![A-Za-z])A ?[.、:)．]")
 _ASKS_FOR_WRONG = re.compile(
@@ -56,6 +56,18 @@ _DECLINES = re.compile(
 _ALL = re.compile(
     r"(?i:all (?:of )?(?:the above|these|the options|four))|以上(?:选项)?[都全均]|全选"
 )
+_NONE = re.compile(
+    r"(?i:none of (?:the above|these|the options|them))|以上(?:选项|答案)?[都全均]不|没有正确[答选]"
+)
+_TICKED = re.compile(
+    rf"({GROUP.pattern})(?: ?[:—-]+ ?|[都均]?(?=不?属于))"
+    r"(?:((?i:no)\b|否|不是|不属于)|(?i:yes)\b|是|属于)"
+)
+_NEGATED = re.compile(
+    rf"{GROUP.pattern} ?(?:(?:is|are|does|do)(?: not|n't)|并?不(?:是|属于))([^,;.。]*)"
+)
+_GUESSED = re.compile(rf"(?:(?i:(?:could|might|may) be|maybe|perhaps) |可能是)({MARK})")
+_ASKS_FOR_OTHERS = re.compile(r"不|没有|(?i:\bnot\b|except)")
 _LONGEST_REPLY = 8 * LONGEST_SENTENCE
 
 
@@ -64,34 +76,13 @@ def extract_selection(reply: str, question: str, options: Options) -> Found[str]
     bare = reply.strip()
     if len(bare) == 1 and 0 <= ord(bare) - ord("A") < options.count:
         return Found(bare, bare, "whole answer")
-    found = _Selector(question, options).read(own_part(plain(reply), _CUES))
+    found = _Selector(question, options).read(own_part(plain(reply), CHOICE_CUES))
     return found if found and found.value else None
 
 
-def extract_sequence(reply: str, options: Options, parts: int) -> Found[str] | None:
-    """One letter for each sub-question, in the order of the reply."""
-    text = plain(reply)[-4 * _LONGEST_REPLY :]
-    lower = text.lower()
-    for rule, pattern, _ in _CUES:
-        contents = [text[found.end() : found.end() + 80] for found in pattern.finditer(lower)]
-        groups = [group for content in contents if (group := leading_marks(content, options))]
-        if groups and len(letters_of(groups[-1])) == parts:
-            return _sequence(groups[-1:], rule)
-        if len(groups) >= parts:
-            return _sequence(groups[-parts:], rule)
-    marked = options.mark(text)
-    numbered = [GROUP.match(marked, number.end()) for number in _PART_NUMBER.finditer(marked)]
-    if len(numbered) >= parts:
-        return _sequence([group[0] for group in numbered[-parts:] if group], "numbered answers")
-    if not re.search(r"\w", marked):
-        return _sequence([marked], "whole answer") if letters_of(marked) else None
-    group = leading_marks(text[:LONGEST_SENTENCE], options)
-    return _sequence([group], "opening") if group else None
-
-
-def _sequence(groups: list[str], rule: str) -> Found[str]:
-    letters = letters_of("".join(groups))
-    return Found(letters, ",".join(letters), rule, any(map(OFFERS_EITHER.search, groups)))
+def _guesses(marked: str) -> Found[str] | None:
+    letters = letters_of("".join(sorted(set(_GUESSED.findall(marked)))))
+    return Found(letters, letters, "named option", hedged=True) if len(letters) > 1 else None
 
 
 class _Selector:
@@ -100,15 +91,19 @@ class _Selector:
         self._options = options
 
     def read(self, text: str) -> Found[str] | None:
-        if found := self._whole(text) or stated(text, self._in_statement, _CUES):
+        if found := self._whole(text) or stated(text, self._in_statement, CHOICE_CUES):
             return found
         if len(text) > _LONGEST_REPLY:
             text = f"{text[:LONGEST_SENTENCE]}\n{text[-_LONGEST_REPLY:]}"
         calculates = "=" in text
         marked = self._options.mark(text, among_variables=calculates)
+        if not self._wants_right:
+            marked = without_dismissed(marked)
         sentences = [s for s in split_sentences(marked) if not s.endswith("?")]
         if not sentences:
             return None
+        if _NONE.match(text) and not any(map(_NONE.match, self._options.texts)):
+            return self._conclusion(sentences)
         # A reply that stops in the middle of a sentence has not come to its conclusion.
         finished = len(text) < 200 or _FINISHED.search(self._options.mark_texts(marked[-60:]))
         ends = [] if calculates and len(sentences) > 1 else sentences[:1]
@@ -116,6 +111,8 @@ class _Selector:
             self._last_line(marked)
             or (self._conclusion(sentences) if finished else None)
             or self._judged(marked)
+            or self._ticked(marked)
+            or _guesses(marked)
             or self._opening(marked)
             or self._named([*ends, sentences[-1]] if finished else ends)
         )
@@ -157,10 +154,16 @@ class _Selector:
         """The one option, or one group of options, that a sentence names and does not reject."""
         if not _ANY_MARK.search(sentence):
             sentence = self._options.mark_texts(sentence.rpartition("=")[2])
+        sentence = _NEGATED.sub(self._unless_denied, sentence)
         named = [pair for pair in judgements(sentence) if pair[1] in (None, self._wants_right)]
         if len({letters_of(group) for group, _ in named}) > 1:
             named = [(group, right) for group, right in named if right is not None]
         return selection(" ".join(group for group, _ in named)) if named else None
+
+    def _unless_denied(self, negated: re.Match[str]) -> str:
+        """Asked which is stable, "A is not stable" does not name A."""
+        denies = not _ASKS_FOR_OTHERS.search(self._stem) and terms(negated[1]) <= terms(self._stem)
+        return "" if denies else negated[0]
 
     def _last_line(self, marked: str) -> Found[str] | None:
         """A closing paragraph that holds only options, and does not end a list of them."""
@@ -184,6 +187,14 @@ class _Selector:
     def _judged(self, marked: str) -> Found[str] | None:
         letters = self._chosen(marked)
         return Found(letters, letters, "judged options") if letters else None
+
+    def _ticked(self, marked: str) -> Found[str] | None:
+        """A list that puts a yes after some options and a no after others."""
+        denied = {mark: bool(no) for mark, no in _TICKED.findall(marked)}
+        if len(set(denied.values())) < 2:
+            return None
+        wanted = bool(_ASKS_FOR_OTHERS.search(self._stem))
+        return selection("".join(m for m in denied if denied[m] == wanted), "judged options")
 
     def _chosen(self, marked: str) -> str:
         """The options that are called right, or wrong where the question asks for those."""
@@ -216,6 +227,8 @@ class _Selector:
     def _named(self, sentences: list[str]) -> Found[str] | None:
         """The one option that one of these sentences names. A label outranks an option's text."""
         for sentence in sorted(dict.fromkeys(sentences), key=lambda s: not _ANY_MARK.search(s)):
+            if doubt := UNSURE.search(sentence):  # "I'm not sure, but B" does name one
+                sentence = sentence[: doubt.start()] + sentence[doubt.end() :].partition(",")[2]
             main = REMARKS.split(GIVES_REASON.split(sentence)[0])[0]
             parts = (main, sentence, sentence.rpartition(":")[2], self._answering_clause(sentence))
             for part in dict.fromkeys(parts):

@@ -32,11 +32,16 @@ GIVES_REASON = any_word(
     "因为|由于|其中|原因是",
 )
 REMARKS = re.compile(
-    r"[,;] ?(?:这|如果|若|也就是|比|而(?!是)|其次|while |whereas |although |compared|followed by"
-    r"|(?:up|down) from)"
+    r"[,;] ?(?:这|如果|若|也就是|相当于|比|而(?!是)|其次|while |whereas |although "
+    r"|compared|followed by|(?:up|down) from)"
 )
 ASKS_WHEN = re.compile(
     r"(?i:(?:what|which) year|\bwhen (?:did|was|were|is|does|do|will)\b)|哪一?年|何时|什么时候|年份"
+)
+# What follows these words is not the reply's own view.
+UNSURE = any_word(
+    "whether|not sure|unsure|don't know|do not know|no idea",
+    "是否|是不是|不确定|不知道|不清楚|无法(?:确定|判断)",
 )
 _TERM = re.compile(rf"[a-z]+|\d+|[{HAN}]")
 _EMPTY_WORDS = "a an the is are was were be do does did of to in on how what many much it"
@@ -60,7 +65,14 @@ def first_sentence(text: str) -> str:
 def term_list(text: str) -> list[str]:
     """English words and Chinese characters that carry meaning."""
     found = _TERM.findall(text.lower())
-    return [term.removesuffix("s") or term for term in found if term not in _EMPTY_TERMS]
+    return [_stem(term) for term in found if term not in _EMPTY_TERMS]
+
+
+def _stem(term: str) -> str:
+    """Enough to make one word of "lands" and "landed", or of "delivery" and "delivered"."""
+    if len(term) < 4 or term.isdecimal():
+        return term
+    return term.removesuffix("s").removesuffix("ed").removesuffix("e")[:7]
 
 
 def terms(text: str) -> set[str]:

@@ -28,7 +28,7 @@ def cue(rule: str, pattern: str, *, firm: bool = False) -> Cue:
 
 
 # Patterns start with plain letters, not \b: `re` then scans several times as fast.
-IS = r"(?:\s{0,3}(?:(?:is|are|(?:would|should|must|will) be|seems to be)\b ?:?|[:=]))"
+IS = r"(?:\s{0,3}(?:(?:is|are|(?:would|should|must|will) be|seems to be)\b ?:?|[:=]|- (?=[a-z(])))"
 IS_ZH = r"(?: ?(?:应该|应当|应|就|可能|大概|只能)?(?:是|为|选择?|有|等于) ?:?| ?[:=])"
 _ABOUT = r"(?: (?:to|for) [^\n.:]{1,60}?| here| then|,? therefore,?)?"
 _SECOND_THOUGHT = (
@@ -44,7 +44,9 @@ _AMENDED = (
 CUES = (
     cue("final answer", rf"final (?:answer|result|choice)s?{_ABOUT}(?:{IS}|\s*?\n)", firm=True),
     cue("final answer", rf"最[终后]的?(?:答案|结果|选择)(?:{IS_ZH}|\n)", firm=True),
-    cue("answer field", r"【(?:正确|参考)?答案】 ?:?|<answer>|\[答案\]", firm=True),
+    cue(
+        "answer field", r"【(?:正确|参考)?答案】 ?:?|<(?:answer|choice|result)>|\[答案\]", firm=True
+    ),
     cue("answer field", r"####(?= ?\S{1,30}(?:\n|$))(?<!#####)(?![^\n]*\n+\S)", firm=True),
     cue("stated answer", rf"answer(?:s|\(s\))?\"?{_ABOUT}(?:{IS}| ?\n| (?=\())"),
     cue("stated answer", rf"答(?:案\"?(?:{IS_ZH}|\n| ?(?=[a-z0-9(]))| ?:)"),

@@ -72,8 +72,8 @@ _SIZES_BY_KIND = {
     "frequency": {"1": "Hz 赫兹", "1000": "kHz", "1e6": "MHz", "1e9": "GHz"},
     # Whether a kilobyte is 1000 or 1024 bytes is not settled, so none converts to another.
     **{name: {"1": name} for name in ("KB", "MB", "GB", "TB")},
-    "Celsius": {"1": "°C degrees_Celsius 摄氏度"},
-    "Fahrenheit": {"1": "°F degrees_Fahrenheit 华氏度"},
+    "Celsius": {"1": "°C degrees_Celsius Celsius 摄氏度"},
+    "Fahrenheit": {"1": "°F degrees_Fahrenheit Fahrenheit 华氏度"},
     "dollar": {"1": "$ USD dollar+ 美元 美金", "0.01": "cent+ 美分"},
     "yuan": {"1": "¥ RMB CNY yuan 元 块 块钱", "0.1": "角 毛"},
     "euro": {"1": "€ EUR euro+ 欧元"},

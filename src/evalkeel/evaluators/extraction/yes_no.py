@@ -24,18 +24,19 @@ from evalkeel.evaluators.extraction.statements import (
 
 # Chinese answers yes by repeating the question's verb.
 _VERBS = "是|对|正确|准确|成立|会|能|可以|需要|属于|存在|同意|相同|一样|符合|行"
-_AUXILIARY = r"(?:it|he|she|they|there) (?:is|are|was|were|does|do|did|can|will|has|have)"
+_AUXILIARY = r"(?:it|he|she|they|there|you) (?:is|are|was|were|does|do|did|can|will|has|have)"
 _NO = (
     r"no|nope|false|incorrect|wrong|untrue|not (?:true|correct|right|really|at all)|[×✗✘❌]"
-    rf"|(?:absolutely|certainly|definitely|of course) not|{_AUXILIARY}(?: ?not|n?'t)"
+    r"|(?:absolutely|certainly|definitely|of course|unfortunately,?|sadly|i'm afraid|i think) not"
+    rf"|i don't think so|{_AUXILIARY}(?: ?not|n?'t)|it's not"
     rf"|(?:当然|并)?不(?:完全|太|是)?(?:{_VERBS}|可能|这样|如此)|错误?|否定?|假|没有|有误|并非如此|不"
 )
 _YES = (
-    rf"yes|yep|yeah|true|correct|right|[√✓✔✅]|{_AUXILIARY}(?=[.!]|$)"
+    rf"yes|yep|yeah|i think so|true|correct|right|[√✓✔✅]|{_AUXILIARY}(?=[.!]|$)"
     r"|(?:absolutely|certainly|definitely|indeed|of course)(?=[.!]|$)"
     rf"|(?:完全|当然|基本)?(?:{_VERBS}|有)|没错|真|肯定|确实(?:如此)?|的确(?:如此)?|是这样"
 )
-_WORD = rf"(?:(?P<no>{_NO})|{_YES})[的了]?[哦呀啊]?"
+_WORD = rf"(?:(?P<no>{_NO})|{_YES})[的了]?[哦呀啊啦]?"
 _WRAPPING = r"[\s\"'(\[【{*_#>-]"
 _NEXT_WORDS = "it|he|she|they|there|you|we|because|since|as|and|or"
 _ENDS = rf"(?= ?(?:$|[^\w\s]|\n|(?:{_NEXT_WORDS})\b|因为|或|还是)| [^ -~])(?!-\w|\?)"
@@ -50,8 +51,16 @@ _BEFORE_LAST_WORD = r"^|[,:(—]|\b(?:so|but|i'd say|would say)|所以|因此|�
 _TRAILING_WORD = re.compile(
     rf"(?:{_BEFORE_LAST_WORD}){_WRAPPING}{{0,3}}{_WORD}[\W_]{{0,4}}$", re.IGNORECASE
 )
-_FILLER = re.compile(r"right, (?:let|so\b|first)|true, [^.\n]*\bbut\b", re.IGNORECASE)
+_FILLER = re.compile(r"right, (?:let|so\b|first)|true, [^.\n]*\bbut\b|是这样的?[,:]", re.IGNORECASE)
+# These may agree to answer, rather than agree with the claim.
+_COURTESY = re.compile(
+    r"(?:absolutely|certainly|of course|right|当然(?:可以)?|可以的?)[.!。]"
+    r"|(?:yes|是的|当然(?:可以)?|可以), ?(?:i can|i'll|i understand|let me|我来|我可以|让我)"
+    r"[^.!。]*[.!。]",
+    re.IGNORECASE,
+)
 _TAG = re.compile(r"[\[【](?:(?P<no>no|false|否|错误?)|yes|true|是|对|正确)[\]】]", re.IGNORECASE)
+_JSON_FIELD = re.compile(r'"\w+": ?(?:true|(?P<no>false))\b')
 _BETWEEN_TAGS = re.compile(r"[\"' ]*(?:or|/|或者?)[\"' ]*")
 _CUES = (
     *CUES,
@@ -70,6 +79,13 @@ def extract_yes_no(reply: str, question: str) -> Found[bool] | None:
     text = own_part(plain(reply), _CUES)
     if found := _tagged(text) or stated(text, _in_statement, _CUES):
         return found
+    if field := _JSON_FIELD.search(text):
+        return _found(not field["no"], "answer field")
+    courtesy = _COURTESY.match(text)
+    return (courtesy and _in_prose(text[courtesy.end() :], question)) or _in_prose(text, question)
+
+
+def _in_prose(text: str, question: str) -> Found[bool] | None:
     opening = _leading(text)
     if opening and not SECOND_THOUGHT.search(text.lower(), 1):
         return opening.by("opening")
@@ -125,7 +141,7 @@ def _conclusion(sentences: list[str]) -> Found[bool] | None:
         if not (concludes or sentence is sentences[-1]):
             continue
         word = _TRAILING_WORD.search(sentence, max(len(sentence) - 30, 0))
-        if word and (concludes or not is_undecided(sentence)):
+        if word and (concludes or word[0].startswith("but") or not is_undecided(sentence)):
             return _found(not word["no"], "conclusion")
         if concludes and (found := _in_statement(sentence[concludes.end() :].lstrip(", "))):
             return found.by("conclusion")

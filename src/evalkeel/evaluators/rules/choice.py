@@ -1,28 +1,33 @@
 """The answer selects the options that the key names."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from evalkeel.evaluators.base import Rule, Verdict
 from evalkeel.evaluators.extraction.found import no_answer, read_references
 from evalkeel.evaluators.extraction.keys import Key, read_key
 from evalkeel.evaluators.extraction.options import Options, options_in, options_of
-from evalkeel.evaluators.extraction.selections import extract_selection, extract_sequence
+from evalkeel.evaluators.extraction.selections import extract_selection
+from evalkeel.evaluators.extraction.sequences import extract_sequence
 from evalkeel.suite.case import EvalSample
 
 _WANTED = (
-    'the letter of one of the options ("C"), several letters ("AC") or the text of an option; '
-    "a position such as 0 or 1 could mean either of two options"
+    'the letter of one of the options ("C"), several letters ("AC") or the text of an option. '
+    "For a position, set the evaluator's option count_from to 0 or 1"
 )
 
 
 @dataclass(kw_only=True, eq=False)
 class Choice(Rule):
+    count_from: Literal[0, 1] | None = None
+    """If set, a number as the key is a position, and this one means the first option."""
+
     def check(self, case: EvalSample) -> None:
-        _keys(case, _options(case))
+        self._keys(case, _options(case))
 
     def verdict(self, case: EvalSample, text: str) -> Verdict:
         options = _options(case)
-        keys = _keys(case, options)
+        keys = self._keys(case, options)
         if keys[0].ordered:
             found = extract_sequence(text, options, len(keys[0].letters))
         else:
@@ -31,10 +36,9 @@ class Choice(Rule):
             return no_answer()
         return found.verdict(any(found.value == key.letters for key in keys))
 
+    def _keys(self, case: EvalSample, options: Options) -> list[Key]:
+        return read_references(case, lambda key: read_key(key, options, self.count_from), _WANTED)
+
 
 def _options(case: EvalSample) -> Options:
     return options_of(case.choices) if case.choices else options_in(case.question)
-
-
-def _keys(case: EvalSample, options: Options) -> list[Key]:
-    return read_references(case, lambda written: read_key(written, options), _WANTED)

@@ -11,7 +11,11 @@ import msgspec
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import Share
 from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
-from evalkeel.evaluators.extraction.expressions import extract_expression, read_expression
+from evalkeel.evaluators.extraction.expressions import (
+    extract_expression,
+    read_expression,
+    repeats_task,
+)
 from evalkeel.evaluators.extraction.found import no_answer, read_references, stops_in_working
 from evalkeel.evaluators.extraction.numbers import is_bare_quantity
 from evalkeel.evaluators.rules.numeric import Numeric
@@ -49,15 +53,18 @@ class Math(Evaluator):
         if found is None or stops_in_working(answer, found.rule):
             return no_answer()
         for reference in read_references(case, read_expression, _WANTED):
-            if await self._equal(found.value[0], reference):
+            if await self._equal(found.value[0], reference, case.question):
                 return found.verdict(True)
         return found.verdict(False)
 
-    async def _equal(self, expression: str, reference: str) -> bool:
+    async def _equal(self, expression: str, reference: str, question: str) -> bool:
         if expression.replace(" ", "") == reference.replace(" ", ""):
             return True
+        if repeats_task(expression, question):
+            return False
         if _is_number(expression) and _is_number(reference):
-            return _NUMERIC.verdict(EvalSample(reference=reference), expression).score == 1
+            case = EvalSample(prompt=question, reference=reference)
+            return _NUMERIC.verdict(case, expression).score == 1
         return await in_process(
             _equivalent, expression, reference, seconds=self.timeout, imports=_IMPORTS
         )
