@@ -61,7 +61,9 @@ def test_pages_follow_new_and_deleted_runs(dashboard):
     series = Series()
     series.add(run_id="one")
     assert "Nothing is known to be worse" in served.text("")
+    assert 'evalkeel_score{model="m",suite="suite"} 1.0' in served.text("metrics")
     series.add(first(20), run_id="two")
+    assert 'evalkeel_score{model="m",suite="suite"} 0.75' in served.text("metrics")
     assert "needs attention" in served.text("")
     shutil.rmtree("eval_results/one")
     assert served.get("run", run="one").status == 404
@@ -80,6 +82,35 @@ def test_a_drop_too_small_for_an_alert_counts_in_a_short_or_changed_series(
     series.options["model_version"] = version
     series.add(first(8))
     assert ("needs attention" in dashboard(drift={"threshold": 0.1}).text("")) == worse
+
+
+def test_odd_queries_give_a_page_or_a_refusal(dashboard):
+    Series(size=3).add(first(1), run_id="one", latency_s=1)
+    Series(size=3).add(run_id="two")
+    served, chance = dashboard(), random.Random(0)
+    names = "run id base new suite model page at start days status category q show lang name self"
+    odd = [
+        "one",
+        "two",
+        "math-0",
+        "suite",
+        "m",
+        "baseline",
+        "",
+        "-1",
+        "9" * 30,
+        "²",
+        "٣",
+        "\0",
+        "%",
+    ]
+    for _ in range(300):
+        query = {"run": "one"} | {
+            key: chance.choice(odd) for key in chance.sample(names.split(), 4)
+        }
+        page = chance.choice([*RUN_PAGES, *OTHER_PAGES, "case", "series", "sheet"])
+        assert served.get(page, **query).status in (200, 400, 404), (page, query)
+    assert served.request("GET", "/run?run=one&q=%ED%A0%80%FF").status == 200
 
 
 def test_a_damaged_run_does_not_hide_the_others(dashboard):

@@ -16,7 +16,7 @@ from evalkeel.base.limits import MB
 from evalkeel.base.redaction import describe_error, redact
 from evalkeel.report.explanation import LANGUAGES
 from evalkeel.report.html.rendering import STATIC, View, Viewer, render
-from evalkeel.report.prometheus import CONTENT_TYPE, metrics_text
+from evalkeel.report.prometheus import CONTENT_TYPE
 from evalkeel.web.catalog import NotFound
 from evalkeel.web.guard import Guard, add_headers
 from evalkeel.web.launching import LIMITS, Launcher
@@ -96,7 +96,7 @@ class Dashboard:
         return View("try", data)
 
     async def _metrics(self, request: web.Request) -> web.Response:
-        text = await self._fresh(lambda library: metrics_text(library.store))
+        text = await self._fresh(Library.metrics)
         return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE})
 
     async def _sheet(self, request: web.Request) -> web.Response:

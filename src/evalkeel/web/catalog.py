@@ -8,6 +8,7 @@ from threading import Lock
 import msgspec
 
 from evalkeel.base.errors import EvalkeelError, InputError
+from evalkeel.history.entries import Series
 from evalkeel.history.store import EvalResultStore
 from evalkeel.run.meta import RunMeta
 from evalkeel.run.record import META, REPORT, RunRecord
@@ -42,6 +43,7 @@ class Catalog:
         self._known: dict[Path, KnownRun | None] = {}
         self.runs: list[KnownRun] = []
         """The newest first."""
+        self.by_series: dict[Series, list[KnownRun]] = {}
 
     def refresh(self) -> None:
         """Notice new, changed and deleted runs, and index them."""
@@ -61,7 +63,7 @@ class Catalog:
             }
             known = filter(None, self._known.values())
             self.runs = sorted(known, key=lambda r: (r.meta.timestamp, r.meta.created))[::-1]
-            self._stamps = stamps
+            self.by_series, self._stamps = _by_series(self.runs), stamps
             try:
                 self._store.sync()
             except EvalkeelError as error:  # the runs themselves can still be shown
@@ -80,6 +82,13 @@ class Catalog:
         if not (run := self.get(name)):
             raise NotFound(name)
         return run
+
+
+def _by_series(runs: list[KnownRun]) -> dict[Series, list[KnownRun]]:
+    groups: dict[Series, list[KnownRun]] = {}
+    for run in runs:
+        groups.setdefault(run.meta.series, []).append(run)
+    return groups
 
 
 def _read(folder: Path) -> KnownRun | None:

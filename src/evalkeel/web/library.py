@@ -22,7 +22,8 @@ from evalkeel.history.grid import Grid
 from evalkeel.history.store import EvalResultStore
 from evalkeel.report.html.cases import with_short_texts
 from evalkeel.report.html.standing import Standing
-from evalkeel.run.labels import read_labels, review_order
+from evalkeel.report.prometheus import metrics_text
+from evalkeel.run.labels import LABELS, Label, RowKey, read_labels, review_order
 from evalkeel.run.record import CASES, ROWS
 from evalkeel.run.rows import Row
 from evalkeel.run.verification import Verification, verify
@@ -46,10 +47,11 @@ class Library:
         self.store = EvalResultStore(settings=settings)
         self.catalog = Catalog(self.store)
         self.alerter = DriftAlerter(channels=[], store=self.store, settings=settings)
-        # The first three hold something for every row of a run, and so hold few runs.
-        self._indexes, self._comparisons, self._per_row = Memo(6), Memo(6), Memo(8)
-        self._results = Memo(64)
+        self._results, self._metrics = Memo(64), Memo(1)
         self._standings: dict[Series, Memo] = {}
+        # These hold something for every row of a run, and so hold few runs.
+        self._indexes, self._comparisons, self._labels = Memo(6), Memo(6), Memo(2)
+        self._per_row = Memo(8)
 
     def index(self, run: KnownRun) -> RowIndex:
         version = stamp(run.record.path / ROWS)
@@ -73,7 +75,7 @@ class Library:
         own = [alert for alert in stored if alert.series == info.series]
         key = (
             (info.runs, info.latest.report["digest"], msgspec.json.encode(own)),
-            tuple(run for run in self.catalog.finished() if run.meta.series == info.series),
+            tuple(run for run in self.catalog.by_series.get(info.series, ()) if run.report),
             stamp(baseline_path(self.settings.results_dir, info.series)),
             time() // _MISSED_RUNS_NOTICED_WITHIN_S if self.settings.schedule else None,
         )
@@ -139,6 +141,10 @@ class Library:
         pinned = self.settings.results_dir.glob("baselines/*")
         return base or frozenset(map(stamp, pinned)), new
 
+    def metrics(self) -> bytes:
+        sources = msgspec.json.encode([self.store.series(), self.store.alerts.read()])
+        return self._metrics.get(sources, lambda: metrics_text(self.store))
+
     def grid(self, runs: Sequence[KnownRun]) -> Grid:
         ids = [run.meta.run_id for run in runs]
         return self._per_row.get(("grid", *runs), lambda: self.store.grid(ids))
@@ -163,11 +169,19 @@ class Library:
     def review_order(self, count: int) -> list[int]:
         return self._per_row.get(("order", count), lambda: review_order(count))
 
+    def labels(self, run: KnownRun) -> dict[RowKey, Label]:
+        return self._labels.get(self._labels_key(run), lambda: read_labels(run.record))
+
     def calibration(self, run: KnownRun) -> Calibration:
-        labels = frozenset((key, label.score) for key, label in read_labels(run.record).items())
         return self._results.get(
-            ("calibrate", run, hash(labels)), lambda: calibrate(run.record, settings=self.settings)
+            ("calibrate", self._labels_key(run)),
+            lambda: calibrate(run.record, settings=self.settings),
         )
+
+    def _labels_key(self, run: KnownRun) -> tuple[KnownRun, frozenset[object]]:
+        """A rescore also has the labels of the runs that its answers came from."""
+        related = self.catalog.by_series.get(run.meta.series, ()) if run.meta.source_run else ()
+        return run, frozenset(stamp(each.record.path / LABELS) for each in (run, *related))
 
 
 class _NoRows:

@@ -6,7 +6,7 @@ from pathlib import Path
 from evalkeel.base.errors import InputError
 from evalkeel.report.html.cases import WHOLE
 from evalkeel.report.html.rendering import View
-from evalkeel.run.labels import Label, add_labels, read_labels
+from evalkeel.run.labels import Label, add_labels
 from evalkeel.web.catalog import NotFound
 from evalkeel.web.library import Library
 from evalkeel.web.pages.one_run import run_view
@@ -24,7 +24,7 @@ def review(library: Library, query: Query) -> View:
     known = library.catalog[query.get("run", "")]
     if not known.report:
         return run_view("review", known)
-    index, labels = library.index(known), read_labels(known.record)
+    index, labels = library.index(known), library.labels(known)
     keys, order = index.scored, library.review_order(len(index.scored))
     place = whole_number(query, "at")
     if place is None or place >= len(order):
