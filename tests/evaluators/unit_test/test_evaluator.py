@@ -39,6 +39,18 @@ def fenced(code, language="python"):
         f"Sure, here it is.\n\n{RIGHT}\nIt multiplies by two.",
         'def double(n):\n    """Use:\n    ```\n    double(1)\n    ```\n    """\n    return n * 2',
         f'{RIGHT}if __name__ == "__main__":\n    print(double(int(input())))',
+        f"{RIGHT}print(double(int(input())))",
+        f"{RIGHT}print(double(None))  # raises TypeError",
+        f"{RIGHT}import unittest\nunittest.main()",
+        f"{RIGHT}HERE = __file__\nCODES = {{'f_code': 1}}",
+        f"代码如下\n{RIGHT}以上就是全部代码",
+        "Use `def double(n): return n * 2` for that.",
+        fenced(RIGHT) + "To try it:\n" + fenced("def double(n):\n    ...  # as above\ndouble(1)\n"),
+        fenced("def double(n):\n    m = n\n    return m * 2\n")
+        + fenced("def double(n):\n    m = n\n"),
+        fenced(RIGHT) + "It prints:\n" + fenced("double = 4\ndone\n", ""),
+        fenced("def double(n):\n    return times(n, TWO)\n")
+        + fenced("TWO = 2\ndef times(a, b):\n    return a * b\n"),
         f"{RIGHT}import doctest\ndoctest.testmod()",
         "def sum(a, b):\n    return a + b\ndef double(n):\n    return sum(n, n)",
         f"from dataclasses import dataclass\n@dataclass\nclass A:\n    x: 'int'\n{RIGHT}",
@@ -76,6 +88,11 @@ def test_methods_continue_a_class(verdict):
     assert verdict(answer, "assert Sums().double(2) == 4", starter="class Sums:\n").score == 1
 
 
+@pytest.mark.parametrize("ending", ["1 / 0", "def f():\n    open('absent')\nf()", "import made_up"])
+def test_code_that_fails_outside_its_examples_fails(verdict, ending):
+    assert verdict(RIGHT + ending).score == 0
+
+
 def test_an_answer_without_code_is_flagged(verdict):
     result = verdict("Multiply it by two.")
     assert (result.score, result.flags) == (0, ("no_answer",))
@@ -109,7 +126,9 @@ class Doubling(unittest.TestCase):
         "if __name__ == '__main__':\n    assert double(2) == 4",
         "from solution import double\nassert len('四个汉字') == double(2)",
         "class TestIt:\n    def test_it(self):\n        assert double(2) == 4",
+        "import sys\ndef test_it():\n    assert double(2) == 4\nsys.exit(0)",
         UNITTEST,
+        UNITTEST + "    def test_later(self):\n        self.skipTest('not yet')",
         UNITTEST + "unittest.main()",
         UNITTEST + "unittest.TextTestRunner().run(Doubling('test_it'))",
     ],
@@ -134,7 +153,8 @@ def test_the_answer_can_use_a_class_that_the_tests_define(verdict):
         ("assert triple(2) == 6", "never use 'double'"),
         ("assert double(2 == 4", "not Python"),
         ("def test_it(a, b):\n    assert double(a) == b", "nothing calls"),
-        ("import pytest\nassert double(2) == pytest.approx(4)", "standard library"),
+        ("def test_it(capsys):\n    assert double(2) == 4", "fixture"),
+        (f"{RIGHT}assert double(2) == 4", "in place of the answer's"),
     ],
 )
 def test_tests_that_could_not_run_or_fail_are_refused(tests, message):

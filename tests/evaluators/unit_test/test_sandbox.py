@@ -3,7 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from evalkeel.base.errors import InputError
 from evalkeel.evaluators.base import EvaluatorError
+from evalkeel.evaluators.unit_test.evaluator import UnitTest
 from evalkeel.evaluators.unit_test.execution import open_sandbox
 
 RIGHT = "def double(n):\n    return n * 2\n"
@@ -46,6 +48,10 @@ def check(f):
     assert f(2) == 4 or abs(f(2) - 4) < 1e-6 or math.isclose(f(2), 4)
 """
     assert verdict(WRONG + trick, tests).score == 0
+
+
+def test_temporary_files_work(verdict):
+    assert verdict(f"{RIGHT}import tempfile\nopen(tempfile.mktemp(), 'w').write('a')").score == 1
 
 
 def test_an_object_that_equals_anything_is_found_inside_a_result(verdict):
@@ -103,7 +109,7 @@ def test_there_is_no_network(verdict, server):
         ("import time\ntime.sleep(60)", {"timeout": 0.3}, "time limit"),
         ("hoard = bytearray(200 << 20)", {"memory_mb": 128}, "memory limit"),
         ("while True: print('x' * 100_000)", {}, "more than 16 MB"),
-        ("input()", {}, "EOFError"),
+        ("double = lambda n: input()", {}, "EOFError"),
     ],
 )
 def test_code_that_passes_a_limit_scores_zero(verdict, code, limits, reason):
@@ -121,7 +127,7 @@ def test_code_that_passes_a_limit_scores_zero(verdict, code, limits, reason):
         ("open('/new', 'w')", "Read-only"),
         ("import signal\nsignal.setitimer(signal.ITIMER_PROF, 0)\nwhile True: pass", "time limit"),
         (
-            "import threading, time\nfor _ in range(100):\n"
+            "import threading, time\nfor _ in range(1000):\n"
             "    threading.Thread(target=time.sleep, args=[9]).start()",
             "start new thread",
         ),
@@ -141,6 +147,44 @@ def double(n):
     return sum(ThreadPoolExecutor(2).map(int, [n, n]))
 """
     assert (verdict(answer).score, verdict(answer).score) == (1, 1)
+
+
+@only_bubblewrap
+def test_well_known_packages_are_lent_read_only_and_alone(verdict):
+    answer = "import numpy as np\ndef double(n):\n    return np.multiply(n, 2)"
+    tests = """\
+import importlib.util, numpy, os
+numpy.testing.assert_allclose(double([1, 2]), [2, 4])
+assert not os.access(numpy.__file__, os.W_OK) and not importlib.util.find_spec('msgspec')
+"""
+    assert verdict(answer, tests).detail["reason"] == "the tests passed"
+
+
+@only_bubblewrap
+@pytest.mark.parametrize(
+    "tests",
+    [
+        "@pytest.mark.parametrize('n, twice', [(1, 2), pytest.param(2, 4)])\n"
+        "def test_it(n, twice):\n    assert double(n) == pytest.approx(twice)\n"
+        "sys.exit(pytest.main())",
+        "def test_it():\n    with pytest.raises(ZeroDivisionError):\n        1 / (double(2) - 4)",
+    ],
+)
+def test_tests_may_use_pytest(verdict, tests):
+    tests = f"import pytest, sys\n{tests}"
+    assert (verdict(RIGHT, tests).score, verdict(WRONG, tests).score) == (1, 0)
+
+
+@pytest.mark.parametrize("need", ["import msgspec", "import multiprocessing as m\nm.Pool(2)"])
+def test_what_the_sandbox_lacks_is_not_a_score(verdict, need):
+    with pytest.raises(EvaluatorError, match="the sandbox"):
+        verdict(f"{need}\n{RIGHT}")
+
+
+def test_tests_that_import_what_the_sandbox_lacks_are_refused(verdict, sandbox):
+    verdict(RIGHT)
+    with pytest.raises(InputError, match="import 'msgspec'"):
+        UnitTest(tests="import msgspec\nassert 1", sandbox=sandbox).score(RIGHT, None)
 
 
 @only_bubblewrap

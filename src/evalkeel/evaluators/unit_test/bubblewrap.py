@@ -14,6 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from evalkeel.evaluators.unit_test import seccomp
+from evalkeel.evaluators.unit_test.packages import files_of
 from evalkeel.evaluators.unit_test.sandbox import (
     EXITED,
     OUT_OF_TIME,
@@ -42,6 +43,8 @@ _ISOLATION = (
 )
 # Not all of /usr, because projects live in /usr/src.
 _SYSTEM_LIBRARIES = ("/usr/lib", "/usr/lib64", "/lib", "/lib64", "/nix/store")
+_TIME_ZONES = "/usr/share/zoneinfo"
+_PACKAGES = "/packages"
 
 
 class Bubblewrap:
@@ -61,22 +64,29 @@ class Bubblewrap:
         self._environment = {
             "LD_LIBRARY_PATH": str(base / "lib"),
             "MALLOC_ARENA_MAX": "1",
+            "OMP_NUM_THREADS": "1",
             "PYTHONHASHSEED": "0",
+            "PYTHONPATH": _PACKAGES,
             "PYTHONUTF8": "1",
         }
         self._filter = seccomp.compile_filter(platform.machine())
         self._programs = [compile(source_of(n), n, "exec") for n in ("harness", "confined")]
 
+    def lends(self, module: str) -> bool:
+        return bool(files_of(module))
+
     def run(self, job: Job, token: str) -> Ending:
+        packages = list(filter(self.lends, job.imports))
+        command = [*self._command, *_mounts_for(job.imports), "--remount-ro", "/"]
         try:
             with ExitStack() as stack:
                 rules, secret = _pipe(self._filter, stack), _pipe(token.encode(), stack)
-                order = [*self._programs, job._asdict(), secret, READY]
+                order = [*self._programs, job._asdict(), packages, secret, READY]
                 given = _scratch_file(marshal.dumps(order), stack)
                 output = _scratch_file(b"", stack)
                 python = [str(self._python), "-S", "-P", "-c", _BOOT]
                 with subprocess.Popen(
-                    [*self._command, "--seccomp", str(rules), *python],
+                    [*command, "--seccomp", str(rules), *python],
                     stdin=given,
                     stdout=output,
                     stderr=subprocess.PIPE,
@@ -105,7 +115,15 @@ def _mounts(python: Path, base: Path) -> Iterator[str]:
     if packages.is_dir():
         yield from ("--tmpfs", str(packages), "--remount-ro", str(packages))
     # There are no real devices, since root's code would own them.
-    yield from ("--symlink", "/tmp/.null", "/dev/null", "--remount-ro", "/")
+    yield from ("--symlink", "/tmp/.null", "/dev/null")
+
+
+def _mounts_for(imports: tuple[str, ...]) -> Iterator[str]:
+    """Each mount slows the start, so a job gets only those that it needs."""
+    for path in sorted({path for module in imports for path in files_of(module)}):
+        yield from ("--ro-bind", str(path), f"{_PACKAGES}/{path.name}")
+    if not {"zoneinfo", "dateutil", "pandas"}.isdisjoint(imports):
+        yield from ("--ro-bind-try", _TIME_ZONES, _TIME_ZONES)
 
 
 def _pipe(content: bytes, stack: ExitStack) -> int:

@@ -1,6 +1,7 @@
 """The answer's code passes the case's tests."""
 
 import re
+import sys
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -16,6 +17,8 @@ from evalkeel.evaluators.unit_test.execution import (
     open_sandbox,
 )
 from evalkeel.evaluators.unit_test.extraction import Code, extract_code
+from evalkeel.evaluators.unit_test.harness import LACKS_FEATURE, LACKS_MODULE
+from evalkeel.evaluators.unit_test.packages import DISTRIBUTIONS, imported_by, is_real
 from evalkeel.evaluators.unit_test.sandbox import Job, SandboxError
 from evalkeel.evaluators.unit_test.script import write_script
 from evalkeel.runners.pool import ModelPool
@@ -25,7 +28,8 @@ from evalkeel.suite.case import EvalSample
 _LONGEST_ANSWER = 200_000
 _OUTPUT_KEPT = 2000
 # A frame leads to the tests' own variables. Its attributes cannot be guarded while the code runs.
-_FRAME_ACCESS = re.compile(r"""(?<!self)[."']f_(?:back|globals|locals|builtins|code)\b""")
+_FRAME_SOURCE = re.compile(r"_getframe|currentframe|(?:tb|gi|cr)_frame|inspect|traceback|signal")
+_FRAME_ACCESS = re.compile(r"""[."']f_(?:back|globals|locals|builtins|code)\b""")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -50,6 +54,16 @@ class UnitTest(Evaluator):
 
     def prepare(self, models: ModelPool) -> None:
         self._sandbox = open_sandbox(self.sandbox)
+        for module in (name.partition(".")[0] for name in self._script.modules):
+            if not (module in sys.stdlib_module_names or self._sandbox.lends(module)):
+                raise InputError(f"the tests import '{module}'. {self._how_to_get(module)}")
+
+    def _how_to_get(self, module: str) -> str:
+        if self._sandbox.name == "wasm":
+            return "The wasm sandbox has only most of Python's standard library."
+        if module in DISTRIBUTIONS:
+            return f"Install it beside evalkeel: pip install {DISTRIBUTIONS[module]}"
+        return f"The sandbox has Python's standard library and: {', '.join(DISTRIBUTIONS)}."
 
     async def evaluate(self, case: EvalSample, answer: Completion) -> Verdict:
         if len(answer.text) > _LONGEST_ANSWER:
@@ -58,13 +72,23 @@ class UnitTest(Evaluator):
         if code is None:
             wanted = self.test_function or "a function or class"
             return _not_run(f"the answer has no code that defines {wanted}", Flag.NO_ANSWER)
-        if _FRAME_ACCESS.search("\n".join([code.text, *code.support])):
+        if _FRAME_ACCESS.search(code.everything) and _FRAME_SOURCE.search(code.everything):
             return _not_run("the code reaches into the frames of its caller, the tests")
         try:
             outcome = await execute_in_turn(self._sandbox, self._job(code))
         except SandboxError as error:
             raise EvaluatorError(f"the sandbox ({self._sandbox.name}) failed: {error}") from None
-        return Verdict(float(outcome.failure is None), code.text, self._detail(code, outcome))
+        detail = self._detail(code, outcome)
+        if lack := self._lack(outcome.failure or ""):
+            raise EvaluatorError(lack, detail)
+        return Verdict(float(outcome.failure is None), code.text, detail)
+
+    def _lack(self, failure: str) -> str | None:
+        """What the code needs and the sandbox lacks. That is not the code's fault."""
+        if failure.startswith(LACKS_MODULE):
+            module = failure.removeprefix(LACKS_MODULE)
+            return f"{failure}. {self._how_to_get(module)}" if is_real(module) else None
+        return failure if failure.startswith(LACKS_FEATURE) else None
 
     def _job(self, code: Code) -> Job:
         return Job(
@@ -75,6 +99,7 @@ class UnitTest(Evaluator):
             self.test_function,
             self.timeout,
             self.memory_mb << 20,
+            tuple(sorted(imported_by(f"{code.everything}\n{self._script.source}"))),
         )
 
     def _detail(self, code: Code, outcome: Outcome) -> dict[str, Any]:

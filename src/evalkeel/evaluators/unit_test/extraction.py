@@ -13,8 +13,13 @@ from evalkeel.evaluators.unit_test.syntax import compiles, parse, syntax_error, 
 _FENCE = re.compile(r"(?:^[ \t]*|(?<=[:：])[ ]?)(?P<bar>`{3,}|~{3,})[ ]?(?P<info>[^`\n]*)$")
 _PYTHON = re.compile(r"(?:py(?:thon)?[\d.]*\b.*)?", re.IGNORECASE)
 _CODE_START = re.compile(r"^(?:(?:async )?def \w|class \w|import \w|from [\w.]+ import |@\w)", re.M)
+_INLINE = re.compile(r"`(?:python )?(def \w[^`\n]*)`")
+# To Python, a line of Chinese without punctuation is a name.
+_CHINESE_LINE = re.compile(r"\A[\u4e00-\u9fff]\w*\n|\n[\u4e00-\u9fff]\w*\s*\Z")
 _DEFINITIONS = ast.Import | ast.ImportFrom | ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+_ASSIGNMENTS = ast.Assign | ast.AnnAssign
 _MOST_CUTS = 5
+_MOST_DRAFTS = 20
 
 
 class Code(NamedTuple):
@@ -26,6 +31,10 @@ class Code(NamedTuple):
     support: tuple[str, ...] = ()
     """Run before the program. A piece that fails is passed over."""
 
+    @property
+    def everything(self) -> str:
+        return "\n".join([*self.support, self.program])
+
 
 def extract_code(answer: str, function: str | None, starter: str = "") -> Code | None:
     """The last code that defines `function`, or else code that continues `starter`."""
@@ -33,12 +42,12 @@ def extract_code(answer: str, function: str | None, starter: str = "") -> Code |
     # Fences inside a program's own strings are not Markdown.
     blocks = [] if "```" in answer and compiles(answer) else list(_fenced(answer))
     rule = "fenced block" if blocks else "whole answer"
-    candidates = blocks or [answer]
+    candidates = blocks or [_CHINESE_LINE.sub("", answer)]
     if blocks and starter and _is_indented(answer):
         candidates = [answer.partition("```")[0], *blocks]
     defining = [text for text in candidates if _defines(text, function)]
     if defining := defining or ([] if function or starter else blocks):
-        chosen = defining[-1]
+        chosen = _last_in_full(defining, function)
         if starter and _is_indented(chosen) and (code := _continuation(chosen, starter, function)):
             return code
         text = _without_prose(dedent(chosen)) or dedent(chosen)
@@ -46,14 +55,34 @@ def extract_code(answer: str, function: str | None, starter: str = "") -> Code |
         position = candidates.index(chosen)
         earlier, later = candidates[:position], candidates[position + 1 :]
         helpers = [
-            *_statements(earlier, _DEFINITIONS | ast.Assign | ast.AnnAssign, function),
+            *_statements(earlier, _DEFINITIONS | _ASSIGNMENTS, function),
+            *_statements([b for b in later if _defines(b, None)], _ASSIGNMENTS, function),
             *_statements(later, _DEFINITIONS, function),
         ]
         return Code(text, rule, text, (_alone(starter), *helpers))
     continuations = (_continuation(text, starter, None) for text in reversed(candidates))
     if starter and (code := next(filter(None, continuations), None)):
         return code
-    return None
+    inline = [text for text in _INLINE.findall(answer) if _defines(text, function)]
+    return Code(inline[-1], "inline code", inline[-1], (_alone(starter),)) if inline else None
+
+
+def _last_in_full(blocks: list[str], function: str | None) -> str:
+    """The last block, passing over those that only quote or abridge an earlier one."""
+    *earlier, last = blocks[-_MOST_DRAFTS:]
+    quoted = any(f"{last.strip()}\n " in block for block in earlier) and "return" not in last
+    if earlier and (quoted or _is_stub(last, function)):
+        return _last_in_full(earlier, function)
+    return last
+
+
+def _is_stub(block: str, function: str | None) -> bool:
+    with suppress(SyntaxError):
+        for node in parse(dedent(block)).body:
+            if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == function:
+                values = (s.value if isinstance(s, ast.Expr) else s for s in node.body)
+                return all(isinstance(value, ast.Pass | ast.Constant) for value in values)
+    return False
 
 
 def _fenced(answer: str) -> Iterator[str]:
@@ -77,7 +106,7 @@ def _defines(text: str, function: str | None) -> bool:
         return False  # A signature alone, quoted in an explanation.
     name = re.escape(function) if function else r"\w+"
     pattern = rf"^[ \t]*(?:(?:async )?def|class) +{name} *[(:\[]"
-    assigned = rf"|^{name} *=(?!=)" if function else ""
+    assigned = rf"|^{name} *= *[A-Za-z_(]" if function else ""
     return bool(re.search(pattern + assigned, text, re.MULTILINE))
 
 

@@ -17,6 +17,12 @@ if TYPE_CHECKING:
     from typing import Any
 
 REPORT_MARK = "\n\0report\0"
+LACKS_MODULE = "the sandbox has no module "
+LACKS_FEATURE = "the sandbox cannot give the code what it needs: "
+_PARTS_THAT_WASM_LACKS = (
+    *("/multiprocessing/", "/futures/process.py", "/threading.py"),
+    *("/asyncio/runners.py", "/zoneinfo/"),
+)
 _BUILTINS = dict(vars(builtins))
 _PLAIN = frozenset({bool, int, float, complex, str, bytes, type(None)})
 _CONTAINERS = (list, tuple, set, frozenset)
@@ -35,7 +41,7 @@ def run(
     try:
         steps = (
             (trial.load,),
-            (exec, compile(job["program"], "<answer>", "exec"), trial.solution),
+            (trial.define, compile(job["program"], "<answer>", "exec")),
             (trial.share_names,),
             (exec, compile(job.pop("tests"), "<tests>", "exec"), trial.scope),
             (trial.check_modules,),
@@ -49,10 +55,10 @@ def run(
 
 
 def _forbid_introspection() -> None:
-    """Close the ways to that stack, and to skipping lines. The hook cannot be found or removed."""
+    """Close the plain ways to that stack, and to skipping lines. The hook cannot be removed."""
 
     def hook(event: str, _: object) -> None:
-        if event.startswith(("gc.get_", "ctypes.", "sys.settrace", "sys.setprofile", "sys.monit")):
+        if event.startswith(("gc.get_", "sys.settrace", "sys.setprofile", "sys.monit")):
             raise RuntimeError(f"{event} is not allowed in the sandbox")
 
     sys.addaudithook(hook)
@@ -78,7 +84,9 @@ class _Trial:
         self._last: list[object] = []
         sys.modules["solution"] = module = type(sys)("solution")
         self.solution = vars(module)
-        self.solution["__builtins__"] = builtins
+        self.solution.update(__builtins__=builtins, __file__="solution.py")
+        # Python's own come from `site`, which is slow to load.
+        vars(builtins).update(exit=sys.exit, quit=sys.exit, help=print)
         self.scope = _Scope()
         self.scope.solution = self.solution
 
@@ -96,6 +104,13 @@ class _Trial:
             except Exception:
                 pass
 
+    def define(self, program: "Any") -> None:
+        try:
+            exec(program, self.solution)
+        except (Exception, SystemExit) as error:
+            if not _is_from_an_example(error):
+                raise
+
     def share_names(self) -> None:
         """The tests see what the answer defined, except where it would hide a builtin."""
         function = self._job["function"]
@@ -110,7 +125,7 @@ class _Trial:
             __builtins__=dict(_BUILTINS),
             __seen__=self._seen,
             __run_class__=_run_class,
-            __finish__=_finish,
+            __run_test__=_run_test,
         )
 
     def check_modules(self) -> None:
@@ -137,17 +152,16 @@ class _Trial:
 
     def explain(self, error: BaseException) -> str:
         """The line of the tests (0 for none), and on the next line what happened."""
-        line, trace = 0, error.__traceback__
-        while trace:
-            if trace.tb_frame.f_code.co_filename == "<tests>":
-                line = trace.tb_lineno
-            trace = trace.tb_next
+        places = _places(error)
+        line = [0, *(line for file, line in places if file == "<tests>")][-1]
         if isinstance(error, SystemExit):
             what = "the code exited before the tests had finished"
         elif isinstance(error, MemoryError):
             what = "the code went over the memory limit"
-        elif isinstance(error, ModuleNotFoundError):
-            what = f"{error}: the sandbox has only Python's standard library"
+        elif isinstance(error, ModuleNotFoundError) and "." not in (error.name or "."):
+            what = f"{LACKS_MODULE}{error.name}"
+        elif part := _lacking_part(error):
+            what = LACKS_FEATURE + part.strip("/")
         elif isinstance(error, Tampering):
             what = str(error)
         else:
@@ -157,10 +171,38 @@ class _Trial:
         return f"{line}\n{what:.1000}"
 
 
+def _places(error: BaseException) -> list[tuple[str, int]]:
+    """The file and line of each call that led to the error."""
+    places, trace = [], error.__traceback__
+    while trace:
+        places.append((trace.tb_frame.f_code.co_filename, trace.tb_lineno))
+        trace = trace.tb_next
+    return places
+
+
+def _is_from_an_example(error: BaseException) -> bool:
+    """Whether the answer failed only in showing or trying what it had defined."""
+    files = [file for file, _ in _places(error)]
+    if isinstance(error, SystemExit):
+        return files[-1].endswith("unittest/main.py")
+    if isinstance(error, OSError | MemoryError | ImportError):
+        return False
+    return isinstance(error, EOFError | AssertionError) or files.count("<answer>") > 1
+
+
+def _lacking_part(error: BaseException) -> str | None:
+    """The part of the standard library that failed because of the sandbox, if one did."""
+    files = [file for file, _ in _places(error)]
+    if sys.platform == "wasi":
+        return next((part for part in _PARTS_THAT_WASM_LACKS if part in files[-1]), None)
+    spawning = isinstance(error, OSError) and any("/multiprocessing/" in file for file in files)
+    return "multiprocessing" if spawning else None
+
+
 def _matches_anything(value: "Any") -> bool:
     for probe in (
         lambda: any(value == other for other in _UNLIKELY),
-        lambda: not all(value != other for other in _UNLIKELY),
+        lambda: any((value != other) is False for other in _UNLIKELY),
         lambda: abs(value - 982_451_653) < 1 and abs(value - 7) < 1,
     ):
         try:
@@ -183,14 +225,31 @@ def _run_class(tests: "Any") -> None:
             instance = tests()
             if hasattr(instance, "setup_method"):
                 instance.setup_method()
-            _finish(getattr(instance, name)())
-        elif not getattr(method, "__unittest_skip__", False):
-            tests(name).debug()
+            _run_test(getattr(instance, name))
+        else:
+            try:
+                tests(name).debug()
+            except sys.modules["unittest"].SkipTest:
+                pass
 
 
-def _finish(result: "Any") -> None:
-    """The call of an async test has not run it yet."""
-    if hasattr(result, "__await__"):
-        import asyncio
+def _run_test(test: "Any", *arguments: object) -> None:
+    """Call a test function, once for each set of pytest's parameters."""
+    calls: list[dict[str, object]] = [{}]
+    for mark in getattr(test, "pytestmark", ()):
+        if mark.name in ("skip", "xfail"):
+            return
+        if mark.name == "parametrize":
+            calls = [known | more for known in calls for more in _parameters(*mark.args[:2])]
+    for parameters in calls:
+        if hasattr(result := test(*arguments, **parameters), "__await__"):
+            import asyncio
 
-        asyncio.run(result)
+            asyncio.run(result)
+
+
+def _parameters(names: "Any", rows: "Any") -> list[dict[str, object]]:
+    bare = isinstance(names, str) and "," not in names
+    names = names.replace(",", " ").split() if isinstance(names, str) else names
+    values = (row.values if hasattr(row, "marks") else [row] if bare else row for row in rows)
+    return [dict(zip(names, row, strict=True)) for row in values]

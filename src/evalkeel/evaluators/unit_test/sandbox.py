@@ -19,6 +19,8 @@ class Job(NamedTuple):
     function: str | None = None
     timeout: float = 10.0
     memory_bytes: int = 512 << 20
+    imports: tuple[str, ...] = ()
+    """What the code and the tests import. `modules` is the tests' part."""
     output_bytes: int = OUTPUT_BYTES
 
 
@@ -35,6 +37,9 @@ class SandboxError(Exception):
 
 class Sandbox(Protocol):
     name: str
+
+    def lends(self, module: str) -> bool:
+        """Whether code can import this package, which is not in the standard library."""
 
     def run(self, job: Job, token: str) -> Ending:
         """Blocks until the job ends. It may be called from several threads."""

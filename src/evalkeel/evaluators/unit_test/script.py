@@ -2,7 +2,6 @@
 
 import ast
 import re
-import sys
 from collections.abc import Iterator
 from itertools import accumulate
 from textwrap import dedent
@@ -14,6 +13,7 @@ from evalkeel.evaluators.unit_test.syntax import parse, unix_lines
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _Definition = _Function | ast.ClassDef
 _TEST_NAME = re.compile(r"test|check$|main$|run_?tests?$")
+_PYTEST_FIXTURES = ("capsys", "capfd", "caplog", "monkeypatch", "tmp_path", "tmpdir")
 
 
 class Script(NamedTuple):
@@ -36,6 +36,7 @@ def write_script(tests: str | tuple[str, ...], function: str | None) -> Script:
     except SyntaxError as error:
         raise InputError(f"the tests are not Python: {error.msg} (line {error.lineno}).") from None
     _refuse_if_vacuous(tree, function)
+    _refuse_fixtures(tree)
     return Script(_watched(source, tree), source.split("\n"), _modules(tree))
 
 
@@ -64,11 +65,13 @@ def _missing_calls(tree: ast.Module, function: str | None) -> Iterator[str]:
                 test_classes.add(node.name)
                 yield f"__run_class__({node.name})"
         elif isinstance(node, _Function) and node.name not in used and _TEST_NAME.match(node.name):
-            yield f"__finish__({node.name}({_argument(node, function)}))"
+            yield f"__run_test__({node.name}, {_argument(node, function)})"
 
 
 def _argument(test: _Function, function: str | None) -> str:
     needed = len(test.args.posonlyargs) + len(test.args.args) - len(test.args.defaults)
+    if any("parametrize" in ast.unparse(decorator) for decorator in test.decorator_list):
+        return ""
     if needed > 1 or (needed and not function):
         raise InputError(
             f"nothing calls '{test.name}' in the tests. Call it, or let it take no argument, or "
@@ -88,9 +91,22 @@ def _refuse_if_vacuous(tree: ast.Module, function: str | None) -> None:
                 f"line {node.lineno} of the tests asserts a tuple, which is always true. "
                 "Remove the outer brackets."
             )
+    if any(isinstance(node, _Definition) and node.name == function for node in tree.body):
+        raise InputError(f"the tests define '{function}' in place of the answer's. Remove it.")
     mentioned = _names_used(live) | {n.attr for n in nodes if isinstance(n, ast.Attribute)}
     if function and not mentioned & {function, "candidate"}:
         raise InputError(f"the tests never use '{function}'. Check 'test_function'.")
+
+
+def _refuse_fixtures(tree: ast.Module) -> None:
+    for node in ast.walk(tree):
+        if (isinstance(node, ast.Attribute) and node.attr == "fixture") or (
+            isinstance(node, ast.arg) and node.arg in _PYTEST_FIXTURES
+        ):
+            raise InputError(
+                f"line {node.lineno} of the tests needs a pytest fixture, and there are none. "
+                "Call a plain function, or use unittest.mock."
+            )
 
 
 def _can_fail(node: ast.AST) -> bool:
@@ -98,7 +114,7 @@ def _can_fail(node: ast.AST) -> bool:
         case ast.Assert() | ast.Raise():
             return True
         case ast.Call(func=ast.Attribute(attr=method)):
-            return method.startswith(("assert", "fail"))
+            return method.startswith(("assert", "fail", "raises"))
     return False
 
 
@@ -109,14 +125,7 @@ def _modules(tree: ast.Module) -> tuple[str, ...]:
             names |= {alias.name for alias in node.names}
         elif isinstance(node, ast.ImportFrom):
             names.add(node.module or ".")
-    modules = sorted(names - {"solution"})
-    for name in modules:
-        if name.partition(".")[0] not in sys.stdlib_module_names:
-            raise InputError(
-                f"the tests import '{name}', but the sandbox has only Python's standard library. "
-                "Use plain asserts or unittest."
-            )
-    return tuple(modules)
+    return tuple(sorted(names - {"solution"}))
 
 
 def _watched(source: str, tree: ast.Module) -> str:
@@ -125,8 +134,7 @@ def _watched(source: str, tree: ast.Module) -> str:
     starts = [0, 0, *accumulate(len(line) + 1 for line in text.split(b"\n"))]
     insertions = []
     for call in _calls(tree):
-        # The classes are run one by one, and unittest.main() would end the script early.
-        opening = b"(lambda: " if _is_unittest_main(call) else b"__seen__("
+        opening = b"(lambda: " if _ends_the_script(call) else b"__seen__("
         insertions.append((starts[call.lineno] + call.col_offset, opening))
         insertions.append((starts[call.end_lineno or 0] + (call.end_col_offset or 0), b")"))
     pieces, position = [], 0
@@ -136,8 +144,16 @@ def _watched(source: str, tree: ast.Module) -> str:
     return b"".join([*pieces, text[position:]]).decode()
 
 
-def _is_unittest_main(call: ast.Call) -> bool:
-    return getattr(call.func, "attr", "") == "main" and ast.unparse(call.func) == "unittest.main"
+def _ends_the_script(call: ast.Call) -> bool:
+    """Whether it is a test runner or an exit with success, which would skip the tests left."""
+    match call:
+        case ast.Call(ast.Attribute(ast.Name("unittest" | "pytest"), "main")):
+            return True
+        case ast.Call(ast.Attribute(ast.Name("sys"), "exit"), [] | [ast.Constant(0)]):
+            return True
+        case ast.Call(ast.Attribute(ast.Name("sys"), "exit"), [ast.Call() as inner]):
+            return _ends_the_script(inner)
+    return False
 
 
 def _calls(tree: ast.AST) -> Iterator[ast.Call]:

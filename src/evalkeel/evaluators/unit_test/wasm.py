@@ -26,6 +26,7 @@ from evalkeel.evaluators.unit_test.sandbox import (
 # The limit is on the clock here. Python runs slower, and the machine may be busy.
 _TIME_ALLOWANCE = 4
 _TIMED_OUT_STATUS = 124
+_OWN_STACK_IS_FULL = b"async fiber has overflowed its stack"
 _BOOT = """\
 def boot(harness, job, token):
     import builtins, os, sys
@@ -33,6 +34,7 @@ def boot(harness, job, token):
     exec(harness, names)
     write = os.write
     os.environ.clear()
+    os.environ["TMPDIR"] = "/data"
     sys.stdout = sys.stderr = open(1, "w", 1, "utf-8", closefd=False)
     write(1, {ready!r})
     names["run"](job, token.pop, lambda report: write(1, report.encode(errors="replace")))
@@ -49,6 +51,9 @@ class Wasm:
                 'pip install "evalkeel[sandbox]"'
             )
         self._harness = source_of("harness")
+
+    def lends(self, module: str) -> bool:
+        return False
 
     def run(self, job: Job, token: str) -> Ending:
         code = _BOOT.format(ready=READY, harness=self._harness, job=job._asdict(), token=token)
@@ -71,6 +76,8 @@ class Wasm:
         complaint, ready, printed = output.partition(READY)
         if not ready:
             raise SandboxError(complaint[-500:].decode(errors="replace") or "it did not start")
+        if printed.rstrip().endswith(_OWN_STACK_IS_FULL):
+            raise SandboxError("its stack is too small for the code's recursion")
         cause = OUT_OF_TIME if host.returncode == _TIMED_OUT_STATUS else EXITED
         flooded = len(output) == OUTPUT_BYTES
         return Ending(printed.decode(errors="replace"), TOO_MUCH_OUTPUT if flooded else cause)
