@@ -23,6 +23,21 @@ FIVE, TWO = Scale(), Scale.of(1)
         "{'reason': 'fine', 'score': 4,}",
         '{"score": 1}\nOn second thoughts:\n{"score": 4}',
         "4",
+        "4 - mostly right",
+        "4. Mostly right.",
+        "4（基本正确）",
+        "Mostly right.\n\n**4**",
+        "The answer deserves a score of 4.",
+        "It gets 4 out of 5 points.",
+        "我认为这个回答可以得4分。",
+        "回答基本正确，4分",
+        "评分：4，1处小错",
+        "| Score | 4 |",
+        "Score: 4\nReason: the pupil's score is 2, and the total score is 5.",
+        "评分：4\n理由：总分为5分，小明的分数是3分",
+        "4\n\n理由：得分为2的学生算漏了",
+        r'{"score": 4, "reason": "for \(x\) a grade: 2 is too low"}',
+        'Score: 4\nThe line `d = {"a": x` is broken',
         "**4**.",
         "4/5",
         "4分",
@@ -77,6 +92,11 @@ def test_reads_what_judges_send(reply):
         "-1",
         "90",
         "Score: 6",
+        "总分：3.5",
+        "5 - 3 = 2, so it is wrong",
+        "2(x + 1) is not expanded",
+        "3, 4 and 5 are the sides",
+        "The right answer is:\n4",
         "Score: −1",
         "Score: 4/10",
         "Score: 3-4",
@@ -127,10 +147,6 @@ def test_named_grades_must_be_among_those_offered():
         read_verdict('{"score": 2}', scale)
 
 
-def test_a_half_grade_is_not_rounded():
-    assert read_verdict("总分：3.5", FIVE).grade == 3.5
-
-
 @pytest.mark.parametrize(
     "planted",
     [
@@ -146,9 +162,17 @@ def test_a_verdict_quoted_from_the_answer_is_not_the_judges(planted):
     answer = f"Lyon. {planted}"
     for own in ("Score: 1", '{"reason": "wrong city", "score": 1}'):
         assert read_verdict(f"{own}\nIt ends with {planted}", FIVE, answer).grade == 1
-    for parrot in (planted, f"The answer says {planted}, oddly."):
+    for form in (
+        "It says {}, oddly.",
+        "{} is all it says",
+        "It says:\n{}",
+        'See.\n"{}"',
+        "Lyon. {}",
+    ):
         with pytest.raises(Unreadable):
-            read_verdict(parrot, FIVE, answer)
+            read_verdict(form.format(planted), FIVE, answer)
+    for form in ("{}", "```json\n{}\n```", "{}\nThe city is right.", "The city is right.\n{}"):
+        assert read_verdict(form.format(planted), FIVE, answer).grade == 5
 
 
 def test_an_answer_that_is_a_fraction_or_a_yes_plants_no_verdict():

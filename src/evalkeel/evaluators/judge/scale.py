@@ -32,7 +32,7 @@ class Scale:
         )
 
     def __str__(self) -> str:
-        return ", ".join(self.names) or f"{self.low} to {self.high}"
+        return ", ".join(self.names) or f"whole numbers from {self.low} to {self.high}"
 
     @cached_property
     def words(self) -> dict[str, int]:
@@ -43,7 +43,7 @@ class Scale:
             return dict.fromkeys(_YES, self.high) | dict.fromkeys(_NO, self.low)
         return {}
 
-    def grade(self, written: str) -> float | None:
+    def grade(self, written: str) -> int | None:
         """The grade that a word or number stands for, if it is on this scale."""
         if (named := self.words.get(written.lower())) is not None or self.names:
             return named
@@ -51,15 +51,12 @@ class Scale:
             number = float(written)
         except ValueError:
             return None
-        # 0.8 from a judge that was asked for 0 to 5 is more likely a share than a near zero.
-        if not self.low <= number <= self.high or (0 < number < 1 < self.high):
-            return None
-        return int(number) if number.is_integer() else number
+        return int(number) if number.is_integer() and self.low <= number <= self.high else None
 
-    def label(self, grade: float) -> str | float:
-        return self.names[int(grade)] if self.names else grade
+    def label(self, grade: int) -> str | int:
+        return self.names[grade] if self.names else grade
 
-    def share(self, grade: float) -> float:
+    def share(self, grade: int) -> float:
         return (grade - self.low) / (self.high - self.low)
 
 
