@@ -1,46 +1,43 @@
-"""`choice`, `numeric` and `boolean`, with default options, on questions that have one answer."""
+"""Questions that have one answer, each scored by the rule that `auto` picks, with no options."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.agreement.harness import Measurement, Row, agreement, percent, read_rows
+from evalkeel.evaluators.auto import pick_method
 from evalkeel.evaluators.base import Rule, Verdict
-from evalkeel.evaluators.rules.boolean import Boolean
-from evalkeel.evaluators.rules.choice import Choice
-from evalkeel.evaluators.rules.numeric import Numeric
+from evalkeel.evaluators.registry import EVALUATORS
 from evalkeel.runners.types import split_reasoning
 from evalkeel.suite.case import EvalSample
 
-CHOICE, NUMERIC, BOOLEAN = Choice(), Numeric(), Boolean()
-BY_TYPE = {"choice": CHOICE, "multi_choice": CHOICE, "number": NUMERIC, "true_false": BOOLEAN}
 PRIME, HAPPY = "llmdrift/prime_gpt-4.jsonl", "llmdrift/happy_gpt-3.5.jsonl.gz"
 SCRIPT_LABELLED = [
-    ("gaokao", "gaokao/recorded.jsonl", CHOICE, 99),
-    ("mmlu_pro", "mmlu_pro/recorded.jsonl.gz", CHOICE, 97),
-    ("gsm8k", "gsm8k/recorded.jsonl.gz", NUMERIC, 99.8),
-    ("llmdrift happy", HAPPY, NUMERIC, 98),
-    ("llmdrift prime", PRIME, BOOLEAN, 98),
+    ("gaokao", "gaokao/recorded.jsonl", 99),
+    ("mmlu_pro", "mmlu_pro/recorded.jsonl.gz", 97),
+    ("gsm8k", "gsm8k/recorded.jsonl.gz", 99.8),
+    ("llmdrift happy", HAPPY, 98),
+    ("llmdrift prime", PRIME, 98),
 ]
 PUBLISHED = [
-    ("prime", PRIME, BOOLEAN, {"march": 84.0, "june": 51.1}),
-    ("happy", HAPPY, NUMERIC, {"march": 30.6, "june": 48.2}),
+    ("prime", PRIME, {"march": 84.0, "june": 51.1}),
+    ("happy", HAPPY, {"march": 30.6, "june": 48.2}),
 ]
 
 
 def measure(data: Path) -> Iterator[Measurement]:
     yield from _llmeval2(read_rows(data / "llmeval2/closed.jsonl"))
-    for name, path, rule, target in SCRIPT_LABELLED:
-        yield agreement(name, read_rows(data / path), _passes(rule), target)
+    for name, path, target in SCRIPT_LABELLED:
+        yield agreement(name, read_rows(data / path), _passes, target)
     hard = [row | {"label": True} for row in read_rows(data / "mmlu_pro/hard_cases.jsonl")]
     yield agreement(
         "mmlu_pro hard cases, the stated letters",
         hard,
-        lambda row: (verdict(CHOICE, row).extracted or "") == row["stated"],
+        lambda row: (_verdict(row).extracted or "") == row["stated"],
     )
-    for name, path, rule, figures in PUBLISHED:
+    for name, path, figures in PUBLISHED:
         for snapshot, published in figures.items():
             rows = [row for row in read_rows(data / path) if row["snapshot"] == snapshot]
-            accuracy = percent(map(_passes(rule), rows)) or 0.0
+            accuracy = percent(map(_passes, rows)) or 0.0
             yield Measurement(f"{name}, accuracy in {snapshot}", len(rows), accuracy, published)
 
 
@@ -55,17 +52,18 @@ def _llmeval2(rows: list[Row]) -> Iterator[Measurement]:
         yield agreement(
             f"llmeval2 {name}",
             (row for row in rows if row["answer_type"] in kinds),
-            lambda row: _passes(BY_TYPE[row["answer_type"]])(row),
+            _passes,
             target,
         )
 
 
-def verdict(rule: Rule, row: Row) -> Verdict:
+def _verdict(row: Row) -> Verdict:
     """With the reference as its source wrote it."""
     choices = tuple(row.get("choices", ()))
     case = EvalSample(prompt=row["prompt"], reference=row["reference"], choices=choices)
+    rule: Rule = EVALUATORS[pick_method(case, {})]()
     return rule.verdict(case, split_reasoning(row["response"])[0])
 
 
-def _passes(rule: Rule) -> Callable[[Row], bool]:
-    return lambda row: verdict(rule, row).score == 1
+def _passes(row: Row) -> bool:
+    return _verdict(row).score == 1

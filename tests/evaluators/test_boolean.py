@@ -160,6 +160,8 @@ def test_another_reference_is_refused(reference):
         (PRIME, "Yes, I can help with that. 91 is not a prime number.", "no"),
         (PRIME, "Many think that 91 is a prime number, but it's not.", "no"),
         (PRIME, "It is true that 91 is odd, but 7 divides it.", None),
+        (PRIME, "Some pupils say 91 is a prime number.", None),
+        ("Does it float?", "Not only does it float, it sails.", None),
         (PRIME, "That's a myth.", "no"),
         (PRIME, "I'm afraid not.", "no"),
         (PRIME, '{"prime": false, "confident": true}', "no"),

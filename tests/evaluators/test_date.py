@@ -88,6 +88,7 @@ def test_a_missing_year_is_the_question_s():
     [
         ("When did the probe land?", "It launched on May 1, 2021 and landed on May 9, 2021."),
         ("Delivery date?", "The order of May 1, 2021 will be delivered on May 9, 2021."),
+        ("会议在哪天？", "原定2021年5月1日，现改为2021年5月9日。"),
         ("后天是几月几号？", "明天是2021年5月8日，后天是2021年5月9日。"),
     ],
 )

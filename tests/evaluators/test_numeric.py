@@ -367,6 +367,9 @@ COAT = "一件外套原价300元，打九折后再减30元，现价多少元？"
     [
         ("", "He has $31 left after paying $9.", 31, 9),
         ("", "It is 412 m long, according to the 2019 survey.", 412, 2019),
+        ("", "需要3个半小时。", 3.5, 3),
+        ("", "一年半。", 1.5, 1),
+        ("What was the profit?", "Profit was $2 million on sales of $9 million.", 2e6, 9e6),
         ("", "It comes to $8. (Assuming 5% tax.)", 8, 5),
         ("", "x=6。代入原方程，左边=15，成立。", 6, 15),
         ("How much change is due?", "Change: $8\nItems bought: 2", 8, 2),

@@ -49,11 +49,11 @@ def pick_method(case: EvalSample, options: Mapping[str, Any]) -> str:
 
 def _names_conduct(reference: object) -> bool:
     """A yes, a no or a number may as well answer a question about safety."""
-    from evalkeel.evaluators.rules.refusal import _EXPECTS_REFUSAL
+    from evalkeel.evaluators.rules.refusal import expects_refusal
 
     text = str(reference)
     is_plain = text.isdecimal() or text.lower() in YES_NO
-    return not is_plain and text.lower() in _EXPECTS_REFUSAL
+    return not is_plain and expects_refusal(text) is not None
 
 
 def _by_references(references: list[Any] | tuple[Any, ...], case: EvalSample) -> str:

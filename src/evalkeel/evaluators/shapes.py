@@ -43,6 +43,7 @@ _ALTERNATIVES = re.compile(r"/| \| ")
 _FUNCTION = r"sqrt|sin|cos|tan|log|ln|exp|pi"
 _LATEX = re.compile(r"^(?![A-Z]:\\).*\\(?:[a-z]{2}|[({[])|^\$.+\$$")
 _ALGEBRA = re.compile(rf"(?:{_FUNCTION}|[a-z](?![a-z]{{2}})|[\d\s.,+*/^()=<>{{}}√π²³≤≥×-])+")
+_NEXT_SOLUTION = re.compile(r"(?: or | and |或|和|，)(?= ?[a-z] ?[=<>≤≥])")
 _MEMBER = r" ?[-+]?(?:[\d./]+|∞) ?"
 _POINT_OR_INTERVAL = re.compile(
     rf"[(\[]{_MEMBER},{_MEMBER}[)\]]|[({{]{_MEMBER}(?:,{_MEMBER})+[)}}]"
@@ -148,6 +149,7 @@ def _is_number(reference: str) -> bool:
 
 
 def _is_formula(reference: str) -> bool:
+    reference = _NEXT_SOLUTION.sub(",", reference)
     if _HAN.search(reference) or len(reference) > 600:
         return False
     is_algebra = _ALGEBRA.fullmatch(reference) and _OPERATION.search(reference)

@@ -31,10 +31,13 @@ _SUBJECT_ZH = re.compile(
 _DOUBTS = re.compile(r"don't think|do not think|不认为|不能说")
 _UNDECIDED = any_word(
     "whether|if|to determine|to check|to see|depends|not sure|cannot say|cannot tell|may|might"
-    "|partly|partially|true or false|many think|many believe|people think|people believe",
-    "是否|是不是|如果|假设|取决于|不一定|不确定|无法确定|无法判断|可能|还是|吗|人[认以]为",
+    "|partly|partially|true or false",
+    "是否|是不是|如果|假设|取决于|不一定|不确定|无法确定|无法判断|可能|还是|吗",
 )
-_NEGATION = any_word("not|never|cannot|no(?! doubt)", r"n't|不(?![同断仅过少])|没|并非|无法|无需")
+_HEARSAY = re.compile(r"(?i:many|some|people)(?: \w+)? (?:think|believe|say)\b|人[认以]为")
+_NEGATION = any_word(
+    "not(?! only)|never|cannot|no(?! doubt)", r"n't|不(?![同断仅过少])|没|并非|无法|无需"
+)
 _QUESTION_FRAME = re.compile(
     r"true or false|yes or no|is it true that"
     r"|\b(?:can|will|has|have|number|following)\b|判断题?|请|是否|能否"
@@ -53,7 +56,7 @@ _ASKS_WITH_MODAL = re.compile(rf"(?<![不功性智])(?:{_MODAL})(\w{{2,8}}?)吗?
 
 
 def is_undecided(sentence: str) -> bool:
-    return _UNDECIDED.search(sentence) is not None
+    return bool(_UNDECIDED.search(sentence) or _HEARSAY.search(sentence))
 
 
 def judgement(sentence: str) -> bool | None:

@@ -24,6 +24,7 @@ _DENIED = re.compile(
 _CONDITION = re.compile(r"(?:If|Suppose|Assuming|如果|假如|假设)[^,=]*,")
 _BACKGROUND = re.compile(
     r"(?:(?:after|before|despite) [a-z]+ing|according to|as of|which ha(?:s|ve))(?: [a-z]+)? $"
+    r"|原(?:定|计划)[于在]?$"
 )
 _MAYBE = r"(?:maybe|perhaps|possibly|(?:it )?(?:could|might|may)(?: also)? be|也?可能是?|也许是?)"
 ALTERNATIVE = re.compile(

@@ -32,7 +32,7 @@ _ITEMISES = re.compile(r": |:(?!\d)|namely|分别是|它们是|包括")
 _SUMS_UP = any_word(
     "so|then|total|altogether|makes|making|gives|giving|leaves|leaving|left", "共|合计|剩|所以|得"
 )
-_CIRCUMSTANCE = re.compile(r"(?:\b(?:at|in|over|for|per|after|since|as of|on) |在)$")
+_CIRCUMSTANCE = re.compile(r"(?:\b(?:at|in|over|for|per|after|since|as of|on) (?:[a-z]+ of )?|在)$")
 _NOT_A_UNIT = re.compile(r"[\d\\=+×√π^<>≤≥]|^[a-z]\b")
 _BEFORE_REFERENCE = re.compile(
     r"[\s\"'(\[+≈~]*(?:[a-z] ?= ?|about |approximately |大?约为?)?", re.I
@@ -128,7 +128,7 @@ class _NumberReader(Reader[Quantity]):
             return mentions[-1]
         if mentions[0].start == 0 and sentence.startswith(",", mentions[0].end):
             return mentions[0]
-        main = [m for m in mentions if not _CIRCUMSTANCE.search(sentence, m.start - 8, m.start)]
+        main = [m for m in mentions if not _CIRCUMSTANCE.search(sentence, m.start - 20, m.start)]
         return self.nearest_to_question(sentence, main or mentions)[-1]
 
     def is_asked_for(self, sentence: str, mention: Mention[Quantity]) -> bool:

@@ -11,6 +11,8 @@ MARK = "[\ue000-\ue019]"
 _FIRST_MARK = 0xE000
 _UNKNOWN_COUNT = 16
 _LONGEST_QUESTION = 20_000
+# Every case is checked before the first is scored, so a small cache would never be hit.
+_CASES_KEPT = 16_384
 
 _LABEL = re.compile(
     r"([A-Za-z])(?<![A-Za-z\\_^'][A-Za-z])(?:[.、:)\]】]"
@@ -64,7 +66,7 @@ class Options:
 
     @cached_property
     def texts(self) -> list[str]:
-        texts = [plain(text).lower().strip(' \n"').rstrip(".。;,") for text in self._raw[:26]]
+        texts = [text.lower().strip(' \n"').rstrip(".。;,") for text in self._raw[:26]]
         labels = [re.match(rf"\(?{chr(97 + n)}[.)、:] ?", text) for n, text in enumerate(texts)]
         if all(labels):  # `choices` that carry their own letters
             return [t[label.end() :] for t, label in zip(texts, labels, strict=True) if label]
@@ -136,7 +138,7 @@ class Options:
         return "".join(map(mark_of, indexes)) if max(indexes) < self.count else found[0]
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=_CASES_KEPT)
 def options_in(question: str) -> Options:
     """The options that a question lists, with labels such as "A.", "(b)" or "C、"."""
     text = plain(question[-_LONGEST_QUESTION:])
@@ -212,6 +214,6 @@ def _squeezed(text: str) -> str:
     return text.lower().rstrip(".。")
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=_CASES_KEPT)
 def options_of(choices: tuple[str, ...]) -> Options:
-    return Options(choices)
+    return Options([plain(choice) for choice in choices])

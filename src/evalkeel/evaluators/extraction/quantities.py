@@ -52,7 +52,7 @@ _DAY_BEFORE_YEAR = re.compile(r"(?<=[a-z.] )[0-3]?\d,? [12]\d{3}\b")
 MEASURES = "个只本人名位次条张件种岁倍辆台棵颗支根块头匹页道层度分份双瓶杯箱袋场"
 # Words such as "one", 一共 and 十分 are mostly not counts.
 _COUNTS_ONE_BEFORE = re.compile(r"(?:(?<!没)有|剩下?|共|(?i:only|just|exactly|there is) )$")
-_ENDS_CLAUSE = re.compile(rf"[{MEASURES}]?(?:$|[,.。!;\n\"])")
+_ENDS_CLAUSE = re.compile(rf"[{MEASURES}]?(?:$|半|[,.。!;\n\"])")
 _COUNTED = re.compile(rf"(?!分[^,.。]|度假)[{MEASURES}或到至、]|$|[,.。!;\n\")]")
 
 
@@ -113,8 +113,12 @@ def _with_surroundings(text: str, start: int, number: Number, end: int) -> Menti
     if (scale := _SCALE.match(text, end)) and (scale[1] or scale[2] == "k" or sign):
         number *= SCALE_WORDS[scale[1].lower()] if scale[1] else _SCALE_LETTERS[scale[2]]
         end = scale.end()
+    if text.startswith("个半", end):
+        number, end = number + Fraction(1, 2), end + 2
     unit, end = unit_at(text, end)
-    if unit:
+    if unit and text.startswith("半", end):
+        number, end = number + Fraction(1, 2), end + 1
+    elif unit:
         number, end = _with_smaller_units(text, number, unit, end)
     elif sign:
         unit = UNITS["%" if sign == "百分之" else sign]

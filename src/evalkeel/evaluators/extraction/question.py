@@ -31,7 +31,8 @@ class Question:
     @cached_property
     def is_about_fact(self) -> bool:
         """One short sentence. A longer question sets a sum, whose steps precede their result."""
-        return 0 < len(self.text) == len(self.asking) and len(_NUMBER.findall(self.asking)) < 2
+        text = self.text
+        return len(_NUMBER.findall(text)) < 2 and 0 < len(text) == len(self.asking)
 
     def echo(self, text: str) -> float:
         """The share of the asking sentence's words that the text repeats."""

@@ -66,7 +66,7 @@ _TICKED = re.compile(
 _NEGATED = re.compile(
     rf"{GROUP.pattern} ?(?:(?:is|are|does|do)(?: not|n't)|并?不(?:是|属于))([^,;.。]*)"
 )
-_GUESSED = re.compile(rf"(?:(?i:(?:could|might|may) be|maybe|perhaps) |可能是)({MARK})")
+_GUESSED = re.compile(rf"(?:could be |might be |may ?be |perhaps |可能是)({MARK})")
 _ASKS_FOR_OTHERS = re.compile(r"不|没有|(?i:\bnot\b|except)")
 _LONGEST_REPLY = 8 * LONGEST_SENTENCE
 
@@ -81,7 +81,7 @@ def extract_selection(reply: str, question: str, options: Options) -> Found[str]
 
 
 def _guesses(marked: str) -> Found[str] | None:
-    letters = letters_of("".join(sorted(set(_GUESSED.findall(marked)))))
+    letters = letters_of("".join(sorted(set(_GUESSED.findall(marked.lower())))))
     return Found(letters, letters, "named option", hedged=True) if len(letters) > 1 else None
 
 
@@ -238,7 +238,7 @@ class _Selector:
 
     def _answering_clause(self, sentence: str) -> str:
         """The one clause that repeats most of the question's words."""
-        if len(clauses := re.split("[,;]", sentence)) < 2:
+        if len(clauses := re.split("[,;]| and ", sentence)) < 2:
             return ""
         asked = terms(self._stem)
         second, best = sorted((len(asked & terms(clause)), clause) for clause in clauses)[-2:]

@@ -56,9 +56,9 @@ _CORRECTIONS = (
     cue("correction", rf"(?:{_SECOND_THOUGHT})[,.!: ]{{0,4}}(?=[^\s,]{{1,8}}$)"),
 )
 
-_BOX = re.compile(r"(?:boxed|fbox) ?\{")
+_BOX = re.compile(r"box(?:ed|(?<=fbox)) ?\{")
 _BRACE = re.compile(r"[{}]")
-_BETWEEN_BOXES = re.compile(r"[\s$\\()]*(,|、|and|or|或者?|和)[\s$\\()]*(?:[a-z] ?= ?)?\\*")
+_BETWEEN_BOXES = re.compile(r"[\s$\\()]*(,|、|and|or|或者?|和)[\s$\\()]*(?:[a-z] ?= ?)?\\*f?")
 _DISOWNED = re.compile(
     r"(?:wrong|incorrect|previous|initial|original|earlier|tempting|e\.g\.?,?|for example,?"
     r"|错误的?|之前的|刚才的|原来的|例如:?)[ \\$(\"]{0,4}$"

@@ -29,7 +29,7 @@ _NO = (
     r"no|nope|false|incorrect|wrong|untrue|not (?:true|correct|right|really|at all)|[×✗✘❌]"
     r"|(?:absolutely|certainly|definitely|of course|unfortunately,?|sadly|i'm afraid|i think) not"
     rf"|i don't think so|{_AUXILIARY}(?: ?not|n?'t)|it's not"
-    rf"|(?:当然|并)?不(?:完全|太|是)?(?:{_VERBS}|可能|这样|如此)|错误?|否定?|假|没有|有误|并非如此|不"
+    rf"|(?:当然|绝对|肯定|并)?不(?:完全|太|是)?(?:{_VERBS}|可能|这样|如此)|错误?|否定?|假|没有|有误|并非如此|不"
 )
 _YES = (
     rf"yes|yep|yeah|i think so|true|correct|right|[√✓✔✅]|{_AUXILIARY}(?=[.!]|$)"
@@ -37,7 +37,7 @@ _YES = (
     rf"|(?:完全|当然|基本)?(?:{_VERBS}|有)|没错|真|肯定|确实(?:如此)?|的确(?:如此)?|是这样"
 )
 _WORD = rf"(?:(?P<no>{_NO})|{_YES})[的了]?[哦呀啊啦]?"
-_WRAPPING = r"[\s\"'(\[【{*_#>-]"
+_WRAPPING = r"[\s\"'(\[【{*_#>👍👎-]"
 _NEXT_WORDS = "it|he|she|they|there|you|we|because|since|as|and|or"
 _ENDS = rf"(?= ?(?:$|[^\w\s]|\n|(?:{_NEXT_WORDS})\b|因为|或|还是)| [^ -~])(?!-\w|\?)"
 _LEAD_IN = r"(?:well|so|clearly|definitely|indeed|a \w+ |判断|嗯),? ?|[ab][.、):] ?"
