@@ -51,6 +51,11 @@ def test_the_gate_finds_a_small_category_that_breaks_while_the_total_holds(size)
     assert {gated(pairs, seed)[0] for seed in range(15)} == {"regressed"}
 
 
+def test_a_small_category_that_is_proven_broken_ends_the_run():
+    pairs = paired([[1.0]] * 3000, [[0.0]] * 8 + [[1.0]] * 2992, ["small"] * 8 + ["large"] * 2992)
+    assert median(gated(pairs, seed)[1] for seed in range(15)) < 300
+
+
 def test_a_weak_category_that_falls_to_nothing_is_not_cleared():
     categories = ["weak"] * 100 + ["large"] * 2900
     base = [[1.0]] * 15 + [[0.0]] * 85 + [[1.0]] * 2900

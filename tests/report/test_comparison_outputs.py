@@ -1,3 +1,4 @@
+import re
 import subprocess
 from importlib.resources import files
 from pathlib import Path
@@ -68,3 +69,21 @@ def test_the_pull_request_workflow_passes_actionlint():
     workflow = files("evalkeel") / "starter" / "github-gate.yml"
     linted = subprocess.run([program("actionlint"), str(workflow)], capture_output=True, text=True)
     assert linted.returncode == 0, linted.stdout
+
+
+def test_the_terminal_and_the_comment_speak_chinese_throughout(cli):
+    kind = {"category": lambda n: "数学" if n % 2 else "问答", "latency_s": 0.1}
+    scored("a", answers(30, wrong=[29], **kind))
+    scored("b", answers(30, wrong=range(15), **kind)[1:])
+    printed = cli("compare", "a", "b", "--language", "zh", "--markdown", "c.md").out
+    for text in (printed, Path("c.md").read_text("utf-8")):
+        assert not re.search("regressed|verdict|base|cases|expected|latency|removed", text)
+
+
+def test_no_printed_line_starts_with_a_cases_own_text(cli):
+    ids = {"id": lambda n: f"::error::{n}"}
+    scored("a", answers(10, **ids))
+    scored("b", answers(10, wrong=range(10), **ids))
+    printed = cli("compare", "a", "b").out
+    assert "::error::0" in printed
+    assert not any(line.strip().startswith("::") for line in printed.splitlines())

@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import asdict
 
 from evalkeel import EvalPipeline, Evaluator, ModelError, ModelRunner, Prompt, compare, rescore
+from tests.support.files import write_jsonl
 from tests.support.recorded import answers, scored
 
 CHANGE_KEYS = {"verdict", "delta", "ci95", "p_value", "paired", "broken", "fixed"}
@@ -58,7 +59,7 @@ def test_ten_equal_cases_are_inconclusive_and_enough_of_them_settle_it(cli):
     scored("b", answers(10))
     outcome = cli("compare", "a", "b")
     assert outcome.status == 0
-    assert "cannot rule out one of up to 27.8 points" in outcome.out
+    assert "one of up to 27.8 points cannot be ruled out" in outcome.out
     assert cli("compare", "a", "b", "--fail-inconclusive").status == 1
     assert compare("a", "b", tolerance=0.3).verdict == "unchanged"
 
@@ -200,7 +201,7 @@ def test_a_new_template_is_named_and_its_variables_do_not_unpair_the_cases():
     asked("b", answers(50, wrong=range(10), **tag), prompt=template)
     found = compare("a", "b")
     assert (found.paired, found.prompt_changed) == (50, True)
-    assert "-20.0 from the changed prompt" in found.summary["en"]
+    assert "all of it from the changed prompt" in found.summary["en"]
     assert [change.name for change in found.settings] == ["prompt.template"]
 
 
@@ -257,3 +258,54 @@ def test_an_unknown_run_is_bad_input(cli):
     scored("nightly", answers(3))
     outcome = cli("compare", "nightl", "nightly")
     assert (outcome.status, "Did you mean 'nightly'" in outcome.err) == (2, True)
+
+
+def test_a_changed_setting_is_named_and_the_model_is_named_once(cli, server):
+    write_jsonl("suite.jsonl", ({"prompt": f"{n}", "reference": n} for n in range(20)))
+    server.reply = lambda call: call.prompt if call.body["max_tokens"] > 5 else "no"
+    for run_id, limit in (("a", 48), ("b", 5)):
+        EvalPipeline("suite.jsonl", "openai:tiny", base_url=server.url, max_tokens=limit).run(
+            run_id
+        )
+    printed = cli("compare", "a", "b").out
+    assert "all of it from changing max_tokens from 48 to 5." in printed
+    assert printed.count("tiny") == 1
+    assert "把 max_tokens 从 48 改为 5" in compare("a", "b").summary["zh"]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({}, "the model answering differently under the same settings"),
+        ({"name": "other"}, "the change of model"),
+        ({"model_version": "june"}, "the model's new version"),
+    ],
+)
+def test_the_summary_names_what_changed_about_the_model(change, cause):
+    scored("a", answers(20), model_version="march")
+    scored("b", answers(20, wrong=range(10)), **{"model_version": "march"} | change)
+    assert compare("a", "b").summary["en"].endswith(f"all of it from {cause}.")
+
+
+def test_a_category_that_was_hardly_scored_is_named():
+    kind = {"category": lambda n: "safety" if n < 8 else "qa"}
+    asked("a", answers(300, **kind))
+    asked("b", answers(300, response=lambda n: None if n < 7 else f"answer {n}", **kind))
+    found = compare("a", "b")
+    assert (found.verdict, found.unchecked) == ("unchanged", ["safety"])
+    assert "got no score: safety." in found.summary["en"]
+
+
+def test_an_unproven_rise_is_not_said_to_have_held():
+    scored("a", answers(20, wrong=range(4)))
+    scored("b", answers(20))
+    assert compare("a", "b").summary["en"].startswith("It is no worse, and may be better: +20.0")
+
+
+def test_the_cases_that_would_settle_a_total_failure_do_prove_it():
+    scored("a", answers(1))
+    scored("b", answers(1, wrong=[0]))
+    needed = compare("a", "b").cases_needed
+    scored("c", answers(needed))
+    scored("d", answers(needed, wrong=range(needed)))
+    assert compare("c", "d").verdict == "regressed"

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from evalkeel import Completion, EvalPipeline, ModelError, ModelRunner, gate
+from evalkeel.report.comparison_markdown import comparison_markdown
 from tests.support.files import echo_suite, read_meta, read_rows, write_jsonl
 from tests.support.server import error_reply
 
@@ -212,3 +213,23 @@ def test_a_case_left_out_of_the_suite_does_not_stop_an_early_pass():
     with_base(1000)
     echo_suite(900)
     assert gated(Echo()).stopped_early
+
+
+def test_cases_asked_for_a_category_do_not_bias_the_scores():
+    with_base(1000, category=lambda n: "safety" if n < 5 else "qa")
+    result = gated(Echo(wrong=range(5)), seed=1)
+    assert (result.stopped_early, result.broken) == (True, 5)
+    moved = result.new.mean_score - result.base.mean_score
+    assert result.delta == pytest.approx(moved) == pytest.approx(result.causes.model)
+    assert "safety (-100.0)" in result.summary["en"]
+
+
+def test_a_clear_rise_is_called_one_with_several_categories():
+    with_base(1000, Echo(wrong=range(0, 1000, 3)), category=lambda n: f"kind {n % 2}")
+    assert gated(Echo()).verdict == "improved"
+
+
+def test_a_missed_floor_is_in_the_heading():
+    with_base(200, Echo(wrong=range(50)))
+    comment = comparison_markdown(gated(Echo(wrong=range(50)), min_accuracy=0.9))
+    assert comment.startswith("### evalkeel failed: unchanged, accuracy under its floor")

@@ -44,9 +44,11 @@ def test_weights_decide_the_score_and_the_ties(three_models):
     ("text", "message"),
     [
         ("qaa: 1", "Did you mean 'qa'"),
-        ("qa: -1", ">= 0"),
+        ("qa: -1", "0 or more"),
+        ("qa: nan", "0 or more"),
+        ("qa: true", "0 or more"),
         ("qa: 0", "at least one"),
-        ("[1]", "object"),
+        ("qa:0.4", "a line for each category"),
     ],
 )
 def test_bad_weights_are_refused(three_models, cli, text, message):
@@ -87,3 +89,18 @@ def test_runs_that_cannot_be_compared_are_refused_with_the_reason(cli, rows, eva
     board = leaderboard()
     assert [entry.run_id for entry in board.entries] == ["usual"]
     assert reason in board.left_out["odd"]
+
+
+@pytest.mark.parametrize("text", ["qa: 40%\n数学: 60%", "weights:\n  qa: 0.4\n  数学: 0.6"])
+def test_weights_may_be_percentages_or_stand_under_a_heading(three_models, text):
+    Path("weights.yaml").write_text(text, "utf-8")
+    assert leaderboard().weights == {"qa": 0.4, "数学": 0.6}
+
+
+def test_the_order_and_the_ids_of_cases_do_not_change_a_board(three_models):
+    rows = answers(200, wrong=range(32), id=lambda n: f"renamed{n}", **KIND)
+    scored("d", rows[::-1], name="beta")
+    first, second = (leaderboard(["a", run, "c"]).entries for run in "bd")
+    assert [(e.rank, e.ci95, e.categories) for e in first] == [
+        (e.rank, e.ci95, e.categories) for e in second
+    ]

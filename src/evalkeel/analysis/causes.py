@@ -1,7 +1,7 @@
 """Why the headline score moved."""
 
 from collections.abc import Iterable
-from statistics import fmean
+from math import fsum
 
 import msgspec
 
@@ -21,29 +21,30 @@ class Causes(msgspec.Struct, frozen=True):
     """Unchanged cases that only one of the runs scored."""
 
 
-def attribute(pairing: Pairing) -> tuple[Causes, float]:
+def attribute(pairing: Pairing, start: float | None, end: float | None) -> tuple[Causes, float]:
     """The causes, and how much of `evaluator` could not be told from the model.
 
-    It walks from one headline to the other, changing one thing at each step.
+    It walks from one headline score to the other, changing one thing at each step.
     """
     pairs = pairing.pairs
-    base, new = [pair.base for pair in pairs], [pair.new for pair in pairs]
-    start, end = mean_score(base + pairing.only_base), mean_score(new + pairing.only_new)
     if start is None or end is None:
         return Causes(), 0.0
     if not pairs:
         return Causes(suite=_tidy(end - start)), 0.0
-    kept_start = _score_or(base, start) if pairing.only_base else start
-    kept_end = _score_or(new, end) if pairing.only_new else end
+    kept_start = _score_or((pair.base for pair in pairs), start) if pairing.only_base else start
+    kept_end = _score_or((pair.new for pair in pairs), end) if pairing.only_new else end
     suite = (kept_start - start) + (end - kept_end)
-    model = evaluator = unsplit = 0.0
-    if both := [pair for pair in pairs if pair.scored]:
-        moved = fmean([pair.new.score - pair.base.score for pair in both])
-        model = sum(p.new.score - p.like.score for p in both if p.like) / len(both)
-        unsplit = sum(p.new.score - p.base.score for p in both if not p.like) / len(both)
-        evaluator = moved - model
+    both = [pair for pair in pairs if pair.scored]
+    size = max(1, len(both))
+    model = _rise((pair.like, pair.new) for pair in both if pair.like) / size
+    unsplit = _rise((pair.base, pair.new) for pair in both if not pair.like) / size
+    evaluator = _rise((pair.base, pair.like) for pair in both if pair.like) / size + unsplit
     errors = kept_end - kept_start - model - evaluator
     return Causes(*map(_tidy, (model, evaluator, suite, errors))), _tidy(unsplit)
+
+
+def _rise(steps: Iterable[tuple[CaseResult, CaseResult]]) -> float:
+    return fsum(new.score - old.score for old, new in steps if new.scores != old.scores)
 
 
 def _score_or(cases: Iterable[CaseResult], default: float) -> float:

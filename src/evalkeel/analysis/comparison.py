@@ -1,6 +1,7 @@
 """Everything that comparing two runs finds."""
 
 import heapq
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -94,6 +95,8 @@ class Comparison(Change, frozen=True, kw_only=True):
     broken_cases: list[CaseChange]
     """The largest drops, those from pass to fail first."""
     fixed_cases: list[CaseChange]
+    unchecked: list[str] = []
+    """Categories in which the new run failed to score most of what the base scored."""
     notes: list[str] = []
     summary: dict[str, str] = {}
     """A few plain sentences, by language: `en` and `zh`."""
@@ -124,7 +127,9 @@ def compare_results(
     if incomplete and total.verdict != "regressed":
         total = replace(total, verdict="inconclusive")
     named = {case.category for case in new.cases} | {case.category for case in pairing.only_base}
-    causes, unsplit = attribute(pairing)
+    start, end = mean_score(base.cases), mean_score(new.cases)
+    causes, unsplit = attribute(pairing, start, end)
+    moved = [pair for pair in judged if pair[0].scores != pair[1].scores]
     before, after = base.meta, new.meta
     return Comparison(
         **asdict(replace(total, verdict=overall(total, categories))),
@@ -134,8 +139,8 @@ def compare_results(
         total_verdict=total.verdict,
         tolerance=tolerance,
         incomplete=incomplete,
-        base=_side(base),
-        new=_side(new),
+        base=_side(base, start),
+        new=_side(new, end),
         unpaired=_unpaired(pairing),
         rescored=sum(pair.like not in (None, pair.base) for pair in pairing.pairs),
         settings=setting_changes(before, after),
@@ -143,15 +148,16 @@ def compare_results(
         != (after.model_info.hash, after.model_version),
         prompt_changed=before.prompt_info.hash != after.prompt_info.hash,
         flags=flag_changes(pairing.pairs, (before.repeats, after.repeats)),
-        losses=losses_by_symptom(judged),
-        broken_cases=_largest(judged, -1, examples, categories),
-        fixed_cases=_largest(judged, 1, examples, categories),
+        losses=losses_by_symptom(moved),
+        broken_cases=_largest(moved, -1, examples, categories),
+        fixed_cases=_largest(moved, 1, examples, categories),
+        unchecked=_unchecked(pairing),
         notes=_cache_notes(new.cases),
     )
 
 
-def _side(results: RunResults) -> Side:
-    meta, score = results.meta, mean_score(results.cases)
+def _side(results: RunResults, score: float | None) -> Side:
+    meta = results.meta
     return Side(
         run_id=meta.run_id,
         suite=meta.dataset_info.name,
@@ -175,22 +181,24 @@ def _unpaired(pairing: Pairing) -> CaseCounts:
     return CaseCounts(len(come) - edited, len(gone) - edited, edited, unscored, unlike)
 
 
+def _unchecked(pairing: Pairing) -> list[str]:
+    lost = Counter(p.new.category for p in pairing.pairs if p.base.scores and not p.new.scores)
+    kept = Counter(p.new.category for p in pairing.pairs if p.new.category in lost and p.scored)
+    return sorted(lost - kept)
+
+
 def _largest(
-    judged: Judged, sign: int, most: int, categories: dict[str, Change]
+    moved: Judged, sign: int, most: int, categories: dict[str, Change]
 ) -> list[CaseChange]:
     """Where a category decided the verdict, its cases are the ones to read."""
-    decisive = "regressed" if sign < 0 else "improved"
+    verdict = "regressed" if sign < 0 else "improved"
+    decisive = {name for name, change in categories.items() if change.verdict == verdict}
 
     def interest(pair: tuple[CaseResult, CaseResult]) -> tuple[bool, bool, float]:
         base, new = pair
-        in_decisive = categories.get(new.category, Change()).verdict == decisive
-        return base.passes != new.passes, in_decisive, abs(new.score - base.score)
+        return base.passes != new.passes, new.category in decisive, abs(new.score - base.score)
 
-    moved = (
-        (base, new)
-        for base, new in judged
-        if new.scores != base.scores and sign * (new.score - base.score) > 1e-12
-    )
+    this_way = ((base, new) for base, new in moved if sign * (new.score - base.score) > 1e-12)
     return [
         CaseChange(
             id=new.id,
@@ -199,7 +207,7 @@ def _largest(
             base=_answer(base),
             new=_answer(new),
         )
-        for base, new in heapq.nlargest(most, moved, key=interest)
+        for base, new in heapq.nlargest(most, this_way, key=interest)
     ]
 
 

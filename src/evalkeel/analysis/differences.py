@@ -36,6 +36,7 @@ def setting_changes(base: RunMeta, new: RunMeta) -> list[SettingChange]:
         SettingChange(name, before.get(name), after.get(name))
         for name in before | after
         if before.get(name) != after.get(name)
+        and (name != "model.version" or (base.model_version and new.model_version))
     ]
 
 
@@ -76,7 +77,7 @@ def losses_by_symptom(judged: Judged) -> dict[str, float]:
     """Of all the score that cases lost, the share where the new answer gained each flag."""
     lost: defaultdict[str, float] = defaultdict(float)
     for base, new in judged:
-        if new.scores != base.scores and (loss := base.score - new.score) > 0:
+        if (loss := base.score - new.score) > 0:
             gained = (f for f in _SYMPTOMS if new.flags.count(f) > base.flags.count(f))
             lost[str(next(gained, ""))] += loss
     total = sum(lost.values())

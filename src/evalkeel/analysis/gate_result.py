@@ -14,7 +14,7 @@ class Floor(msgspec.Struct, frozen=True):
 
 
 class GateResult(Comparison, frozen=True, kw_only=True):
-    """If the gate stopped early, both sides cover only the cases that it counted."""
+    """If the gate stopped early, both sides cover only its random sample of the suite."""
 
     run_id: str
     digest: str | None

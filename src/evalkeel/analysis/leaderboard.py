@@ -8,9 +8,9 @@ from itertools import combinations
 import msgspec
 import numpy as np
 
-from evalkeel.analysis.changes import Differences
-from evalkeel.analysis.paired import ALPHA, adjust
-from evalkeel.analysis.pairing import judged_of, pair_cases
+from evalkeel.analysis.columns import Indexes, Scores, members_by_category, units_of
+from evalkeel.analysis.paired import ALPHA, Floats, SignFlipTest, adjust, sums_by
+from evalkeel.analysis.pairing import pair_cases
 from evalkeel.analysis.results import CaseResult, RunResults
 from evalkeel.run.tally import Mean
 
@@ -52,12 +52,20 @@ class Leaderboard(msgspec.Struct, frozen=True, kw_only=True):
 
 def rank(runs: Sequence[RunResults], weights: Mapping[str, float] | None) -> Leaderboard:
     """The runs must hold the same cases, scored alike."""
-    sizes = Counter(case.category for case in runs[0].cases)
-    given = weights or sizes
-    shares = {name: given.get(name, 0) / sum(given.values()) for name in sorted(sizes)}
-    case_weights = [_case_weights(run.cases, shares if weights else None) for run in runs]
-    scores = [_score(run.cases, own) for run, own in zip(runs, case_weights, strict=True)]
-    beats = _proven_better(runs, {name: shares[name] / sizes[name] for name in sizes})
+    cases = runs[0].cases
+    members, units = members_by_category(cases), units_of(cases)
+    given = weights or {name: len(indexes) for name, indexes in members.items()}
+    shares = {name: given.get(name, 0) / sum(given.values()) for name in members}
+    tables = [Scores(_in_order_of(cases, run.cases)) for run in runs]
+    scores = [
+        _score(
+            table.means(),
+            _spread(shares, members, table.scored) if weights else table.scored,
+            units,
+        )
+        for table in tables
+    ]
+    beats = _proven_better(tables, _spread(shares, members, np.ones(len(cases))), units)
     names = _names(runs)
     order = sorted(range(len(runs)), key=lambda index: -(scores[index].score or 0))
     entries = [
@@ -75,7 +83,7 @@ def rank(runs: Sequence[RunResults], weights: Mapping[str, float] | None) -> Lea
                 for other in order
                 if other != index and not {(index, other), (other, index)} & beats
             ],
-            categories=_by_category(run.cases),
+            categories=_by_category(tables[index], members, units),
             coverage=run.coverage,
             latency_p50_s=run.calls.latency_p50_s,
         )
@@ -83,50 +91,48 @@ def rank(runs: Sequence[RunResults], weights: Mapping[str, float] | None) -> Lea
     ]
     return Leaderboard(
         suite=runs[0].meta.dataset_info.name,
-        cases=len(runs[0].cases),
+        cases=len(cases),
         weighted=bool(weights),
         weights=shares,
         entries=entries,
     )
 
 
-def _case_weights(
-    cases: Sequence[CaseResult], shares: Mapping[str, float] | None
-) -> dict[str, float]:
-    """What one scored case of each category weighs."""
-    scored = Counter(case.category for case in cases if case.scores)
-    return {name: shares[name] / size if shares else 1.0 for name, size in scored.items()}
+def _in_order_of(standard: Sequence[CaseResult], cases: Sequence[CaseResult]) -> list[CaseResult]:
+    by_id = {pair.base.id: pair.new for pair in pair_cases(standard, cases).pairs}
+    return [by_id[case.id] for case in standard]
 
 
-def _score(cases: Sequence[CaseResult], weights: Mapping[str, float]) -> Score:
-    units: dict[object, tuple[float, float]] = {}
-    for index, case in enumerate(cases):
-        if case.scores:
-            unit, weight = index if case.group is None else case.group, weights[case.category]
-            total, size = units.get(unit, (0.0, 0.0))
-            units[unit] = total + weight * case.score, size + weight
-    mean = Mean()
-    for total, size in units.values():
-        mean.add(total, size)
+def _spread(shares: Mapping[str, float], members: Mapping[str, Indexes], counted: Floats) -> Floats:
+    """What each case weighs, where a category's share is spread over those that are counted."""
+    weights = counted.copy()
+    for name, indexes in members.items():
+        weights[indexes] *= shares[name] / max(1, counted[indexes].sum())
+    return weights
+
+
+def _score(scores: Floats, weights: Floats, units: Indexes) -> Score:
+    _, units = np.unique(units, return_inverse=True)
+    totals, sizes = sums_by(units, weights * scores), sums_by(units, weights)
+    sums = totals.sum(), sizes.sum(), totals @ totals, sizes @ sizes, totals @ sizes
+    mean = Mean(*map(float, sums))
     return Score(mean.value(), mean.interval())
 
 
-def _by_category(cases: Sequence[CaseResult]) -> dict[str, Score]:
-    members: dict[str, list[CaseResult]] = {}
-    for case in cases:
-        members.setdefault(case.category, []).append(case)
-    return {name: _score(members[name], {name: 1.0}) for name in sorted(members)}
+def _by_category(table: Scores, members: Mapping[str, Indexes], units: Indexes) -> dict[str, Score]:
+    scores, scored = table.means(), table.scored
+    return {name: _score(scores[own], scored[own], units[own]) for name, own in members.items()}
 
 
 def _proven_better(
-    runs: Sequence[RunResults], case_weights: Mapping[str, float]
+    tables: Sequence[Scores], weights: Floats, units: Indexes
 ) -> set[tuple[int, int]]:
     """(winner, loser), with a 5% chance that any of them is false."""
-    duels, tests = list(combinations(range(len(runs)), 2)), []
-    for first, second in duels:
-        judged = judged_of(pair_cases(runs[first].cases, runs[second].cases).pairs)
-        weights = np.array([case_weights[new.category] for _, new in judged])
-        tests.append(Differences.of(judged).test(weights))
+    duels = list(combinations(range(len(tables)), 2))
+    tests = [
+        SignFlipTest(sums_by(units, weights * tables[second].less(tables[first])))
+        for first, second in duels
+    ]
     adjusted = adjust([min(test.p_drop, test.p_rise) for test in tests], tests)
     return {
         (first, second) if test.p_drop < test.p_rise else (second, first)

@@ -17,6 +17,7 @@ ALPHA = 0.025
 # halves, thirds and fifths which repeats give stay whole.
 _FINE_STEPS, _COARSE_STEPS, _MOST_FOR_FINE = 2520, 120, 24
 _MOST_ADDITIONS = 10_000_000
+_FEWEST_TO_PROVE = 6  # that all fall; five do so by chance more often than ALPHA
 _Z_POWER_80 = 0.8416212335729143
 
 
@@ -89,7 +90,7 @@ def adjust(p_values: Sequence[float], tests: Sequence[SignFlipTest]) -> list[flo
 
 
 def sums_by(index: NDArray[np.intp], values: Floats) -> Floats:
-    return np.bincount(index, values).astype(float)
+    return np.bincount(index, values).astype(float, copy=False)
 
 
 def interval(differences: Floats, weights: Floats) -> tuple[float, float]:
@@ -140,6 +141,6 @@ def cases_to_settle(differences: Floats, weights: Floats, tolerance: float) -> i
     if (gap := max(mean + tolerance, -mean)) <= 1e-9:
         return None
     variance = weights**2 @ ((differences - mean) ** 2 + gap) / cases
-    needed = max(Z95**2 * variance / gap**2, 1.2 * cases)
+    needed = max(Z95**2 * variance / gap**2, 1.2 * cases, _FEWEST_TO_PROVE)
     unit = 10 ** max(0, math.floor(math.log10(needed)) - 1)  # two digits are all that it has
     return int(math.ceil(needed / unit) * unit)

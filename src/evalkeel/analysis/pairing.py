@@ -1,8 +1,7 @@
 """Which case of one run is which case of another."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from operator import attrgetter
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
@@ -42,31 +41,25 @@ def judged_of(pairs: Iterable[Pair]) -> Judged:
 
 def pair_cases(base: Sequence[CaseResult], new: Sequence[CaseResult]) -> Pairing:
     """Pair by content. Among cases that share it, the same id goes first, then the file's order."""
-    if list(map(_identity, base)) == list(map(_identity, new)):
-        return Pairing(list(map(_pair, base, new)), [], [])
-    same_id = _match(base, new, _identity)
-    renamed = _match(same_id.only_base, same_id.only_new, attrgetter("case_hash"))
-    return Pairing(same_id.pairs + renamed.pairs, renamed.only_base, renamed.only_new)
-
-
-_identity = attrgetter("case_hash", "id")
+    left = {case.id: case for case in base}
+    pairs, unmatched = [], []
+    for case in new:
+        if (twin := left.get(case.id)) and twin.case_hash == case.case_hash:
+            pairs.append(_pair(left.pop(case.id), case))
+        else:
+            unmatched.append(case)
+    by_content: defaultdict[str, list[CaseResult]] = defaultdict(list)
+    for case in reversed(left.values()):
+        by_content[case.case_hash].append(case)
+    only_new = []
+    for case in unmatched:
+        if twins := by_content.get(case.case_hash):
+            pairs.append(_pair(left.pop(twins.pop().id), case))
+        else:
+            only_new.append(case)
+    return Pairing(pairs, list(left.values()), only_new)
 
 
 def _pair(base: CaseResult, new: CaseResult) -> Pair:
     alike = base.scores and new.evaluator_hash in (base.evaluator_hash, "")
     return Pair(base, new, base if alike else None)
-
-
-def _match(
-    base: Sequence[CaseResult], new: Iterable[CaseResult], key: Callable[[CaseResult], Hashable]
-) -> Pairing:
-    waiting: defaultdict[Hashable, list[CaseResult]] = defaultdict(list)
-    for case in reversed(base):
-        waiting[key(case)].append(case)
-    pairs, only_new = [], []
-    for case in new:
-        if twins := waiting.get(key(case)):
-            pairs.append(_pair(twins.pop(), case))
-        else:
-            only_new.append(case)
-    return Pairing(pairs, [case for left in waiting.values() for case in left], only_new)

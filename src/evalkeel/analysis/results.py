@@ -2,9 +2,11 @@
 
 from array import array
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import groupby
 from operator import attrgetter
 from statistics import fmean
+from typing import Any
 
 import msgspec
 
@@ -13,6 +15,12 @@ from evalkeel.run.rows import Row
 from evalkeel.run.summary import percentiles
 from evalkeel.runners.types import Flag
 from evalkeel.suite.case import EvalSample
+
+
+@lru_cache(4096)
+def _one_copy(value: Any) -> Any:
+    """A million cases have only a few categories, evaluators and scores among them."""
+    return value
 
 
 class CaseResult(msgspec.Struct, omit_defaults=True, gc=False):
@@ -45,12 +53,12 @@ class CaseResult(msgspec.Struct, omit_defaults=True, gc=False):
         return cls(
             first.id,
             first.case_hash,
-            evaluator_hash,
-            first.category,
-            scores,
+            _one_copy(evaluator_hash),
+            _one_copy(first.category),
+            _one_copy(scores),
             passed,
             first.group,
-            flags,
+            flags and _one_copy(flags),
         )
 
     @classmethod
@@ -84,13 +92,22 @@ class RunResults(msgspec.Struct, frozen=True):
     cases: list[CaseResult]
 
     @classmethod
-    def of(cls, meta: RunMeta, rows: Iterable[Row], digest: str | None) -> "RunResults":
-        """The rows of one case must come together."""
+    def of(
+        cls,
+        meta: RunMeta,
+        rows: Iterable[Row],
+        digest: str | None,
+        beside: "RunResults | None" = None,
+    ) -> "RunResults":
+        """The rows of one case must come together. It shares its ids and hashes with `beside`."""
         cases = []
+        twins = {case.id: case for case in beside.cases} if beside else {}
         latencies, sent, received = array("d"), array("d"), array("d")
         for _, together in groupby(rows, attrgetter("id")):
             case_rows = list(together)
-            cases.append(CaseResult.of(case_rows))
+            cases.append(case := CaseResult.of(case_rows))
+            if (twin := twins.get(case.id)) and twin.case_hash == case.case_hash:
+                case.id, case.case_hash = twin.id, twin.case_hash
             for row in case_rows:
                 if row.latency_s is not None and Flag.CACHED not in row.flags:
                     latencies.append(row.latency_s)
@@ -110,5 +127,5 @@ class RunResults(msgspec.Struct, frozen=True):
 
 def mean_score(cases: Iterable[CaseResult]) -> float | None:
     """The headline score: repeats are averaged first, and unscored cases left out."""
-    scores = [case.score for case in cases if case.scores]
+    scores = array("d", (case.score for case in cases if case.scores))
     return fmean(scores) if scores else None

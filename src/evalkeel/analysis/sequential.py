@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 from msgspec.structs import replace
 
-from evalkeel.analysis.changes import Change, Differences, judge, verdict_of
+from evalkeel.analysis.changes import CATEGORY_SHARE, Change, Differences, judge, verdict_of
 from evalkeel.analysis.paired import ALPHA, Floats
 from evalkeel.analysis.pairing import Judged, Pair, judged_of
 from evalkeel.analysis.results import CaseResult
@@ -81,7 +81,7 @@ class Evidence:
         low = _lower_end(differences, weights, _CLEARING_ALPHA)
         high = -_lower_end(-differences, weights, ALPHA)
         drop, rise = self.drop.wealth, self.rise.wealth
-        proven = max(drop, rise) >= tests / alpha
+        proven = drop >= tests / alpha or rise >= tests / ALPHA
         return replace(
             plain,
             verdict=verdict_of(rise - drop, proven=proven, lowest=low, tolerance=tolerance),
@@ -139,6 +139,7 @@ class StoppingRule:
         self._coverage = Bets(2 * settings.min_coverage - 1) if settings.min_coverage else None
         self._accuracy = Bets(2 * settings.min_accuracy - 1) if settings.min_accuracy else None
         self._open = set(self._left)
+        self._proven: dict[str, Change] = {}
         self._total_holds = self._to_the_end = False
         self.counted: list[Pair] = []
         self.sample: list[Pair] = []
@@ -207,9 +208,23 @@ class StoppingRule:
             self._open.discard(name)
         elif self._left[name]:
             self._open.add(name)
-        elif evidence.judged and Differences.of(evidence.judged).test().p_drop > self.final_alpha:
+        elif evidence.judged:
+            self._conclude(name, Differences.of(evidence.judged))
+        else:
+            self._to_the_end = True
+
+    def _conclude(self, name: str, whole: Differences) -> None:
+        """A category too small for bets to settle is all asked, so its last test is known."""
+        test = whole.test()
+        if test.p_drop > self.final_alpha:
             self._open.discard(name)
-        else:  # too small for bets to prove its drop, which the test at the end still may
+            return
+        # Bonferroni's bound: what it proves, Holm's would prove at the end of the suite.
+        adjusted = min(1.0, test.p_value * len(self._categories) / CATEGORY_SHARE)
+        change = whole.change(test.p_value, adjusted, self.final_alpha, self._tolerance)
+        if self._several and change.verdict == "regressed":
+            self._proven[name], self.outcome = change, "regressed"
+        else:
             self._to_the_end = True
 
     def changes(self) -> tuple[Change, dict[str, Change]]:
@@ -217,7 +232,11 @@ class StoppingRule:
         total = self.total.change(self._tolerance, self._alpha)
         if not self._several:
             return total, dict.fromkeys(self._categories, total)
-        return total, {
+        categories = {
             name: evidence.change(self._tolerance, self._alpha, len(self._categories))
             for name, evidence in self._categories.items()
-        }
+        } | self._proven
+        # A case that broke is one to read, even if it was asked after the total's sample.
+        broken = sum(change.broken for change in categories.values())
+        fixed = sum(change.fixed for change in categories.values())
+        return replace(total, broken=broken, fixed=fixed), categories

@@ -19,7 +19,7 @@ def add_verdict(parser: ArgumentParser) -> None:
     add("--fail-inconclusive", action="store_true", help="exit 1 unless it is ruled out")
     add("--rescore", action="store_true", help="let paid judges score the base's answers again")
     add = parser.add_argument_group("output").add_argument
-    add("--language", choices=LANGUAGES, default="en", help="of the summary")
+    add("--language", choices=LANGUAGES, default="en", help="of what is printed")
     add("--output", type=Path, metavar="FILE", help="also write the JSON")
     add("--markdown", type=Path, metavar="FILE", help="also write a pull request's comment")
     add("--junit", type=Path, metavar="FILE", help="also write JUnit XML")

@@ -36,4 +36,4 @@ def _notes(found: Clusters) -> Iterator[Cell]:
     for number, cluster in enumerate(found.clusters[:_CLUSTERS_WITH_EXAMPLES], 1):
         if failing := [example for example in cluster.examples if example.failed]:
             yield styled(f"\nFailing in cluster {number}", "bold")
-            yield from (f"{one_line(each.id)}  {one_line(each.prompt, 120)}" for each in failing)
+            yield from (f"- {one_line(each.id)}  {one_line(each.prompt, 120)}" for each in failing)

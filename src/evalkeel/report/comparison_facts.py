@@ -1,10 +1,13 @@
 """The tables and lines of a comparison as plain text, for every format to lay out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import asdict
 
 from evalkeel.analysis.changes import Change
-from evalkeel.analysis.comparison import Answer, Comparison, Side
+from evalkeel.analysis.comparison import Answer, CaseChange, Comparison, Side
 from evalkeel.analysis.gate_result import Floor, GateResult
+from evalkeel.report.comparison_words import Wording
 from evalkeel.report.text import UNKNOWN, count, one_line, percent, points, seconds
 
 CHANGE_HEADINGS = (
@@ -22,33 +25,43 @@ CHANGE_HEADINGS = (
 _CATEGORIES_SHOWN = 40
 
 
-def change_rows(comparison: Comparison) -> list[list[str]]:
+def headline(comparison: Comparison, words: Wording) -> str:
+    """The verdict, and a floor that fails the gate in spite of it."""
+    said = words.label(comparison.verdict)
+    if (floor := floors(comparison).get("accuracy")) and floor.met is False:
+        return said + words.say("comma") + words.label("accuracy under its floor")
+    return said
+
+
+def change_rows(comparison: Comparison, words: Wording) -> list[list[str]]:
     """The categories, those that regressed first, and then the total."""
+    if not comparison.paired and comparison.incomplete:
+        return []
     worst_first = sorted(
         comparison.categories.items() if len(comparison.categories) > 1 else (),
         key=lambda item: (item[1].verdict != "regressed", item[1].delta or 0),
     )
-    rows = [_row(name, change.verdict, change) for name, change in worst_first[:_CATEGORIES_SHOWN]]
-    return [*rows, _row("all", comparison.total_verdict, comparison)]
+    rows = [_row(name, own.verdict, own, words) for name, own in worst_first[:_CATEGORIES_SHOWN]]
+    return [*rows, _row(words.label("all"), comparison.total_verdict, comparison, words)]
 
 
-def _row(name: str, verdict: str, change: Change) -> list[str]:
+def _row(name: str, verdict: str, change: Change, words: Wording) -> list[str]:
     return [
         one_line(name, 40),
-        verdict,
+        words.label(verdict),
         count(change.paired),
         percent(change.base_score),
         percent(change.new_score),
         points(change.delta),
-        interval(change),
+        interval(change, words),
         p_value(change.adjusted_p_value),
         count(change.broken),
         count(change.fixed),
     ]
 
 
-def interval(change: Change) -> str:
-    return " to ".join(map(points, change.ci95)) if change.ci95 else UNKNOWN
+def interval(change: Change, words: Wording) -> str:
+    return f" {words.label('to')} ".join(map(points, change.ci95)) if change.ci95 else UNKNOWN
 
 
 def p_value(value: float | None) -> str:
@@ -57,12 +70,15 @@ def p_value(value: float | None) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def describe(side: Side) -> str:
-    version = f" ({side.model_version})" if side.model_version else ""
-    return f"{side.model}{version}, run {side.run_id}"
+def model_of(side: Side) -> str:
+    """With what its version adds to its name: a date, or the start of a commit."""
+    version = side.model_version or side.model
+    if version.startswith(f"{side.model}@"):
+        return version[: len(side.model) + 8]
+    return version if f"{version}-".startswith(f"{side.model}-") else f"{side.model} ({version})"
 
 
-def behaviour_rows(comparison: Comparison) -> Iterator[list[str]]:
+def behaviour_rows(comparison: Comparison, words: Wording) -> Iterator[list[str]]:
     """What, base, new."""
     base, new = comparison.base.calls, comparison.new.calls
     for label, show, before, after in (
@@ -71,11 +87,15 @@ def behaviour_rows(comparison: Comparison) -> Iterator[list[str]]:
         ("tokens in, per call", _mean, base.input_tokens, new.input_tokens),
         ("tokens out, per call", _mean, base.output_tokens, new.output_tokens),
     ):
-        if before is not None or after is not None:
-            yield [label, show(before), show(after)]
+        if after is not None:
+            yield [words.label(label), show(before), show(after)]
     for flag, change in comparison.flags.items():
-        label = f"{flag.replace('_', ' ')} (p {p_value(change.p_value)})"
+        label = f"{_flag(flag, words)} (p {p_value(change.p_value)})"
         yield [label, percent(change.base), percent(change.new)]
+
+
+def _flag(flag: str, words: Wording) -> str:
+    return words.label(flag.replace("_", " "))
 
 
 def _mean(value: float | None) -> str:
@@ -94,67 +114,74 @@ def _contrast(base: object, new: object) -> list[str]:
     return [one_line(f"…{text[start:]}" if start > 10 else text, 70) for text in texts]
 
 
-def remarks(comparison: Comparison) -> Iterator[str]:
+def floors(comparison: Comparison) -> dict[str, Floor]:
+    return comparison.floors if isinstance(comparison, GateResult) else {}
+
+
+def faults(comparison: Comparison, words: Wording) -> Iterator[str]:
+    """What fails the command besides a regression."""
     if comparison.incomplete:
-        yield f"Incomplete: {comparison.incomplete}"
+        yield words.say("why_incomplete", reason=comparison.incomplete)
+    for name, floor in floors(comparison).items():
+        if floor.met is False and not (name == "coverage" and comparison.incomplete):
+            yield floor_remark(name, floor, words)
+
+
+def remarks(comparison: Comparison, words: Wording) -> Iterator[str]:
     if isinstance(comparison, GateResult):
-        ended = "stopped early, after" if comparison.stopped_early else "ran the whole suite:"
-        yield f"The gate {ended} {comparison.calls:,} calls of {comparison.full_calls:,}."
-        for name, floor in comparison.floors.items():
-            if name == "accuracy" or floor.met is False:
-                yield floor_remark(name, floor)
+        key = "gate_early" if comparison.stopped_early else "gate_calls"
+        yield words.say(key, calls=comparison.calls, rows=comparison.full_calls)
+    if (floor := floors(comparison).get("accuracy")) and floor.met:
+        yield floor_remark("accuracy", floor, words)
     if comparison.detectable_drop is not None:
-        drop = f"{100 * comparison.detectable_drop:.1f}"
-        yield f"The smallest drop that these cases would usually detect is {drop} points."
+        yield words.say("detectable", drop=100 * comparison.detectable_drop)
     elif comparison.cases_needed:
-        yield "These cases would often miss even a drop to a score of zero."
-    unpaired = comparison.unpaired
-    kinds = (
-        (unpaired.added, "added"),
-        (unpaired.removed, "removed"),
-        (unpaired.edited, "edited"),
-        (unpaired.unscored, "not scored"),
-        (unpaired.scored_unlike, "scored by different evaluators"),
-    )
-    if listed := ", ".join(f"{number:,} {kind}" for number, kind in kinds if number):
-        yield f"Cases left out of the verdict: {listed}."
+        yield words.say("undetectable")
+    if kinds := [words.say(kind, count=n) for kind, n in asdict(comparison.unpaired).items() if n]:
+        yield words.say("left_out", kinds=words.say("comma").join(kinds))
     if comparison.rescored:
-        yield f"The base is scored with the new evaluator on {comparison.rescored:,} cases."
+        yield words.say("rescored", count=comparison.rescored)
     if (hidden := len(comparison.categories) - _CATEGORIES_SHOWN) > 0:
-        yield f"{hidden:,} more categories are in the JSON."
+        yield words.say("hidden", count=hidden)
     yield from comparison.notes
 
 
-def floor_remark(name: str, floor: Floor) -> str:
-    state = {True: "meets", False: "is under", None: "was not judged against"}[floor.met]
-    return f"The {name} of {percent(floor.value)} {state} its floor of {percent(floor.floor)}."
+def floor_remark(name: str, floor: Floor, words: Wording) -> str:
+    key = {True: "floor_met", False: "floor_missed", None: "floor_open"}[floor.met]
+    value, least = percent(floor.value), percent(floor.floor)
+    return words.say(key, name=words.label(name), value=value, floor=least)
 
 
-def answer_text(answer: Answer, width: int = 120) -> str:
+def answer_text(answer: Answer, words: Wording, width: int = 120) -> str:
     """The end of a long reply, since that is where its answer usually is."""
     if answer.prediction is None:
-        return "(not kept in a baseline file)"
+        return f"({words.label('not kept in a baseline file')})"
     text = " ".join(answer.prediction[-8 * width :].split())
-    return one_line(text if len(text) <= width else f"…{text[1 - width :]}", width) or "(empty)"
+    shown = one_line(text if len(text) <= width else f"…{text[1 - width :]}", width)
+    return shown or f"({words.label('empty')})"
 
 
-def answer_label(answer: Answer) -> str:
-    return ", ".join([f"{answer.score:.2g}", *answer.flags])
+def answer_label(answer: Answer, words: Wording) -> str:
+    return ", ".join([f"{answer.score:.2g}", *(_flag(flag, words) for flag in answer.flags)])
 
 
-def case_lines(comparison: Comparison, most: int, *, fixed: bool = False) -> Iterator[str]:
-    for case in (comparison.fixed_cases if fixed else comparison.broken_cases)[:most]:
-        yield f"{one_line(case.id)} [{one_line(case.category)}] {one_line(case.prompt, 120)}"
+def case_lines(cases: Sequence[CaseChange], words: Wording) -> Iterator[str]:
+    """No line starts with foreign text, which a CI job's log could take for a command."""
+    for case in cases:
+        yield f"- {one_line(case.id)} [{one_line(case.category)}] {one_line(case.prompt, 120)}"
         if case.reference is not None:
-            yield f"    expected: {one_line(case.reference, 120)}"
+            yield f"    {words.label('expected')}: {one_line(case.reference, 120)}"
         for side, answer in (("base", case.base), ("new", case.new)):
-            yield f"    {side} ({answer_label(answer)}): {answer_text(answer)}"
+            label, text = answer_label(answer, words), answer_text(answer, words)
+            yield f"    {words.label(side)} ({label}): {text}"
 
 
-def cases_title(comparison: Comparison, most: int, *, fixed: bool = False) -> str:
-    cases = (comparison.fixed_cases if fixed else comparison.broken_cases)[:most]
+def cases_title(
+    comparison: Comparison, shown: Sequence[CaseChange], words: Wording, *, fixed: bool
+) -> str:
+    if not all(case.crossed for case in shown):
+        return words.label("The largest rises" if fixed else "The largest drops")
     crossed = comparison.fixed if fixed else comparison.broken
-    if not all(case.crossed for case in cases):
-        return f"The largest {'rises' if fixed else 'drops'}"
-    shown = f"{len(cases)} of {crossed:,}" if len(cases) < crossed else len(cases)
-    return f"{'Fixed' if fixed else 'Broken'} cases ({shown})"
+    number = f"{len(shown)}/{crossed:,}" if len(shown) < crossed else len(shown)
+    title = words.label("Fixed cases" if fixed else "Broken cases")
+    return words.say("aside", text=title, aside=number)

@@ -6,6 +6,7 @@ from urllib.parse import quote
 from evalkeel.analysis.comparison import CaseChange, Comparison
 from evalkeel.base.errors import ExitStatus
 from evalkeel.report import comparison_facts as facts
+from evalkeel.report.comparison_words import Wording
 from evalkeel.report.markdown import code, folded, prose, table
 
 _OUTCOMES = {
@@ -24,46 +25,51 @@ def comparison_markdown(
     strict: bool = False,
     report_url: str | None = None,
 ) -> str:
-    outcome = _OUTCOMES[comparison.exit_status(strict=strict)]
-    rows = ([code(name), *rest] for name, *rest in facts.change_rows(comparison))
+    words = Wording(language)
+    outcome = words.label(_OUTCOMES[comparison.exit_status(strict=strict)])
+    rows = [[code(name), *rest] for name, *rest in facts.change_rows(comparison, words)]
+    headline = facts.headline(comparison, words)
     blocks = [
-        f"### evalkeel {outcome}: {comparison.verdict} on {code(comparison.new.suite)}",
+        f"### evalkeel {outcome}: {headline} ({code(comparison.new.suite)})",
         prose(comparison.summary[language]),
-        table(facts.CHANGE_HEADINGS, rows, text_columns=2),
-        "\n".join(f"- {prose(remark)}" for remark in facts.remarks(comparison)),
-        *_details(comparison),
-        "\n".join(_provenance(comparison, report_url)),
+        *map(prose, facts.faults(comparison, words)),
+        table(words.labels(*facts.CHANGE_HEADINGS), rows, text_columns=2) if rows else "",
+        "\n".join(f"- {prose(remark)}" for remark in facts.remarks(comparison, words)),
+        *_details(comparison, words),
+        "\n".join(_provenance(comparison, words, report_url)),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _details(comparison: Comparison) -> Iterator[str]:
+def _details(comparison: Comparison, words: Wording) -> Iterator[str]:
     if settings := facts.setting_rows(comparison):
         rows = ([code(cell) for cell in row] for row in settings)
-        yield table(("setting", "base", "new"), rows, text_columns=3)
+        yield table(words.labels("setting", "base", "new"), rows, text_columns=3)
     for fixed, cases in ((False, comparison.broken_cases), (True, comparison.fixed_cases)):
-        if cases:
-            headings = ("case", "prompt", "expected", "base", "new")
-            body = table(headings, map(_case_row, cases[:_CASES_SHOWN]), text_columns=5)
-            yield folded(facts.cases_title(comparison, _CASES_SHOWN, fixed=fixed), body)
-    if behaviour := list(facts.behaviour_rows(comparison)):
-        yield folded("Latency, tokens and flags", table(("", "base", "new"), behaviour))
+        if cases := cases[:_CASES_SHOWN]:
+            headings = words.labels("case", "prompt", "expected", "base", "new")
+            body = table(headings, (_case_row(case, words) for case in cases), text_columns=5)
+            yield folded(facts.cases_title(comparison, cases, words, fixed=fixed), body)
+    if behaviour := list(facts.behaviour_rows(comparison, words)):
+        body = table(words.labels("", "base", "new"), behaviour)
+        yield folded(words.label("Latency, tokens and flags"), body)
 
 
-def _case_row(case: CaseChange) -> list[str]:
+def _case_row(case: CaseChange, words: Wording) -> list[str]:
     answers = (
-        f"{code(facts.answer_text(answer))} ({prose(facts.answer_label(answer))})"
+        f"{code(facts.answer_text(answer, words))} ({prose(facts.answer_label(answer, words))})"
         for answer in (case.base, case.new)
     )
     expected = "" if case.reference is None else code(case.reference, 80)
     return [code(case.id, 40), code(case.prompt, 120), expected, *answers]
 
 
-def _provenance(comparison: Comparison, report_url: str | None) -> Iterator[str]:
-    for label, side in (("Base", comparison.base), ("New", comparison.new)):
-        digest = f", digest {code(side.digest)}" if side.digest else ""
-        yield f"- {label}: {code(facts.describe(side))}{digest}"
+def _provenance(comparison: Comparison, words: Wording, report_url: str | None) -> Iterator[str]:
+    for name, side in (("base", comparison.base), ("new", comparison.new)):
+        digest = f", {words.label('digest')} {code(side.digest)}" if side.digest else ""
+        yield f"- {words.label(name)}: {code(facts.model_of(side))}, {code(side.run_id)}{digest}"
+    report = words.label("Full report")
     if report_url:
-        yield f"- [Full report]({quote(report_url, safe=':/?#&=%+@,;')})"
+        yield f"- [{report}]({quote(report_url, safe=':/?#&=%+@,;')})"
     else:
-        yield f"- Full report: {code(f'evalkeel report {comparison.new.run_id}')}"
+        yield f"- {report}: {code(f'evalkeel report {comparison.new.run_id}')}"

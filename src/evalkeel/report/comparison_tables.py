@@ -6,35 +6,50 @@ from rich.console import RenderableType
 
 from evalkeel.analysis.comparison import Comparison
 from evalkeel.report import comparison_facts as facts
+from evalkeel.report.comparison_words import Wording
+from evalkeel.report.explanation import sentences
 from evalkeel.report.terminal import Cell, show, styled, table
 
 _COLOURS = {"regressed": "red", "improved": "green", "unchanged": "", "inconclusive": "yellow"}
 
 
 def print_comparison(comparison: Comparison, language: str, examples: int) -> None:
-    rows: list[list[Cell]] = [
-        [name, styled(verdict, _COLOURS[verdict]), *figures]
-        for name, verdict, *figures in facts.change_rows(comparison)
-    ]
+    words = Wording(language)
+    colour = "red" if comparison.exit_status() else _COLOURS[comparison.verdict]
     show(
-        styled(comparison.verdict.upper(), f"bold {_COLOURS[comparison.verdict]}"),
-        comparison.summary[language],
-        styled(f"base: {facts.describe(comparison.base)}", "dim"),
-        styled(f"new:  {facts.describe(comparison.new)}", "dim"),
+        styled(facts.headline(comparison, words).upper(), f"bold {colour}"),
+        *sentences(comparison, words),
+        *facts.faults(comparison, words),
         "",
-        table(facts.CHANGE_HEADINGS, rows, text_columns=2),
-        *facts.remarks(comparison),
-        *_sections(comparison, examples),
+        *(styled(line, "dim") for line in _runs(comparison, words)),
+        *_sections(comparison, words, examples),
     )
 
 
-def _sections(comparison: Comparison, examples: int) -> Iterator[RenderableType]:
+def _runs(comparison: Comparison, words: Wording) -> Iterator[str]:
+    base, new = comparison.base, comparison.new
+    if facts.model_of(base) == facts.model_of(new):
+        yield f"{facts.model_of(new)}: {base.run_id} -> {new.run_id}"
+    else:
+        for name, side in (("base", base), ("new", new)):
+            yield f"{words.label(name)}: {facts.model_of(side)}, {side.run_id}"
+
+
+def _sections(comparison: Comparison, words: Wording, examples: int) -> Iterator[RenderableType]:
+    colours = {words.label(verdict): colour for verdict, colour in _COLOURS.items()}
+    changes: list[list[Cell]] = [
+        [name, styled(verdict, colours[verdict]), *figures]
+        for name, verdict, *figures in facts.change_rows(comparison, words)
+    ]
+    if changes:
+        yield from ("", table(words.labels(*facts.CHANGE_HEADINGS), changes, text_columns=2))
+    yield from facts.remarks(comparison, words)
     if settings := facts.setting_rows(comparison):
-        yield from ("", table(("setting", "base", "new"), settings, text_columns=3))
-    if behaviour := list(facts.behaviour_rows(comparison)):
-        yield from ("", table(("behaviour", "base", "new"), behaviour))
-    for fixed in (False, True):
-        if lines := list(facts.case_lines(comparison, examples, fixed=fixed)):
+        yield from ("", table(words.labels("setting", "base", "new"), settings, text_columns=3))
+    if behaviour := list(facts.behaviour_rows(comparison, words)):
+        yield from ("", table(words.labels("behaviour", "base", "new"), behaviour))
+    for fixed, cases in ((False, comparison.broken_cases), (True, comparison.fixed_cases)):
+        if cases := cases[:examples]:
             yield ""
-            yield styled(facts.cases_title(comparison, examples, fixed=fixed), "bold")
-            yield from lines
+            yield styled(facts.cases_title(comparison, cases, words, fixed=fixed), "bold")
+            yield from facts.case_lines(cases, words)

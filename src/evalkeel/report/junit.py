@@ -9,8 +9,8 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from evalkeel.analysis.comparison import Comparison
-from evalkeel.analysis.gate_result import GateResult
 from evalkeel.report import comparison_facts as facts
+from evalkeel.report.comparison_words import Wording
 from evalkeel.report.text import points, printable
 
 _NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
@@ -51,21 +51,20 @@ def comparison_junit(comparison: Comparison, *, language: str = "en", strict: bo
 
 
 def _tests(comparison: Comparison, language: str, strict: bool) -> Iterator[_Test]:
-    summary = comparison.summary[language]
-    cases = "\n".join(facts.case_lines(comparison, len(comparison.broken_cases)))
+    summary, words = comparison.summary[language], Wording(language)
+    cases = "\n".join(facts.case_lines(comparison.broken_cases, words))
     if comparison.incomplete and comparison.verdict != "regressed":
         yield _Test("no regression", "error", summary, comparison.incomplete)
     else:
         outcomes = {"regressed": "failure", "inconclusive": "failure" if strict else "skipped"}
         yield _Test("no regression", outcomes.get(comparison.verdict), summary, cases)
     for name, change in comparison.categories.items():
-        figures = f"{points(change.delta)} points ({facts.interval(change)})"
+        figures = f"{points(change.delta)} points ({facts.interval(change, Wording())})"
         message = f"{change.verdict}: {figures}, {change.broken} broken, {change.fixed} fixed"
         outcome = (
             "failure" if change.verdict == "regressed" else None if change.paired else "skipped"
         )
         yield _Test(f"category {name}", outcome, message)
-    if isinstance(comparison, GateResult):
-        for name, floor in comparison.floors.items():
-            outcome = {True: None, False: "failure", None: "skipped"}[floor.met]
-            yield _Test(f"{name} floor", outcome, facts.floor_remark(name, floor))
+    for name, floor in facts.floors(comparison).items():
+        outcome = {True: None, False: "failure", None: "skipped"}[floor.met]
+        yield _Test(f"{name} floor", outcome, facts.floor_remark(name, floor, words))

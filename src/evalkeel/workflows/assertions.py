@@ -11,6 +11,7 @@ from evalkeel.base.errors import InputError
 from evalkeel.evaluators.base import Evaluator
 from evalkeel.evaluators.scoring import EvaluatorChoice
 from evalkeel.report import comparison_facts as facts
+from evalkeel.report.comparison_words import Wording
 from evalkeel.report.text import one_line, percent, percent_range
 from evalkeel.run.record import RunRecord, RunReference
 from evalkeel.run.rows import Row
@@ -115,7 +116,12 @@ class Evaluation:
         )
         summary = comparison.summary["en"]
         if comparison.exit_status(strict=self._defaults.strict if strict is None else strict):
-            lines = [*facts.remarks(comparison), *facts.case_lines(comparison, _CASES_SHOWN)]
+            words = Wording()
+            lines = [
+                *facts.faults(comparison, words),
+                *facts.remarks(comparison, words),
+                *facts.case_lines(comparison.broken_cases[:_CASES_SHOWN], words),
+            ]
             raise AssertionError("\n".join([summary, *lines, f"The run is in {self.record.path}"]))
         if comparison.verdict == "inconclusive":
             warnings.warn(summary, InconclusiveWarning, stacklevel=2)
@@ -124,7 +130,7 @@ class Evaluation:
     def _failure(self, message: str, rows: Iterable[Row]) -> AssertionError:
         lines = [message]
         for row in islice(rows, _CASES_SHOWN):
-            lines.append(f"{one_line(row.id)} [{one_line(row.category)}] {one_line(row.prompt)}")
+            lines.append(f"- {one_line(row.id)} [{one_line(row.category)}] {one_line(row.prompt)}")
             if row.error:
                 lines.append(f"    {row.status}: {one_line(row.error, 200)}")
             else:

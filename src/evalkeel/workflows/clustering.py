@@ -8,7 +8,6 @@ from typing import Any
 
 from evalkeel.analysis.clusters import Clusters, Prompted, find_clusters
 from evalkeel.base.errors import InputError
-from evalkeel.base.hashing import content_hash
 from evalkeel.run.record import RunRecord, RunReference
 from evalkeel.settings.project import Settings
 
@@ -36,14 +35,15 @@ def clusters(
 def _cases(records: Sequence[RunRecord]) -> list[Prompted]:
     """Those of all the runs. A prompt is the same case wherever it comes."""
     cases: dict[tuple[str, int], Prompted] = {}
+    runs = len(records)
     for index, record in enumerate(records):
         seen: Counter[str] = Counter()
         texts = _texts_without_a_prompt(record)
         for case_id, together in groupby(record.rows(), attrgetter("id")):
             rows = list(together)
-            seen[key := content_hash(text := rows[0].prompt or texts.get(case_id, ""))] += 1
-            blank = Prompted(case_id, text, [None] * len(records), [0] * len(records))
-            case = cases.setdefault((key, seen[key]), blank)
+            seen[text := rows[0].prompt or texts.get(case_id, "")] += 1
+            if (case := cases.get(key := (text, seen[text]))) is None:
+                case = cases[key] = Prompted(case_id, text, [None] * runs, [0] * runs)
             passes = [row.passed for row in rows if row.passed is not None]
             case.failed[index] = passes.count(False) / len(passes) if passes else None
             case.errors[index] = len(rows) - len(passes)

@@ -17,6 +17,7 @@ from evalkeel.analysis.sufficiency import too_little
 from evalkeel.base.errors import InputError
 from evalkeel.base.loop import block_on
 from evalkeel.evaluators.base import Evaluator
+from evalkeel.evaluators.registry import EVALUATORS
 from evalkeel.evaluators.scoring import Scoring
 from evalkeel.report.explanation import explain
 from evalkeel.run.record import RunReference
@@ -49,7 +50,7 @@ def compare(
     """
     settings, judges = with_judges(settings, judge, **options)
     after = Source.find(new, settings.results_dir)
-    before = Source.base_for(after.results.meta, base, settings.results_dir)
+    before = Source.base_for(after.results.meta, base, settings.results_dir, beside=after)
     allowed: Rescoring = "paid" if rescore else "free"
     comparison = compare_sources(before, after, settings, allowed, examples, evaluator, judges)
     return explained(comparison, before, after)
@@ -99,6 +100,9 @@ async def _rescore(
     if (suite := new.suite()) is None:
         raise InputError("the new run is only a baseline file, which holds no cases.")
     meta = new.results.meta
+    # Building any other evaluator may load a model, or import a user's code.
+    if allowed == "rules" and not all(map(_is_rule, meta.evaluator_info.methods)):
+        raise InputError("a page runs no model and no code. 'evalkeel compare' does.")
     models = ModelPool(settings, recorded_judges(meta, judges, settings), budget_of(settings))
     if evaluator and meta.evaluator_info.is_object:
         scoring = Scoring(models, evaluator, None, meta.evaluator_info.config.get("pass_mark"))
@@ -109,6 +113,10 @@ async def _rescore(
     finally:
         await scoring.aclose()
         await models.aclose()
+
+
+def _is_rule(method: str) -> bool:
+    return method in EVALUATORS.names() and getattr(EVALUATORS[method], "instant", False)
 
 
 def explained(comparison: C, base: CaseRows, new: CaseRows, notes: Sequence[str] = ()) -> C:

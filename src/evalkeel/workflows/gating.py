@@ -142,16 +142,23 @@ async def _paired(
 def _at_the_stop(
     base: RunResults, new: RunResults, rule: StoppingRule, settings: Settings
 ) -> Comparison:
-    """Both runs cut down to the cases that were counted."""
-    pairs = [pair for pair in rule.counted if pair.base is not _ABSENT]
-    added = [pair.new for pair in rule.counted if pair.base is _ABSENT]
-    return compare_results(
-        replace(base, cases=[pair.base for pair in pairs]),
-        replace(new, cases=[pair.new for pair in rule.counted]),
-        Pairing(pairs, [], added),
-        settings.tolerance,
-        incomplete=None,
-        changes=rule.changes(),
+    """Cases asked for their category's sake would bias the scores, which are the sample's."""
+    changes = rule.changes()
+
+    def cut_down_to(asked: Sequence[Pair]) -> Comparison:
+        pairs = [pair for pair in asked if pair.base is not _ABSENT]
+        return compare_results(
+            replace(base, cases=[pair.base for pair in pairs]),
+            replace(new, cases=[pair.new for pair in asked]),
+            Pairing(pairs, [], [pair.new for pair in asked if pair.base is _ABSENT]),
+            settings.tolerance,
+            incomplete=None,
+            changes=changes,
+        )
+
+    counted, sample = cut_down_to(rule.counted), cut_down_to(rule.sample)
+    return replace(
+        counted, base=sample.base, new=sample.new, causes=sample.causes, unsplit=sample.unsplit
     )
 
 

@@ -3,11 +3,11 @@
 import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from evalkeel.analysis.leaderboard import Leaderboard, rank
@@ -16,7 +16,7 @@ from evalkeel.analysis.results import RunResults
 from evalkeel.analysis.sufficiency import too_few_scored
 from evalkeel.base.documents import read_document
 from evalkeel.base.errors import InputError
-from evalkeel.base.validation import convert, suggest
+from evalkeel.base.validation import suggest
 from evalkeel.run.record import RunRecord, RunReference, list_runs
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.aligning import hashed_alike
@@ -25,7 +25,6 @@ from evalkeel.workflows.sources import Source
 WEIGHTS_FILE = Path("weights.yaml")
 
 Weights = Mapping[str, float] | str | PathLike[str] | None
-_Weight = Annotated[float, msgspec.Meta(ge=0)]
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +44,9 @@ def leaderboard(
     """
     settings = (settings or Settings.load()).override(**options)
     folder = settings.results_dir
-    found = [Source.find(run, folder) for run in runs or _latest_runs(folder, suite)]
+    first, *others = runs or _latest_runs(folder, suite)
+    found = [Source.find(first, folder)]
+    found += [Source.find(run, folder, beside=found[0]) for run in others]
     sources = list({source.results.digest or id(source): source for source in found}.values())
     cases = hashed_alike(*((source.results, source.suite) for source in sources))
     results = [replace(s.results, cases=own) for s, own in zip(sources, cases, strict=True)]
@@ -106,13 +107,13 @@ def _mismatch(standard: RunResults, run: RunResults) -> str | None:
 def _checked_weights(weights: Weights, categories: set[str]) -> dict[str, float] | None:
     if weights is None and not WEIGHTS_FILE.exists():
         return None
-    where, given = "weights", weights
-    if not isinstance(weights, Mapping):
-        where, given = str(weights or WEIGHTS_FILE), read_document(Path(weights or WEIGHTS_FILE))
-    checked = {
-        str(name): convert(weight, _Weight, f"{where}: '{name}'")
-        for name, weight in convert(given, dict[Any, Any], where).items()
-    }
+    where = "weights" if isinstance(weights, Mapping) else str(weights or WEIGHTS_FILE)
+    given = weights if isinstance(weights, Mapping) else read_document(Path(where))
+    if isinstance(given, Mapping) and isinstance(given.get("weights"), Mapping):
+        given = given["weights"]
+    if not isinstance(given, Mapping):
+        raise InputError(f"{where}: write a line for each category, such as 'qa: 0.4'.")
+    checked = {str(name): _weight(value, f"{where}: '{name}'") for name, value in given.items()}
     if faults := [
         f"{where}: the suite has no category '{name}'. {suggest(name, categories)}"
         for name in checked
@@ -124,3 +125,12 @@ def _checked_weights(weights: Weights, categories: set[str]) -> dict[str, float]
     if unweighted := sorted(categories - set(checked)):
         log.warning("%s has no weight for %s, so they do not count.", where, ", ".join(unweighted))
     return checked
+
+
+def _weight(value: object, where: str) -> float:
+    text = str(value).strip()
+    with suppress(ValueError):
+        weight = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        if 0 <= weight < math.inf:
+            return weight
+    raise InputError(f"{where} has the weight {value!r}. Give 0 or more, such as 0.4 or 40%.")

@@ -31,14 +31,17 @@ class Source:
     """Where its cases and answers are. A baseline file has none once its run is gone."""
 
     @classmethod
-    def find(cls, run: RunReference, results_dir: Path) -> "Source":
+    def find(cls, run: RunReference, results_dir: Path, beside: "Source | None" = None) -> "Source":
+        """A run that is read `beside` another of its suite takes far less memory."""
         if not isinstance(run, RunRecord):
             path = Path(run)
             if path.is_file() and not (path.parent / META).exists():
                 return cls._of_baseline(read_baseline(path), results_dir)
         record = RunRecord.find(run, results_dir)
         digest = record.report()["digest"] if record.finished else None
-        results = RunResults.of(record.meta, record.rows(), digest)
+        results = RunResults.of(
+            record.meta, record.rows(), digest, beside.results if beside else None
+        )
         if not record.finished:  # what it has not reached is unscored, not removed from the suite
             reached = {case.id for case in results.cases}
             left = (case for case in record.suite() if case.id not in reached)
@@ -46,11 +49,17 @@ class Source:
         return cls(results, record)
 
     @classmethod
-    def base_for(cls, new: RunMeta, run: RunReference | None, results_dir: Path) -> "Source":
+    def base_for(
+        cls,
+        new: RunMeta,
+        run: RunReference | None,
+        results_dir: Path,
+        beside: "Source | None" = None,
+    ) -> "Source":
         """The named base, or else the baseline that is pinned for the new run."""
         if run is None or (run == PINNED and not (results_dir / PINNED / META).exists()):
             return cls._of_baseline(_pinned_for(new, results_dir), results_dir)
-        return cls.find(run, results_dir)
+        return cls.find(run, results_dir, beside)
 
     @classmethod
     def _of_baseline(cls, results: RunResults, results_dir: Path) -> "Source":
