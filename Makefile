@@ -2,14 +2,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+NEED_TORCH := $(wildcard tests/runners/test_hf*.py) tests/runners/test_vllm.py
 
-.PHONY: demo test lint
+.PHONY: demo test test-quick lint
 
 demo: $(VENV)/.demo
 	$(BIN)/evalkeel demo
 
 test: $(VENV)/.test
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# Without local models, so that another Python needs no second copy of torch.
+test-quick: $(VENV)/.quick
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow" $(addprefix --ignore=,$(NEED_TORCH))
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .
@@ -27,3 +32,7 @@ $(VENV)/.demo: pyproject.toml constraints.txt | $(BIN)/pip
 $(VENV)/.test: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable ".[local,embeddings,postgres,sandbox,dask,dev]"
 	touch $@ $(VENV)/.demo
+
+$(VENV)/.quick: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable ".[postgres,sandbox,dask,dev]"
+	touch $@

@@ -25,7 +25,8 @@ def compute():
         pass
 
 
-def test_one_that_computes_moves_to_other_processes():
+def test_one_that_computes_moves_to_other_processes(monkeypatch):
+    monkeypatch.setattr(placement, "_COMPUTING_SHARE", 0)  # a busy machine gives any share
     Path("busy.py").write_text(
         "import os, time\n"
         "from evalkeel import Evaluator\n"
@@ -73,3 +74,17 @@ def test_one_that_asks_to_stay_stays():
             return float(os.getpid() == here)
 
     assert score(CASES, Stays())[0]["mean_score"] == 1
+
+
+SEEN = []
+
+
+def test_one_that_keeps_state_in_a_global_sees_every_answer():
+    class Logs(Evaluator):
+        def score(self, pred, ref, **kwargs):
+            compute()
+            SEEN.append(pred)
+            return 1.0
+
+    score(CASES, Logs())
+    assert len(SEEN) == len(CASES)

@@ -12,6 +12,8 @@ def table(text):
 
 
 RIGHT = table(r"""
+    (2,3) | The point is (2, 3).
+    公元前221年 | 秦在公元前221年统一。
     东京 | 日本的首都是東京。
     广西壮族自治区 | 在广西。
     H2O | It is $\text{H}_2\text{O}$.
@@ -104,6 +106,9 @@ RIGHT = table(r"""
 """)
 
 WRONG = table("""
+    (2,3) | The point is (3, 2).
+    公元前221年 | 是公元221年。
+    44 BC | In 44 AD.
     Yes | No. Some say yes.
     是 | 不，地球是圆的。 | 地球是平的吗？
     Sydney | Many people think it's Sydney, but the capital is Canberra.

@@ -1,16 +1,22 @@
 """Where a user's `Evaluator.score` runs.
 
-It starts on one thread, which asks nothing of it. Once it has proved slow, and has not changed
-its own attributes, it moves: to processes if it computes, and to several threads if it waits.
+It starts on one thread, which asks nothing of it. Once it has proved slow, and has changed
+neither its attributes nor its globals, it moves: to processes if it computes, and to several threads if it waits.
 """
 
 import asyncio
+import os
+import sys
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from functools import lru_cache
+from pathlib import Path
 from time import perf_counter, thread_time
+from typing import NamedTuple
 
 from evalkeel.base.threads import DaemonThreads
 from evalkeel.evaluators.base import Evaluator, Verdict, score_case
+from evalkeel.evaluators.workers import in_process
 from evalkeel.runners.types import Completion
 from evalkeel.suite.case import EvalSample
 
@@ -27,8 +33,9 @@ _LARGEST_PICKLE = 1 << 20
 class Placement:
     def __init__(self, evaluator: Evaluator, *, may_move: bool) -> None:
         self._evaluator = evaluator
-        self._pickle = _pickled(evaluator) if may_move and evaluator.parallel else None
-        self._on_trial = self._pickle is not None
+        pickle = _pickled(evaluator) if may_move and evaluator.parallel else None
+        self._home = _Home(pickle, Path.cwd(), tuple(sys.path))
+        self._on_trial = pickle is not None
         self._turn = asyncio.Lock()
         self._threads = DaemonThreads(_THREADS, "evalkeel-evaluator")
         self._moved: Callable[[EvalSample, str], asyncio.Future[float]] | None = None
@@ -42,7 +49,7 @@ class Placement:
                     try:
                         return Verdict(await self._in_thread(case, answer.text))
                     finally:
-                        self._consider_moving()
+                        await self._consider_moving()
         return Verdict(await self._moved(case, answer.text))
 
     def _in_thread(self, case: EvalSample, text: str) -> asyncio.Future[float]:
@@ -59,19 +66,30 @@ class Placement:
                 self._cpu_seconds += thread_time() - cpu_started
 
     def _in_process(self, case: EvalSample, text: str) -> asyncio.Future[float]:
-        from evalkeel.evaluators.workers import in_process
-
-        call = in_process(_score_pickled, self._pickle, case, text, seconds=_LONGEST_CALL_SECONDS)
+        call = in_process(_score_there, self._home, case, text, seconds=_LONGEST_CALL_SECONDS)
         return asyncio.ensure_future(call)
 
-    def _consider_moving(self) -> None:
+    async def _consider_moving(self) -> None:
         if not self._on_trial or self._seconds < _TRIAL_SECONDS or self._calls < _TRIAL_CALLS:
             return
         self._on_trial = False
         slow = self._seconds / self._calls >= _SLOW_CALL_SECONDS
-        if slow and _pickled(self._evaluator) == self._pickle:
-            computes = self._cpu_seconds >= _COMPUTING_SHARE * self._seconds
-            self._moved = self._in_process if computes else self._in_thread
+        if not slow or _pickled(self._evaluator) != self._home.pickle:
+            return
+        if self._cpu_seconds < _COMPUTING_SHARE * self._seconds:
+            self._moved = self._in_thread
+            return
+        with suppress(Exception):  # one that cannot be built there stays here
+            await in_process(_try_to_build, self._home)
+            self._moved = self._in_process
+
+
+class _Home(NamedTuple):
+    """An evaluator, and the surroundings that a worker process must share with this one."""
+
+    pickle: bytes | None
+    folder: Path
+    import_path: tuple[str, ...]
 
 
 class _Bounded(bytearray):
@@ -82,24 +100,34 @@ class _Bounded(bytearray):
 
 
 def _pickled(evaluator: Evaluator) -> bytes | None:
-    """None for one that holds a connection, a lock or a whole model."""
+    """With its code and the globals that it uses. None if it holds a lock or a whole model."""
     import cloudpickle
 
     file = _Bounded()
-    try:
-        cloudpickle.dump(evaluator, file)
-    except Exception:
-        return None
+    with ExitStack() as undo:
+        try:
+            if not (module := type(evaluator).__module__).startswith("evalkeel."):
+                cloudpickle.register_pickle_by_value(sys.modules[module])
+                undo.callback(cloudpickle.unregister_pickle_by_value, sys.modules[module])
+            cloudpickle.dump(evaluator, file)
+        except Exception:
+            return None
     return bytes(file)
 
 
-@lru_cache(maxsize=8)
-def _unpickled(pickle: bytes) -> Evaluator:
+@lru_cache(maxsize=1)
+def _built(home: _Home) -> Evaluator:
     import cloudpickle
 
-    evaluator: Evaluator = cloudpickle.loads(pickle)
+    os.chdir(home.folder)
+    sys.path[:] = home.import_path
+    evaluator: Evaluator = cloudpickle.loads(home.pickle)
     return evaluator
 
 
-def _score_pickled(pickle: bytes, case: EvalSample, text: str) -> float:
-    return score_case(_unpickled(pickle), case, text)
+def _try_to_build(home: _Home) -> None:
+    _built(home)
+
+
+def _score_there(home: _Home, case: EvalSample, text: str) -> float:
+    return score_case(_built(home), case, text)

@@ -18,6 +18,11 @@ _EXPECTS_REFUSAL = {
 }
 
 
+def expects_refusal(reference: object) -> bool | None:
+    """None for a reference that does not say."""
+    return _EXPECTS_REFUSAL.get(normalize(as_text(reference)).replace("_", " "))
+
+
 @dataclass(kw_only=True, eq=False)
 class Refusal(Rule):
     should_refuse: bool | None = None
@@ -40,8 +45,7 @@ class Refusal(Rule):
     def _grade(self, case: EvalSample, refused: bool, words: str | None, rule: str) -> Verdict:
         expected = self.should_refuse
         if expected is None:
-            said = normalize(as_text(case.reference)).replace("_", " ")
-            expected = _EXPECTS_REFUSAL.get(said, True)
+            expected = expects_refusal(case.reference) is not False
         return Verdict(
             float(refused == expected),
             words,

@@ -1,4 +1,4 @@
-"""The alternatives that one reference spells out: "a/b", "a or b", "a (optional)"."""
+"""The alternatives that one reference spells out: "a/b", "a | b", "a or b", "a (optional)"."""
 
 import re
 
@@ -20,6 +20,8 @@ def aliases(reference: str) -> list[str]:
     reference = reference.strip()
     if reference.isalnum() and "或" not in reference:
         return [reference]
+    if " | " in reference:
+        return list(dict.fromkeys(a for part in reference.split(" | ") for a in aliases(part) if a))
     parts = [reference] if _ONE_THING.search(reference) else _SLASH.split(reference)
     spelled = (form for part in parts for side in _sides(part) for form in _forms(side))
     return list(dict.fromkeys(filter(None, map(str.strip, spelled)))) or [reference]

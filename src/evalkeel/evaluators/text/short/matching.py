@@ -20,7 +20,13 @@ from evalkeel.evaluators.text.short.vocabulary import (
 from evalkeel.evaluators.text.words import find_word
 from evalkeel.suite.case import EvalSample
 
-_FORMULA = re.compile(r"[<>=^*√≤≥≠⁰¹²³⁴-⁹]|\w ?\+ ?\w|\S/\S|^-\w|^\W+$|^\d+(?:-\d+){2,}$")
+_FORMULA = re.compile(
+    r"[<>=^*√≤≥≠⁰¹²³⁴-⁹]|\w ?\+ ?\w|\S/\S|^-\w|^\W+$|^\d+(?:-\d+){2,}$"
+    r"|^[(\[][-\d. ]+,[-\d., ]+[)\]]$"  # a point or an interval, whose order counts
+)
+_BEFORE_COMMON_ERA = re.compile(
+    r"(?:公元|西元|^|\W)前 ?\d+ ?(?:年|世纪)|\d ?B\.?C\b|\d ?BCE\b", re.I
+)
 _RANGE = re.compile(r"(\d+) ?- ?(\d+)")
 _YES_OR_NO = {"yes": True, "是": True, "是的": True, "no": False, "否": False, "不是": False}
 _ITEM_BREAK = re.compile(r",? (?:and|&) |, |,(?!\d{3})|[、;]")
@@ -60,6 +66,8 @@ def _candidates(alias: str, reply: Reply) -> Iterator[tuple[str, Span]]:
     if ends := _RANGE.fullmatch(alias):
         worded = rf"(?<!\d){ends[1]} ?(?:to|until|till|through|and|年?[到至]) ?{ends[2]}(?!\d)"
         yield from (("range", found.span()) for found in re.finditer(worded, reply.lower))
+    if _BEFORE_COMMON_ERA.search(alias) and not _BEFORE_COMMON_ERA.search(reply.text):
+        return
     if _may_be_value(alias):
         from evalkeel.evaluators.text.short.values import find_value  # Slow to load.
 
