@@ -52,6 +52,10 @@ def one_run():
     _print_alarms([("4 x 50, every check with a history of one run", SMALL, 2)])
 
 
+def young():
+    _print_alarms([("4 x 50, a new series every month", SMALL, 60)])
+
+
 def together():
     _print_alarms(
         [
@@ -127,7 +131,7 @@ def latency():
     print_table(("sd of a run's log latency", "latency alarms a year"), map(row, (0.1, 0.3, 0.5)))
 
 
-PARTS = (false_alarms, one_run, together, detection, decline, lasting, latency)
+PARTS = (false_alarms, one_run, young, together, detection, decline, lasting, latency)
 
 if __name__ == "__main__":
     for part in PARTS:

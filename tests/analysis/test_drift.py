@@ -60,11 +60,29 @@ def test_the_second_run_can_raise_an_alarm_but_not_for_a_case_or_two():
     assert (drift.episode.baseline, drift.episode.current) == pytest.approx((1, 2 / 3))
 
 
+def test_the_second_run_finds_ten_broken_cases_in_one_category_of_four():
+    scores = np.ones((2, 200), np.float32)
+    scores[1, :10] = 0
+    names = [str(column // 50) for column in range(200)]
+    [drift] = find_drift(scores, names, [None] * 200, DriftSettings())
+    assert drift.category == "0"
+
+
 def test_a_drop_outlasts_the_window_then_recovers_and_can_come_again():
     scores = np.ones((200, 40))
     scores[20:150, :8] = scores[190:, :8] = 0
     assert spans(drifts(scores[:149], window_size=10)) == [("0", 20, None)]
     assert spans(drifts(scores, window_size=10)) == [("0", 20, 150), ("0", 190, None)]
+
+
+def test_a_recovery_that_is_not_yet_proved_does_not_hide_the_drop_s_size():
+    scores = np.ones((138, 50))
+    scores[:, 20:] = np.random.default_rng(0).random((138, 30)) < 0.5
+    scores[30:130, :4] = 0
+    scores[130:, 20:] = np.arange(30) % 2
+    [drift] = drifts(scores)
+    assert drift.episode.ended is None
+    assert drift.episode.baseline - drift.episode.current == pytest.approx(0.08, abs=0.02)
 
 
 def test_half_a_recovery_is_none():

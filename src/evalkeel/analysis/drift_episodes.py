@@ -106,7 +106,7 @@ class Replay:
                 return found
             began, raised, reference = alarm
             well, seen = self._recovery(scores, alarm)
-            before, after = means(reference), _latest_means(scores[began : seen + 1], reference)
+            before, after = means(reference), _drop_means(scores[began : seen + 1], reference)
             ended = None if well is None else int(runs[well])
             found.append(Episode(int(runs[began]), int(runs[raised]), ended, before, after))
             if well is None:
@@ -128,7 +128,7 @@ class Replay:
                 [self._evidence.of_latest(windows, lengths), self._evidence.against(anchor, lately)]
             )
             # A series is young only once, so its first, weak tests can afford a lower bound.
-            youth = np.log(np.minimum(1, np.arange(first + 1, last + 2) / _YOUNG_RUNS))
+            youth = 2 * np.log(np.minimum(1, np.arange(first + 1, last + 2) / _YOUNG_RUNS))
             for offset in np.flatnonzero(np.logaddexp.reduce(parts) > self._log_bound + youth):
                 run = first + int(offset)
                 if parts[-1, offset] > parts[:-1, offset].max():
@@ -207,6 +207,13 @@ def _latest_means(scores: Scores, reference: Scores) -> Values:
         if abs(means(latest - scores[-1])) <= allowed:
             break
     return latest
+
+
+def _drop_means(scores: Scores, reference: Scores) -> Values:
+    """Runs that look well, before a recovery is proved, are not the level of the drop."""
+    before, latest, whole = means(reference), _latest_means(scores, reference), means(scores)
+    fall, left = float(means(before - whole)), float(means(before - latest))
+    return whole if left < min(fall / 2, _AGREEING_DEVIATIONS * sqrt(_noise(reference))) else latest
 
 
 def _noise(scores: Scores) -> float:

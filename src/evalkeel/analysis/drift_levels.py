@@ -89,13 +89,16 @@ def last_spell_under(
     flicker = np.nan_to_num(means(np.diff(scores[runs], axis=0).T ** 2)) / 2 / scores.shape[1]
     spell, first = None, 0
     for place, (run, level) in enumerate(zip(runs, known, strict=True)):
-        earlier = flicker[max(0, place - window) : max(0, place - 1)]
-        deviation = sqrt(earlier.mean()) if earlier.size else 0.0
+        earlier = flicker[: max(0, place - 1)]
+        deviation = _deviation(earlier[1 - window :])
         lately = known[max(0, place + 1 - MOST_RECENT) : place + 1]
         if spell and spell.ended is None:
-            steady = fmean(lately[-(place + 1 - first) :])
+            own = lately[-(place + 1 - first) :]
+            # Cases that have got worse flicker more than they did.
+            deviation = max(deviation, _deviation(earlier[first:][-window:]))
             clear = min(floor + _CLEAR_DEVIATIONS * deviation, spell.baseline or inf)
-            over = level >= clear or min(level, steady) >= floor
+            steady = fmean(own)
+            over = level >= clear or (len(own) == MOST_RECENT and min(level, steady) >= floor)
             current = level if level < floor or over else steady
             spell = Spell(spell.began, run if over else None, spell.baseline, current)
         elif level < floor:
@@ -104,6 +107,10 @@ def last_spell_under(
                 first = next((p + 1 for p in reversed(range(place)) if known[p] >= floor), 0)
                 spell = Spell(runs[first], None, _level_above(floor, known[:first]), level)
     return spell
+
+
+def _deviation(variances: Values) -> float:
+    return sqrt(variances.mean()) if variances.size else 0.0
 
 
 def _level_above(floor: float, levels: list[float]) -> float | None:
