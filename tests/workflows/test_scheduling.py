@@ -55,6 +55,7 @@ def scheduler():
         ("0 9 * * MON", "Asia/Shanghai", "2026-01-01T00:00", "2026-01-05T01:00"),
         ("30 2 * * *", "America/New_York", "2026-03-08T00:00", "2026-03-08T07:00"),  # no 2:30
         ("30 1 * * *", "America/New_York", "2026-11-01T05:31", "2026-11-02T06:30"),  # two 1:30s
+        ("30 1 * * *", "America/New_York", "2026-11-01T06:10", "2026-11-02T06:30"),  # between them
     ],
 )
 def test_when_a_job_is_due(cron, zone, after, due):

@@ -14,7 +14,9 @@ from evalkeel.settings.schedule import ScheduledJob
 
 def next_due(job: ScheduledJob, after: datetime) -> datetime:
     try:
-        return next(CronSim(job.cron, after.astimezone(_zone(job.timezone)))).astimezone(UTC)
+        turns = CronSim(job.cron, after.astimezone(_zone(job.timezone)))
+        # In the hour that the end of summer time repeats, the first turn may be a past one.
+        return next(due for turn in turns if (due := turn.astimezone(UTC)) > after)
     except (CronSimError, StopIteration) as error:
         raise InputError(
             f"schedule: '{job.cron}' is not a cron expression ({str(error) or 'it is never due'}). "
