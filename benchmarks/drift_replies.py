@@ -17,8 +17,9 @@ def steps(rows, folder, hook, inbox):
     def check(step):
         printed = evalkeel(folder, "check", "--json", statuses=(0, 1)).output
         alerts = json.JSONDecoder().raw_decode(printed, printed.index("{"))[0]["alerts"]
-        active = ", ".join(f"{a['kind']} ({a['category'] or 'suite'})" for a in alerts)
-        return step, active or "none", len(hook.calls), len(inbox.messages)
+        own = ", ".join(alert["kind"] for alert in alerts if not alert["part_of"])
+        parts = ", ".join(alert["kind"] for alert in alerts if alert["part_of"])
+        return step, own or "none", parts, len(hook.calls), len(inbox.messages)
 
     for month, snapshot in zip(("03", "06"), sorted({row["model"] for row in rows}), strict=True):
         path = write_jsonl(folder / "prime.jsonl", (r for r in rows if r["model"] == snapshot))
@@ -36,7 +37,7 @@ def main():
         channels = [{"type": "webhook", "url": hook.url}, {"type": "email", **mail}]
         Path(folder, "evalkeel.yaml").write_text(json.dumps({"alerts": {"channels": channels}}))
         print_table(
-            ("after", "active", "webhook posts so far", "emails so far"),
+            ("after", "alerts", "told inside it", "webhook posts so far", "emails so far"),
             steps(list(map(json.loads, lines)), Path(folder), hook, inbox),
         )
     hook.close()

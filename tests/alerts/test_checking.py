@@ -1,3 +1,4 @@
+import json
 import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -5,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from evalkeel import DriftAlerter, InputError
-from tests.support.files import echo_suite
+from tests.support.files import echo_suite, write_jsonl
 from tests.support.history import Series, first
 from tests.support.server import StandIn, chat_reply, error_reply
 
@@ -75,7 +76,7 @@ def test_checking_after_each_run_or_once_gives_the_same_alerts():
     shutil.copytree("eval_results", "copy", ignore=shutil.ignore_patterns("*.db", "alerts.json"))
     at_once = DriftAlerter(store="copy").check()
     for alert in (*stepwise, *at_once):
-        del alert["id"], alert["raised_at"]
+        del alert["id"], alert["raised_at"], alert["part_of"]
     assert [alert["kind"] for alert in at_once] == ["drift", "floor"]
     assert stepwise == at_once
 
@@ -95,9 +96,9 @@ def test_an_accepted_level_is_normal_even_after_a_rebuild_and_a_further_drop_is_
     series = Series()
     series.add(times=3)
     series.add(first(22))
-    ids = [alert["id"] for alert in cli("check", "--json").json["alerts"]]
+    drift, _ = cli("check", "--json").json["alerts"]
     assert cli("alerts", "accept", "nonesuch").status == cli("alerts", "accept").status == 2
-    assert len(cli("alerts", "accept", *ids, "--json").lines) == 2
+    assert len(cli("alerts", "accept", drift["id"], "--json").lines) == 2
 
     Path("eval_results/eval_results.db").unlink()
     series.add(first(22), times=3)
@@ -244,6 +245,85 @@ def test_check_takes_run_folders_and_result_files(cli):
     assert [(a["model"], a["kind"]) for a in outcome.json["alerts"]] == [("m", "drift")]
     assert cli("check", "elsewhere", "--dir", "new", "--json").json["series"][0]["runs"] == 2
     assert cli("check", "elsewhere/c").status == cli("check", "--model", "typo").status == 2
+
+
+def test_check_takes_lists_folders_and_a_file_of_reports():
+    series = Series(dir="elsewhere")
+    reports = [series.add(), series.add(first(15))]
+    Path("reports.json").write_text(json.dumps(reports))
+    for number, runs in enumerate((reports, "elsewhere", "reports.json")):
+        [alert] = DriftAlerter(store=f"new-{number}").check(runs)
+        assert alert["began_run"] == reports[1]["run_id"]
+        assert Path(f"new-{number}/eval_results.db").exists()
+
+
+def test_what_is_no_run_is_refused_with_the_way_to_make_one(cli):
+    Series().add(run_id="a")
+    shutil.copy("eval_results/a/raw_results.jsonl", "rows.jsonl")
+    for thing in (None, 0.9, {"math": 0.9}, [{"score": 1}], "rows.jsonl"):
+        with pytest.raises(InputError, match="score"):
+            DriftAlerter().check(thing)
+    assert cli("score", "rows.jsonl", "--name", "m", "--at", "2026-01-01").status == 0
+
+
+def test_what_comes_with_a_drift_is_told_inside_it_and_keeps_its_kind(cli, hook):
+    series = Series()
+    good = series.add(times=2, output_tokens=100)["run_id"]
+    bad = series.add(first(30), output_tokens=3)["run_id"]
+    drift, floor, tokens = DriftAlerter().check()
+    assert (drift["part_of"], floor["kind"], tokens["kind"]) == (None, "floor", "tokens")
+    assert floor["part_of"] == tokens["part_of"] == drift["id"]
+    title, text = hook.calls[0].body["title"], hook.calls[0].body["text"]
+    assert (title.endswith(": 1 new"), text.count("[CRITICAL]")) == (True, 1)
+    for told in (text, " ".join(cli("check").out.split())):
+        assert all(alert["message"] in told for alert in (drift, floor, tokens))
+        assert "math-4 and 25 more." in told
+        assert f"evalkeel compare {good} {bad}" in told
+        assert told.endswith(f"evalkeel alerts accept {drift['id']}")
+
+    well = series.add(output_tokens=3)["run_id"]
+    [left] = DriftAlerter().check()
+    assert (left["id"], left["part_of"]) == (tokens["id"], None)
+    assert hook.calls[1].body["title"].endswith(": 1 ended")
+    assert f"Back to normal as of run {well}" in hook.calls[1].body["text"]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"edited": first(30)}, "the suite's cases"), ({"evaluator": "contains"}, "the evaluator")],
+)
+def test_a_fall_through_the_floor_names_the_change_that_it_came_with(change, cause):
+    series = Series()
+    series.add(times=3)
+    series.add(first(30), **change)
+    [alert] = DriftAlerter().check()
+    assert alert["kind"] == "floor"
+    assert alert["message"].endswith(f"Also new in that run: {cause}.")
+
+
+def test_a_small_category_that_goes_unscored_is_an_outage_of_its_own(cli, server, hook):
+    rows = [
+        {"prompt": str(n), "reference": str(n), "category": "rare" if n < 5 else "usual"}
+        for n in range(120)
+    ]
+    run = ("run", write_jsonl("s.jsonl", rows), "--model", "openai:m", "--base-url", server.url)
+    cli(*run)
+    server.reply = lambda call: error_reply(400) if int(call.prompt) < 5 else call.prompt
+    for _ in range(2):
+        assert cli(*run).status == 0
+        [alert] = DriftAlerter().check()
+        assert (alert["kind"], alert["category"], alert["current"]) == ("coverage", "rare", 0)
+    server.reply = lambda call: call.prompt
+    cli(*run)
+    assert kinds() == []
+    assert statuses(hook) == [["active"], ["recovered"]]
+
+
+def test_a_new_project_that_is_run_by_hand_misses_no_run(cli):
+    cli("init")
+    rows = [{"prompt": "1+1", "reference": 2, "response": "2"}]
+    cli("score", write_jsonl("starter.jsonl", rows), "--name", "gpt-4o-mini", "--at", "2020-01-01")
+    assert [len(cli("check", "--json").json[key]) for key in ("series", "alerts")] == [1, 0]
 
 
 def test_chinese_alerts(cli, hook):

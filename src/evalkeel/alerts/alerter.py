@@ -1,10 +1,10 @@
 """Check the history, keep the alerts' state, and send what is news."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import msgspec
 
@@ -16,10 +16,12 @@ from evalkeel.alerts.wording import Wording
 from evalkeel.base.clock import now
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import Frozen, convert, suggest
-from evalkeel.history.alert_log import Alert, Kind
+from evalkeel.history.alert_log import Alert
 from evalkeel.history.baselines import pinned_baseline, promote
 from evalkeel.history.entries import Series, SeriesInfo
-from evalkeel.history.store import EvalResultStore, RunOrReport
+from evalkeel.history.finding import RunOrReport, Runs, find_runs
+from evalkeel.history.store import EvalResultStore
+from evalkeel.run.record import RunRecord
 from evalkeel.settings.project import Settings
 
 
@@ -56,6 +58,7 @@ class DriftAlerter:
         if not isinstance(store, EvalResultStore):
             store = EvalResultStore(store, settings=settings)
         self.store = store
+        self.wording = Wording(self.settings.alerts.language)
         self._courier = Courier(self.settings.alerts)
 
     def set_baseline(self, run: RunOrReport) -> Path:
@@ -65,16 +68,16 @@ class DriftAlerter:
         self.store.save(record)
         return path
 
-    def check(self, *runs: RunOrReport) -> list[dict[str, Any]]:
+    def check(self, *runs: Runs) -> list[dict[str, Any]]:
         """The alerts active now. Runs that are given are saved, and only their series checked."""
         return [alert.as_dict() for alert in self.examine(runs).alerts]
 
     def examine(
-        self, runs: Iterable[RunOrReport] = (), suite: str | None = None, model: str | None = None
+        self, runs: Runs = (), suite: str | None = None, model: str | None = None
     ) -> Checked:
         """`check`, with all that it did."""
         self.store.sync()
-        given = {self._saved(run) for run in runs}
+        given = {self._saved(run) for run in find_runs(runs, self.store.results_dir)}
         chosen = [
             info for info in self.store.series(suite, model) if not given or info.series in given
         ]
@@ -88,7 +91,7 @@ class DriftAlerter:
             if deliveries := self._courier.deliver(alerts):
                 self.store.alerts.write(alerts)
         were_active = {alert.id for alert in stored if alert.status == "active"}
-        active = sorted((alert for alert in alerts if alert.status == "active"), key=_in_order)
+        active = sorted((alert for alert in alerts if alert.status == "active"), key=Alert.order)
         ended = [alert for alert in alerts if alert.status != "active" and alert.id in were_active]
         return Checked(chosen, active, ended, deliveries)
 
@@ -96,8 +99,9 @@ class DriftAlerter:
         """The series' alerts as a check would leave them. Nothing is stored or sent."""
         return self._review(series, self.store.alerts.read())
 
-    def accept(self, ids: Collection[str] | None = None) -> list[Alert]:
+    def accept(self, ids: str | Collection[str] | None = None) -> list[Alert]:
         """Take the level that these alerts, or all active ones, last saw as the new normal."""
+        ids = [ids] if isinstance(ids, str) else ids
         if not self.store.alerts.read() and not ids:
             return []
         with self.store.database.exclusively():
@@ -107,17 +111,15 @@ class DriftAlerter:
                     f"no active alert has the id '{i}'. {suggest(i, active)}" for i in unknown
                 )
                 raise InputError(*faults)
-            accepted = [
-                state.accept(active[id_], now()) for id_ in (active if ids is None else ids)
-            ]
+            chosen = (a for a in active.values() if ids is None or a.id in ids or a.part_of in ids)
+            accepted = [state.accept(alert, now()) for alert in chosen]
             self.store.alerts.write(accepted)
         return accepted
 
     def send_test(self) -> list[Delivery]:
         return self._courier.send_test()
 
-    def _saved(self, run: RunOrReport) -> Series:
-        record = self.store.find(run)
+    def _saved(self, record: RunRecord) -> Series:
         if not record.meta.in_trends:
             raise InputError(
                 f"run '{record.run_id}' was rescored, filtered or made by a gate, so it is no "
@@ -131,15 +133,11 @@ class DriftAlerter:
         grid = self.store.grid([run.run_id for run in runs], cached=False)
         baseline = pinned_baseline(self.store.results_dir, series)
         history = SeriesHistory(runs, grid, baseline, own, self.settings, now())
-        found, wording = findings(history), Wording(self.settings.alerts.language)
+        found = findings(history)
         for alert in found:
             if alert.status == "active":
-                alert.message = wording.message(alert)
+                alert.message = self.wording.message(alert)
         return state.reconcile(own, found, history.now)
-
-
-def _in_order(alert: Alert) -> tuple[Series, int, str]:
-    return alert.series, get_args(Kind).index(alert.kind), alert.category or ""
 
 
 def _with(section: Frozen, **values: Any) -> Frozen:

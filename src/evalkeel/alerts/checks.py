@@ -4,7 +4,7 @@ A check gives what is wrong now, and what was wrong and has ended, so that the s
 recovery from an alert that no longer applies.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 
 import numpy as np
@@ -24,6 +24,10 @@ _COVERAGE_TO_JUDGE_A_MEAN = 0.9
 _OUTAGE_COVERAGE = 0.5
 _CASES_KEPT = 100
 _LEAST_GRACE = timedelta(minutes=5)
+_FEWEST_ROWS_OF_AN_OUTAGE = 5
+# What may have changed with a run, by its field in the history. Drift is blind to the second kind.
+_OF_THE_MODEL = {"prompt": "prompt_hash", "settings": "model_hash", "version": "model_version"}
+_OF_THE_TEST = {"cases": "suite_hash", "evaluator": "evaluator_hash"}
 
 
 def findings(history: SeriesHistory) -> list[Alert]:
@@ -32,6 +36,7 @@ def findings(history: SeriesHistory) -> list[Alert]:
         *(_drift(history, drift) for drift in drifts),
         *_floors(history, drifts),
         *_coverage(history),
+        *_category_outages(history),
         *_missed_run(history),
         *_served_model(history),
         *_rate(history, "refusals", grid.refused),
@@ -77,6 +82,7 @@ def _rate(history: SeriesHistory, kind: Kind, marks: Scores) -> Iterator[Alert]:
 
 def _of_cases(history: SeriesHistory, kind: Kind, drift: Drift, before: float, now: float) -> Alert:
     episode, broken = drift.episode, drift.broken()
+    earlier = [place for place in history.sound if place < episode.began]
     alert = history.finding(
         kind,
         episode.began,
@@ -84,15 +90,18 @@ def _of_cases(history: SeriesHistory, kind: Kind, drift: Drift, before: float, n
         before,
         now,
         cases=[history.grid.cases[column].id for column in broken[:_CASES_KEPT]],
-        facts={"broken": len(broken), "changed": _changes(history.runs, episode.began)},
+        facts={
+            "broken": len(broken),
+            "changed": _changes(history.runs, episode.began, _OF_THE_MODEL),
+            "run_before": history.runs[earlier[-1]].run_id if earlier else None,
+        },
     )
     return replace(alert, status="lapsed") if episode.accepted else alert
 
 
-def _changes(runs: Sequence[IndexedRun], began: int) -> list[str]:
+def _changes(runs: Sequence[IndexedRun], began: int, fields: Mapping[str, str]) -> list[str]:
     """What else changed with that run, and so may be the cause."""
     before, after = runs[max(0, began - 1)], runs[began]
-    fields = {"prompt": "prompt_hash", "settings": "model_hash", "version": "model_version"}
     return [what for what, key in fields.items() if getattr(before, key) != getattr(after, key)]
 
 
@@ -123,6 +132,7 @@ def _floors(history: SeriesHistory, drifts: Sequence[Drift]) -> Iterator[Alert]:
         if spell := last_spell_under(
             settings.floor, levels, scores, settings.window_size, drifting
         ):
+            changed = _changes(history.runs, spell.began, _OF_THE_TEST)
             yield history.finding(
                 "floor",
                 spell.began,
@@ -132,7 +142,7 @@ def _floors(history: SeriesHistory, drifts: Sequence[Drift]) -> Iterator[Alert]:
                 category=name,
                 severity="critical",
                 once=spell.baseline is None,
-                facts={"floor": settings.floor},
+                facts={"floor": settings.floor, "changed": changed if spell.baseline else []},
             )
 
 
@@ -145,8 +155,7 @@ def _level(run: IndexedRun, category: str) -> float | None:
 def _coverage(history: SeriesHistory) -> Iterator[Alert]:
     floor, runs = history.settings.min_coverage, history.runs
     last, report = len(runs) - 1, runs[-1].report
-    sound = [place for place, run in enumerate(runs) if run.report["coverage"] >= floor]
-    began = max(sound, default=-1) + 1
+    began = max(history.sound, default=-1) + 1
     outage = report["coverage"] < _OUTAGE_COVERAGE
     yield history.finding(
         "coverage",
@@ -157,6 +166,33 @@ def _coverage(history: SeriesHistory) -> Iterator[Alert]:
         severity="critical" if outage else "warning",
         facts={"rows": report["total_samples"], "error": report["stop_error"], **report["errors"]},
     )
+
+
+def _category_outages(history: SeriesHistory) -> Iterator[Alert]:
+    """A small category can go unscored, as when its judge is down, in a run that has enough."""
+    floor, runs, sound = history.settings.min_coverage, history.runs, history.sound
+    if not sound:
+        return
+    for name, figures in runs[sound[-1]].report["categories"].items():
+        out = [_is_out(runs[place], name, floor) for place in sound]
+        if True in out:
+            length = [*reversed(out), False].index(False)
+            yield history.finding(
+                "coverage",
+                sound[-max(1, length)],
+                None if length else sound[-1],
+                floor,
+                figures["coverage"],
+                category=name,
+                facts={"rows": figures["total_samples"]},
+            )
+
+
+def _is_out(run: IndexedRun, category: str, floor: float) -> bool:
+    figures = run.report["categories"].get(category)
+    if not figures or figures["failed_samples"] < _FEWEST_ROWS_OF_AN_OUTAGE:
+        return False
+    return figures["coverage"] < min(floor, _OUTAGE_COVERAGE)
 
 
 def _missed_run(history: SeriesHistory) -> Iterator[Alert]:

@@ -41,6 +41,12 @@ class SeriesHistory:
         meta = self.baseline.meta
         return Pinned(scores[:-1], self._place(meta.run_id, meta.timestamp))
 
+    @cached_property
+    def sound(self) -> list[int]:
+        """The runs with enough of their rows scored."""
+        floor = self.settings.min_coverage
+        return [place for place, run in enumerate(self.runs) if run.report["coverage"] >= floor]
+
     def accepted(self, kind: Kind) -> dict[str | None, int]:
         """By category: the last run whose level was accepted."""
         return {

@@ -6,10 +6,11 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from evalkeel.history.alert_log import Alert, AlertStatus
+from evalkeel.history.alert_log import Alert
 
 # The other kinds are measured afresh from the run that was accepted.
 _SILENCED_BY_ACCEPTING = ("floor", "coverage", "missed_run")
+_SIGNS_OF_A_NEW_MODEL = ("served_model", "latency", "tokens", "refusals", "cut_offs")
 
 
 def reconcile(stored: Sequence[Alert], found: Sequence[Alert], now: datetime) -> list[Alert]:
@@ -23,11 +24,26 @@ def reconcile(stored: Sequence[Alert], found: Sequence[Alert], now: datetime) ->
             alerts.append(_updated(alert, fresh.pop(_subject(alert))))
         else:
             alerts.append(_ended(alert, found, now))
-    return alerts + [
+    alerts += [
         replace(alert, id=os.urandom(4).hex(), raised_at=now)
         for alert in fresh.values()
         if not any(_silences(past, alert) for past in alerts)
     ]
+    active = [alert for alert in alerts if alert.status == "active"]
+    drifts = [alert for alert in active if alert.kind == "drift"]
+    for alert in active:
+        alert.part_of = next((drift.id for drift in drifts if _came_with(alert, drift)), None)
+    return alerts
+
+
+def told_together(alerts: Sequence[Alert]) -> list[list[Alert]]:
+    """Each alert, followed by those that are part of it and stand as it does."""
+    leads = {(alert.id, alert.status) for alert in alerts}
+    groups: dict[str, list[Alert]] = {}
+    for alert in sorted(alerts, key=lambda alert: (alert.part_of, alert.status) in leads):
+        lead = alert.part_of if (alert.part_of, alert.status) in leads else None
+        groups.setdefault(lead or alert.id, []).append(alert)
+    return list(groups.values())
 
 
 def accept(alert: Alert, now: datetime) -> Alert:
@@ -36,6 +52,12 @@ def accept(alert: Alert, now: datetime) -> Alert:
 
 def _subject(alert: Alert) -> tuple[str, str | None]:
     return alert.kind, alert.category
+
+
+def _came_with(alert: Alert, drift: Alert) -> bool:
+    if alert.kind == "floor":
+        return alert.category == drift.category and not alert.once
+    return alert.kind in _SIGNS_OF_A_NEW_MODEL and alert.began_run == drift.began_run
 
 
 def _goes_on(alert: Alert, latest: Alert) -> bool:
@@ -61,15 +83,14 @@ def _ended(alert: Alert, found: Sequence[Alert], now: datetime) -> Alert:
     """Those who heard of it, or should have, are owed word of its end."""
     if alert.once:
         return replace(alert, status="lapsed", closed_at=now)
-    recovered = any(
-        _subject(other) == _subject(alert)
-        and other.status == "recovered"
-        and other.latest_at >= alert.began_at
-        for other in found
-    )
-    status: AlertStatus = "recovered" if recovered else "lapsed"
     owed = dict.fromkeys(alert.delivered) | alert.undelivered
-    return replace(alert, status=status, closed_at=now, undelivered=owed)
+    closed = replace(alert, closed_at=now, undelivered=owed)
+    for other in reversed(found):
+        same = _subject(other) == _subject(alert) and other.latest_at >= alert.began_at
+        if same and other.status == "recovered":
+            facts = alert.facts | {"well_run": other.latest_run}
+            return replace(closed, status="recovered", facts=facts)
+    return replace(closed, status="lapsed")
 
 
 def _silences(past: Alert, alert: Alert) -> bool:

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+from evalkeel.alerts.state import told_together
 from evalkeel.base.clock import parse_time
-from evalkeel.history.alert_log import Alert
+from evalkeel.history.alert_log import Alert, Severity
 
 _CASES_NAMED = 5
 _LONGEST_NAME = 120
+_FAULTS_TO_MEND = ("coverage", "missed_run")
 
 _WORDS = {
     "drift": (
@@ -29,6 +31,10 @@ _WORDS = {
         "{evaluator_error} evaluator errors.",
         "{rows} 行中只有 {current:.1%} 得到评分，{since}：模型调用失败 {model_error} 行，"
         "评分失败 {evaluator_error} 行。",
+    ),
+    "category_outage": (
+        "Only {current:.1%} of the {rows} rows of {scope} were scored, {since}.",
+        "{scope}的 {rows} 行中只有 {current:.1%} 得到评分，{since}。",
     ),
     "missed_run": (
         "The run that was due at {due} has not finished. The last was {run} ({time}).",
@@ -55,26 +61,36 @@ _WORDS = {
         "回答被截断的比例从 {baseline:.1%} 升至 {current:.1%}，{since}。",
     ),
     "category": ("'{name}'", "类别“{name}”"),
-    "whole_suite": ("The score across categories", "整体"),
+    "whole_suite": ("The score across categories", "整个评测集"),
     "since": ("since run {run} ({time})", "始于运行 {run}（{time}）"),
     "broken": (
         " Cases that got worse ({broken}): {names}.",
         "变差的用例（{broken} 个）：{names}。",
+    ),
+    "more": ("{names} and {count} more", "{names} 等"),
+    "compare": (
+        "To see their answers: evalkeel compare {before} {latest}",
+        "查看这些用例的回答：evalkeel compare {before} {latest}",
     ),
     "comma": (", ", "、"),
     "changed": (" Also new in that run: {names}.", "该次运行同时变更了：{names}。"),
     "prompt": ("the prompt", "提示词"),
     "settings": ("the model's settings", "模型设置"),
     "version": ("the model's version", "模型版本"),
+    "cases": ("the suite's cases", "评测集的用例"),
+    "evaluator": ("the evaluator", "评分方式"),
     "error": (" The run was stopped: {error}", "运行被中止：{error}"),
     "critical": ("CRITICAL", "严重"),
     "warning": ("WARNING", "警告"),
     "recovered": ("RECOVERED", "已恢复"),
     "lapsed": ("CLOSED", "已关闭"),
-    "was_recovered": ("Back to normal. The alert was: {was}", "已恢复正常。原告警：{was}"),
+    "was_recovered": (
+        "Back to normal as of run {well_run}. The alert was:",
+        "自运行 {well_run} 起已恢复正常。原告警：",
+    ),
     "was_lapsed": (
-        "This no longer applies, as the cases, scoring, baseline or settings changed: {was}",
-        "用例、评分方式、基线或设置已变更，此告警不再适用：{was}",
+        "This no longer applies, as the cases, scoring, baseline or settings changed:",
+        "用例、评分方式、基线或设置已变更，此告警不再适用：",
     ),
     "raised_title": ("{count} new", "{count} 条新告警"),
     "ended_title": ("{count} ended", "{count} 条已解除"),
@@ -103,7 +119,7 @@ class Wording:
         start = {"run": inline(alert.began_run), "time": _time(alert.began_at)}
         scope = "whole_suite" if alert.category is None else "category"
         text = self.say(
-            "always_under" if alert.kind == "floor" and alert.once else alert.kind,
+            _sentence(alert),
             scope=self.say(scope, name=inline(alert.category or "")),
             baseline=alert.baseline,
             current=alert.current,
@@ -113,16 +129,17 @@ class Wording:
         )
         comma = self.say("comma")
         if alert.cases:
-            more = ["…"] if len(alert.cases) > _CASES_NAMED else []
-            names = comma.join([*map(inline, alert.cases[:_CASES_NAMED]), *more])
+            names = comma.join(map(inline, alert.cases[:_CASES_NAMED]))
+            if (more := alert.facts["broken"] - _CASES_NAMED) > 0:
+                names = self.say("more", names=names, count=more)
             text += self.say("broken", names=names, **facts)
         if changed := facts.get("changed"):
             text += self.say("changed", names=comma.join(map(self.say, changed)))
         return text + (self.say("error", **facts) if facts.get("error") else "")
 
     def title(self, alerts: Sequence[Alert]) -> str:
-        ended = sum(map(_has_ended, alerts))
-        counts = {"raised_title": len(alerts) - ended, "ended_title": ended}
+        ended = [_has_ended(lead) for lead, *_ in told_together(alerts)]
+        counts = {"raised_title": ended.count(False), "ended_title": ended.count(True)}
         said = (self.say(key, count=count) for key, count in counts.items() if count)
         names = {_series(alert) for alert in alerts}
         series = self.say("many_series", count=len(names)) if len(names) > 1 else min(names)
@@ -130,23 +147,49 @@ class Wording:
 
     def digest(self, alerts: Sequence[Alert]) -> str:
         """The gravest come first, since a chat service may cut the end off."""
-        ordered = sorted(alerts, key=lambda alert: (_has_ended(alert), alert.severity))
-        paragraphs = [self._paragraph(alert) for alert in ordered]
-        if lasting := [a.id for a in ordered if a.status == "active" and not a.once]:
-            paragraphs.append(self.say("advice", id=" ".join(lasting)))
-        return "\n\n".join(paragraphs)
+        groups = told_together(sorted(alerts, key=Alert.order))
+        groups.sort(key=lambda group: (_has_ended(group[0]), gravest(group)))
+        return "\n\n".join([*map(self._paragraph, groups), *self.advice(alerts)])
 
-    def _paragraph(self, alert: Alert) -> str:
-        if _has_ended(alert):
-            label, text = alert.status, self.say(f"was_{alert.status}", was=alert.message)
-            return f"[{self.say(label)}] {_series(alert)}\n{text}"
-        return f"[{self.say(alert.severity)}] {_series(alert)} ({alert.id})\n{alert.message}"
+    def advice(self, alerts: Sequence[Alert]) -> list[str]:
+        """How to accept those of them that tell of a new level, if any do."""
+        ids = [
+            lead.id
+            for lead, *_ in told_together(alerts)
+            if lead.status == "active" and not lead.once and lead.kind not in _FAULTS_TO_MEND
+        ]
+        return [self.say("advice", id=" ".join(ids))] if ids else []
+
+    def where_to_look(self, alert: Alert) -> list[str]:
+        if alert.status != "active" or not (before := alert.facts.get("run_before")):
+            return []
+        return [self.say("compare", before=inline(before), latest=inline(alert.latest_run))]
+
+    def _paragraph(self, group: Sequence[Alert]) -> str:
+        lead, ended = group[0], _has_ended(group[0])
+        label = self.say(lead.status if ended else gravest(group))
+        lines = [f"[{label}] {_series(lead)} ({lead.id})"]
+        if ended:
+            lines.append(self.say(f"was_{lead.status}", **lead.facts))
+        return "\n".join([*lines, *(alert.message for alert in group), *self.where_to_look(lead)])
+
+
+def gravest(alerts: Sequence[Alert]) -> Severity:
+    return "critical" if any(alert.severity == "critical" for alert in alerts) else "warning"
 
 
 def inline(text: str) -> str:
     """A name or an error from elsewhere, short and unable to start a line of its own."""
     line = "".join(c if c.isprintable() else " " for c in text[: _LONGEST_NAME + 1])
     return line if len(line) <= _LONGEST_NAME else f"{line[:_LONGEST_NAME]}…"
+
+
+def _sentence(alert: Alert) -> str:
+    if alert.kind == "floor" and alert.once:
+        return "always_under"
+    if alert.kind == "coverage" and alert.category is not None:
+        return "category_outage"
+    return alert.kind
 
 
 def _has_ended(alert: Alert) -> bool:

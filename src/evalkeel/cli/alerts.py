@@ -34,7 +34,7 @@ def main(args: Namespace) -> int:
     elif alerts:
         from evalkeel.report.alert_tables import print_alerts
 
-        print_alerts(alerts)
+        print_alerts(alerts, alerter.wording)
     else:
         output.note("There are no alerts. 'evalkeel check' looks for new ones.")
     return ExitStatus.OK

@@ -1,14 +1,12 @@
 """Look for drift and other trouble in each series, and send what is news. Exits 1 on an alert."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from evalkeel.alerts.alerter import Checked, DriftAlerter
+from evalkeel.alerts.wording import Wording
 from evalkeel.base.errors import ExitStatus
 from evalkeel.cli import options, output
 from evalkeel.cli.alerts import report_deliveries
-from evalkeel.run.record import RunReference, list_runs
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -30,23 +28,13 @@ def main(args: Namespace) -> int:
         language=args.language,
         settings=options.settings_from(args),
     )
-    checked = alerter.examine(_with_folders_opened(args.runs), args.suite_name, args.model_name)
+    checked = alerter.examine(args.runs, args.suite_name, args.model_name)
     if not checked.series:
         output.note(f"warning: there are no runs to check in {alerter.store.results_dir}.")
-    return tell(checked, as_json=args.json)
+    return tell(checked, alerter.wording, as_json=args.json)
 
 
-def _with_folders_opened(runs: Iterable[str]) -> Iterator[RunReference]:
-    """A folder of runs stands for those of them that count in trends."""
-    for run in runs:
-        inside = [each for each in list_runs(Path(run)) if each.finished and each.meta.in_trends]
-        if inside:
-            yield from inside
-        else:
-            yield run
-
-
-def tell(checked: Checked, *, as_json: bool) -> ExitStatus:
+def tell(checked: Checked, wording: Wording, *, as_json: bool) -> ExitStatus:
     if as_json:
         series = [
             {"suite": i.suite, "model": i.model, "runs": i.runs, "latest_run": i.latest.run_id}
@@ -63,6 +51,6 @@ def tell(checked: Checked, *, as_json: bool) -> ExitStatus:
     elif checked.series:
         from evalkeel.report.alert_tables import print_check
 
-        print_check(checked)
+        print_check(checked, wording)
     status = report_deliveries(checked.deliveries)
     return ExitStatus.QUALITY_FAILED if checked.alerts else status

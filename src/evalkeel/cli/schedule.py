@@ -63,4 +63,5 @@ def _check(settings: Settings, args: Namespace) -> ExitStatus:
     from evalkeel.alerts.alerter import DriftAlerter
     from evalkeel.cli.check import tell
 
-    return tell(DriftAlerter(settings=settings).examine(), as_json=args.json)
+    alerter = DriftAlerter(settings=settings)
+    return tell(alerter.examine(), alerter.wording, as_json=args.json)

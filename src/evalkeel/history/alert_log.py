@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import msgspec
 
 from evalkeel.base.errors import InputError
 from evalkeel.base.files import write_json
 from evalkeel.history.database import Database, Session
+from evalkeel.history.entries import Series
 
 Kind = Literal[
     "drift",
@@ -52,6 +53,8 @@ class Alert(msgspec.Struct, kw_only=True):
     """What else the message tells."""
     once: bool = False
     """News rather than a state: it lapses with the next run."""
+    part_of: str | None = None
+    """The id of the drift that it came with. It is told and accepted with that."""
     raised_at: datetime | None = None
     closed_at: datetime | None = None
     delivered: list[str] = []
@@ -60,8 +63,11 @@ class Alert(msgspec.Struct, kw_only=True):
     """The channels that are owed news of it, each with its last error."""
 
     @property
-    def series(self) -> tuple[str, str]:
+    def series(self) -> Series:
         return self.suite, self.model
+
+    def order(self) -> tuple[Series, int, str]:
+        return self.series, get_args(Kind).index(self.kind), self.category or ""
 
     def as_dict(self) -> dict[str, Any]:
         """Plain data, without the record of deliveries."""
@@ -95,7 +101,7 @@ class AlertLog:
 
     def _all(self, session: Session) -> list[Alert]:
         stored = [_decode(text) for (text,) in session.run("SELECT alert FROM eval_alerts")]
-        return sorted(stored or self._copied(), key=lambda alert: (alert.raised_at, alert.id))
+        return sorted(stored or self._copied(), key=lambda alert: (alert.raised_at, alert.order()))
 
     def _copied(self) -> list[Alert]:
         if not (self._copy and self._copy.exists()):

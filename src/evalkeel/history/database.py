@@ -100,8 +100,12 @@ class Database(ABC):
             session.run("INSERT INTO eval_migrations VALUES (?)", step + 1)
 
     def _failure(self, reason: object, remedy: str = "") -> HistoryError:
-        said = " ".join(str(reason).split()).rstrip(".")
+        said = str(reason).partition("\n")[0].rstrip(".")
         return HistoryError(redact(f"cannot use the history in {self.name}: {said}.{remedy}"))
+
+
+def is_url(address: str) -> bool:
+    return _URL.fullmatch(address) is not None
 
 
 def open_database(address: str, patience_s: float) -> Database:

@@ -44,6 +44,14 @@ class Grid:
     refused: Matrix
     cut_off: Matrix
 
+    def histogram(self) -> list[int]:
+        """The last run's cases in each tenth of the scale."""
+        scores = self.scores[-1][~np.isnan(self.scores[-1])]
+        # Stored as float32, 0.7 is a hair under 0.7.
+        tenths = np.minimum(10 * scores + 1e-5, 9).astype(int)
+        counts: list[int] = np.bincount(tenths, minlength=10).tolist()
+        return counts
+
 
 def read_grid(session: Session, run_ids: Sequence[str], *, cached: bool) -> Grid:
     parts = defaultdict(list)

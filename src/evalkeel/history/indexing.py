@@ -5,7 +5,8 @@ import time
 from contextlib import suppress
 
 from evalkeel.base.errors import EvalkeelError
-from evalkeel.history.store import EvalResultStore, folders_of_own_runs
+from evalkeel.history.finding import folders_of_own_runs
+from evalkeel.history.store import EvalResultStore
 from evalkeel.run.record import RunRecord
 from evalkeel.settings.project import Settings
 

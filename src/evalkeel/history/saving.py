@@ -151,6 +151,6 @@ def _add_up(sums: defaultdict[str, list[float]], rows: Sequence[_Row]) -> None:
         if row.score is not None:
             own[0] += 1
             own[1] += row.score
-        if row.latency_s is not None and "cached" not in row.flags:
+        if row.latency_s is not None and Flag.CACHED not in row.flags:
             own[2] += 1
             own[3] += row.latency_s

@@ -2,22 +2,22 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from evalkeel.base.clock import now, parse_time
-from evalkeel.base.documents import read_document
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import Count, convert, suggest
-from evalkeel.history.database import open_database
+from evalkeel.history.database import is_url, open_database
 from evalkeel.history.entries import CaseRow, IndexedRun, Series, SeriesInfo, TrendPoint
+from evalkeel.history.finding import RunOrReport, find_run
 from evalkeel.history.saving import delete_run, save_run
-from evalkeel.run.record import META, REPORT, RunRecord, RunReference
+from evalkeel.run.record import REPORT, RunRecord
 from evalkeel.settings.project import Settings
 
 if TYPE_CHECKING:
@@ -30,11 +30,6 @@ _NEWEST_FIRST = "ORDER BY timestamp DESC, created DESC, run_id DESC"
 _LONGEST_TREND_DAYS = 36_500
 
 log = logging.getLogger(__name__)
-
-RunOrReport = RunReference | Mapping[str, Any]
-
-folders_of_own_runs: dict[str, Path] = {}
-"""A report does not say where its run is, so this process remembers where it put each."""
 
 _decode_run = msgspec.json.Decoder(IndexedRun).decode
 
@@ -64,21 +59,12 @@ class EvalResultStore:
         self._follows_folder = location is None
         if address == ":memory:":
             raise InputError("the history cannot be kept in memory. Give a file's path.")
-        if location is not None and os.path.isdir(location):  # noqa: PTH112 - a URL is no Path
+        if location is not None and _is_folder(os.fspath(location)):
             self.results_dir, address, self._follows_folder = Path(location), None, True
         self.database = open_database(address or str(self.results_dir / DATABASE_FILE), patience_s)
 
     def find(self, run: RunOrReport) -> RunRecord:
-        """By id, by path, or by its report, which may be in a file as `--output` writes it."""
-        if isinstance(run, str | os.PathLike) and _is_loose_report(Path(run)):
-            run = convert(read_document(Path(run)), dict[str, Any], f"{run} is not one report")
-        if isinstance(run, Mapping):
-            if not isinstance(run_id := run.get("run_id"), str):
-                raise InputError("this is not a run's report. Give one, or a run's id or path.")
-            run = folders_of_own_runs.get(run_id, run_id)
-        elif isinstance(run, str) and not (self.results_dir / run).exists():
-            run = folders_of_own_runs.get(run, run)
-        return RunRecord.find(run, self.results_dir)
+        return find_run(run, self.results_dir)
 
     def save(self, run: RunOrReport) -> str:
         """Index a finished run, and give its id. Saving it again replaces it."""
@@ -213,8 +199,10 @@ class EvalResultStore:
         return found
 
 
-def _is_loose_report(path: Path) -> bool:
-    return path.suffix == ".json" and path.is_file() and not path.with_name(META).exists()
+def _is_folder(location: str) -> bool:
+    """Of those that are not there yet, a database file is known by its suffix."""
+    path = Path(location)
+    return not is_url(location) and (path.is_dir() or not (path.exists() or path.suffix))
 
 
 def _point(day: str, suite: str, model: str, category: str, *sums: float) -> TrendPoint:

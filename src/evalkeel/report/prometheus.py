@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
-import numpy as np
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -15,7 +14,6 @@ from evalkeel.history.store import EvalResultStore
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 
-_BINS = 10
 # Each has the labels suite and model, and then those named here.
 _METRICS = {
     "score": ("The latest run's mean score.",),
@@ -67,12 +65,8 @@ class HistoryCollector(Collector):
         severities = Counter(alert.severity for alert in active if alert.series == info.series)
         for severity in get_args(Severity):
             yield "active_alerts", [severity], severities[severity]
-        [scores] = self._store.grid([info.latest.run_id]).scores
-        # Stored as float32, 0.7 is a hair under 0.7.
-        counts, edges = np.histogram(scores[~np.isnan(scores)] * _BINS + 1e-5, range(_BINS + 2))
-        counts[-2] += counts[-1]
-        for low, cases in zip(edges[:_BINS], counts, strict=False):
-            yield "cases_by_score", [f"{low / _BINS:.1f}-{(low + 1) / _BINS:.1f}"], int(cases)
+        for tenth, cases in enumerate(self._store.grid([info.latest.run_id]).histogram()):
+            yield "cases_by_score", [f"{tenth / 10:.1f}-{(tenth + 1) / 10:.1f}"], cases
 
 
 def metrics_text(store: EvalResultStore) -> bytes:

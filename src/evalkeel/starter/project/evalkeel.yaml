@@ -12,10 +12,10 @@ models:
     model: hf:HuggingFaceTB/SmolLM2-135M-Instruct
     max_new_tokens: 64
 
-# For `evalkeel schedule`.
-schedule:
-  - cron: "0 2,14 * * *"
-    timezone: UTC
+# For `evalkeel schedule`. With it, `evalkeel check` also says when a run was missed.
+# schedule:
+#   - cron: "0 2,14 * * *"
+#     timezone: UTC
 
 # For `evalkeel check` and `evalkeel schedule`.
 # alerts:

@@ -1,0 +1,59 @@
+"""From what a user has in hand, such as a report or a folder, to run directories."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from evalkeel.base.documents import read_document
+from evalkeel.base.errors import InputError
+from evalkeel.run.record import META, RunRecord, RunReference, list_runs
+
+RunOrReport = RunReference | Mapping[str, Any]
+Runs = RunOrReport | Iterable["Runs"]
+
+folders_of_own_runs: dict[str, Path] = {}
+"""A report does not say where its run is, so this process remembers where it put each."""
+
+
+def find_run(run: object, results_dir: Path) -> RunRecord:
+    """By id, by path, or by its report, which may be in a file as `--output` writes it."""
+    run = _opened(run)
+    if isinstance(run, Mapping) and isinstance(run_id := run.get("run_id"), str):
+        run = folders_of_own_runs.get(run_id, run_id)
+    elif isinstance(run, str) and not (results_dir / run).exists():
+        run = folders_of_own_runs.get(run, run)
+    if not isinstance(run, str | os.PathLike | RunRecord):
+        raise InputError(
+            f"a run is needed here, not this {type(run).__name__}. Give a run's id, its path or "
+            "its report. To make a run of answers that you have, use 'score'."
+        )
+    return RunRecord.find(run, results_dir)
+
+
+def find_runs(runs: object, results_dir: Path) -> Iterator[RunRecord]:
+    """Also from a list, or from a folder of runs, which gives those that count in trends."""
+    runs = _opened(runs)
+    inside = list_runs(Path(runs)) if isinstance(runs, str | os.PathLike) else []
+    if counted := [run for run in inside if run.finished and run.meta.in_trends]:
+        yield from counted
+    elif isinstance(runs, Iterable) and not isinstance(runs, str | Mapping):
+        for each in runs:
+            yield from find_runs(each, results_dir)
+    else:
+        yield find_run(runs, results_dir)
+
+
+def _opened(run: object) -> object:
+    """What a file outside any run directory holds. Anything else is left as it is."""
+    if not isinstance(run, str | os.PathLike):
+        return run
+    path = Path(run)
+    if not path.is_file() or path.with_name(META).exists():
+        return run
+    if path.suffix != ".json":
+        raise InputError(
+            f"{path} is outside a run's folder, so nothing says whose results it holds. Give the "
+            f"folder, or make a run of it: evalkeel score {path} --name MODEL --at TIME"
+        )
+    return read_document(path)
