@@ -263,6 +263,9 @@ def test_what_is_no_run_is_refused_with_the_way_to_make_one(cli):
     for thing in (None, 0.9, {"math": 0.9}, [{"score": 1}], "rows.jsonl"):
         with pytest.raises(InputError, match="score"):
             DriftAlerter().check(thing)
+    for text in ("[]", '["other.json"]', "{}", "{"):
+        Path("other.json").write_text(text)
+        assert cli("check", "other.json").status == 2
     assert cli("score", "rows.jsonl", "--name", "m", "--at", "2026-01-01").status == 0
 
 

@@ -77,12 +77,11 @@ def test_a_drop_outlasts_the_window_then_recovers_and_can_come_again():
 
 def test_a_recovery_that_is_not_yet_proved_does_not_hide_the_drop_s_size():
     scores = np.ones((138, 50))
-    scores[:, 20:] = np.random.default_rng(0).random((138, 30)) < 0.5
+    scores[:, 20:] = np.indices((138, 30)).sum(axis=0) % 2
     scores[30:130, :4] = 0
-    scores[130:, 20:] = np.arange(30) % 2
     [drift] = drifts(scores)
     assert drift.episode.ended is None
-    assert drift.episode.baseline - drift.episode.current == pytest.approx(0.08, abs=0.02)
+    assert drift.episode.baseline - drift.episode.current == pytest.approx(0.08, abs=0.01)
 
 
 def test_half_a_recovery_is_none():

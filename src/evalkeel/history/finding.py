@@ -3,14 +3,18 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+import msgspec
 
 from evalkeel.base.documents import read_document
 from evalkeel.base.errors import InputError
+from evalkeel.base.validation import convert
 from evalkeel.run.record import META, RunRecord, RunReference, list_runs
 
 RunOrReport = RunReference | Mapping[str, Any]
 Runs = RunOrReport | Iterable["Runs"]
+_Reports = dict[str, Any] | Annotated[list[dict[str, Any]], msgspec.Meta(min_length=1)]
 
 folders_of_own_runs: dict[str, Path] = {}
 """A report does not say where its run is, so this process remembers where it put each."""
@@ -45,7 +49,7 @@ def find_runs(runs: object, results_dir: Path) -> Iterator[RunRecord]:
 
 
 def _opened(run: object) -> object:
-    """What a file outside any run directory holds. Anything else is left as it is."""
+    """The reports in a file outside any run directory. Anything else is left as it is."""
     if not isinstance(run, str | os.PathLike):
         return run
     path = Path(run)
@@ -56,4 +60,4 @@ def _opened(run: object) -> object:
             f"{path} is outside a run's folder, so nothing says whose results it holds. Give the "
             f"folder, or make a run of it: evalkeel score {path} --name MODEL --at TIME"
         )
-    return read_document(path)
+    return convert(read_document(path), _Reports, f"{path} is not a run's report")
