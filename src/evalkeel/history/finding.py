@@ -14,7 +14,7 @@ from evalkeel.run.record import META, RunRecord, RunReference, list_runs
 
 RunOrReport = RunReference | Mapping[str, Any]
 Runs = RunOrReport | Iterable["Runs"]
-_Reports = dict[str, Any] | Annotated[list[dict[str, Any]], msgspec.Meta(min_length=1)]
+_Reports: Any = dict[str, Any] | Annotated[list[dict[str, Any]], msgspec.Meta(min_length=1)]
 
 folders_of_own_runs: dict[str, Path] = {}
 """A report does not say where its run is, so this process remembers where it put each."""
