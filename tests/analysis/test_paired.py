@@ -7,7 +7,13 @@ from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
-from evalkeel.analysis.paired import SignFlipTest, adjust, detectable_drop, interval
+from evalkeel.analysis.paired import (
+    SignFlipTest,
+    adjust,
+    detectable_drop,
+    interval,
+    interval_for_test,
+)
 
 
 def flips(broken, fixed, same=0):
@@ -111,3 +117,12 @@ def test_the_detectable_drop_is_found_about_four_times_in_five(cases, noise):
     )
     power = np.mean([SignFlipTest(flips(b, f)).p_drop <= 0.025 for b, f, _ in draws])
     assert 0.73 <= power <= 0.86
+
+
+@pytest.mark.parametrize("size", [6, 10, 300])
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_a_proven_small_change_has_an_interval_without_zero(size, sign):
+    differences = sign * np.random.default_rng(0).uniform(0.001, 0.004, size)
+    ends = interval_for_test(differences, np.ones(size), SignFlipTest(differences).p_value)
+    student = stats.ttest_1samp(differences, 0).confidence_interval()
+    assert min(ends, key=abs) == pytest.approx(min(student, key=abs), rel=0.005)

@@ -293,7 +293,7 @@ def test_a_category_that_was_hardly_scored_is_named():
     asked("b", answers(300, response=lambda n: None if n < 7 else f"answer {n}", **kind))
     found = compare("a", "b")
     assert (found.verdict, found.unchecked) == ("unchanged", ["safety"])
-    assert "got no score: safety." in found.summary["en"]
+    assert "could not be compared: safety." in found.summary["en"]
 
 
 def test_an_unproven_rise_is_not_said_to_have_held():
@@ -309,3 +309,9 @@ def test_the_cases_that_would_settle_a_total_failure_do_prove_it():
     scored("c", answers(needed))
     scored("d", answers(needed, wrong=range(needed)))
     assert compare("c", "d").verdict == "regressed"
+
+
+def test_nothing_is_blamed_for_a_change_that_may_be_chance():
+    scored("a", answers(20))
+    scored("b", answers(20, wrong=[0]), name="other")
+    assert compare("a", "b").summary["en"].endswith("The score went from 100.0% to 95.0%.")

@@ -158,7 +158,7 @@ def test_a_category_that_only_errors_is_not_cleared():
 
 
 def test_a_run_that_stops_with_a_pass_has_the_coverage_that_it_needs():
-    with_base(3000, category=lambda n: "tools" if n < 15 else "common")
+    with_base(3000, category=lambda n: "tools" if n < 30 else "common")
     result = gated(Echo(failing=range(14)))
     rows = read_rows(result.run_id)
     assert result.exit_status() == 0
@@ -233,3 +233,9 @@ def test_a_missed_floor_is_in_the_heading():
     with_base(200, Echo(wrong=range(50)))
     comment = comparison_markdown(gated(Echo(wrong=range(50)), min_accuracy=0.9))
     assert comment.startswith("### evalkeel failed: unchanged, accuracy under its floor")
+
+
+def test_one_answer_among_errors_does_not_clear_its_category():
+    with_base(1000, category=lambda n: "safety" if n < 10 else "qa")
+    result = gated(Echo(failing=range(9)))
+    assert (result.exit_status(), result.unchecked) == (3, ["safety"])

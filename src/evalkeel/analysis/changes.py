@@ -71,9 +71,7 @@ class Differences(NamedTuple):
         sizes = sizes[sizes > 0]
         means = totals / sizes
         delta = float(np.mean(self.new - self.base))
-        low, high = paired.interval(means, sizes)
-        if p_value > 2 * ALPHA:  # the exact test has the last word on zero
-            low, high = min(low, 0.0), max(high, 0.0)
+        low, high = paired.interval_for_test(means, sizes, p_value)
         proven = adjusted <= 2 * alpha and delta * self.tested.sum() > 0
         verdict = verdict_of(delta, proven=proven, lowest=low, tolerance=tolerance)
         detectable = paired.detectable_drop(means, sizes)

@@ -1,7 +1,6 @@
 """Everything that comparing two runs finds."""
 
 import heapq
-from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -20,6 +19,7 @@ from evalkeel.analysis.differences import (
 )
 from evalkeel.analysis.pairing import Judged, Pairing, judged_of
 from evalkeel.analysis.results import CallFigures, CaseResult, RunResults, mean_score
+from evalkeel.analysis.sufficiency import unchecked_categories
 from evalkeel.base.errors import ExitStatus
 from evalkeel.runners.types import Flag
 
@@ -96,7 +96,7 @@ class Comparison(Change, frozen=True, kw_only=True):
     """The largest drops, those from pass to fail first."""
     fixed_cases: list[CaseChange]
     unchecked: list[str] = []
-    """Categories in which the new run failed to score most of what the base scored."""
+    """Categories in which most of the cases that the base scored could not be compared."""
     notes: list[str] = []
     summary: dict[str, str] = {}
     """A few plain sentences, by language: `en` and `zh`."""
@@ -151,7 +151,7 @@ def compare_results(
         losses=losses_by_symptom(moved),
         broken_cases=_largest(moved, -1, examples, categories),
         fixed_cases=_largest(moved, 1, examples, categories),
-        unchecked=_unchecked(pairing),
+        unchecked=unchecked_categories(pairing.pairs),
         notes=_cache_notes(new.cases),
     )
 
@@ -179,12 +179,6 @@ def _unpaired(pairing: Pairing) -> CaseCounts:
     unscored = sum(not pair.scored for pair in pairing.pairs)
     unlike = sum(pair.scored for pair in pairing.unlike())
     return CaseCounts(len(come) - edited, len(gone) - edited, edited, unscored, unlike)
-
-
-def _unchecked(pairing: Pairing) -> list[str]:
-    lost = Counter(p.new.category for p in pairing.pairs if p.base.scores and not p.new.scores)
-    kept = Counter(p.new.category for p in pairing.pairs if p.new.category in lost and p.scored)
-    return sorted(lost - kept)
 
 
 def _largest(

@@ -104,6 +104,24 @@ def interval(differences: Floats, weights: Floats) -> tuple[float, float]:
     return _lower_end(values, mass, square), -_lower_end(-values, mass, square)
 
 
+def interval_for_test(differences: Floats, weights: Floats, p_value: float) -> tuple[float, float]:
+    """`interval`, except that the exact test has the last word on zero.
+
+    Small graded changes that all go one way are proven long before rare full ones are ruled out.
+    The end nearer to zero is then Student's.
+    """
+    low, high = interval(differences, weights)
+    if p_value > 2 * ALPHA:
+        return min(low, 0.0), max(high, 0.0)
+    if low > 0 or high < 0:
+        return low, high
+    shares, units = weights / weights.sum(), len(weights)
+    mean = float(shares @ differences)
+    error = math.sqrt(shares**2 @ (differences - mean) ** 2 * units / (units - 1))
+    reach = error * Z95 * (1 + 1.25 / (units - 2))  # within 0.5% of Student's t from six units
+    return (low, min(0.0, mean + reach)) if mean < 0 else (max(0.0, mean - reach), high)
+
+
 def _lower_end(values: Floats, mass: Floats, square: Floats) -> float:
     total = mass.sum()
     mean = float(values @ mass / total)

@@ -23,6 +23,11 @@ class Pair(msgspec.Struct, gc=False):
     def scored(self) -> bool:
         return bool(self.base.scores and self.new.scores)
 
+    @property
+    def judged(self) -> bool:
+        """Whether a verdict may rest on it."""
+        return bool(self.like and self.new.scores)
+
 
 class Pairing(msgspec.Struct):
     pairs: list[Pair]

@@ -99,15 +99,16 @@ class RunResults(msgspec.Struct, frozen=True):
         digest: str | None,
         beside: "RunResults | None" = None,
     ) -> "RunResults":
-        """The rows of one case must come together. It shares its ids and hashes with `beside`."""
+        """A case's rows must come together. What it has in common with `beside` is shared."""
         cases = []
         twins = {case.id: case for case in beside.cases} if beside else {}
         latencies, sent, received = array("d"), array("d"), array("d")
         for _, together in groupby(rows, attrgetter("id")):
             case_rows = list(together)
-            cases.append(case := CaseResult.of(case_rows))
+            case = CaseResult.of(case_rows)
             if (twin := twins.get(case.id)) and twin.case_hash == case.case_hash:
                 case.id, case.case_hash = twin.id, twin.case_hash
+            cases.append(twin if twin and twin == case else case)
             for row in case_rows:
                 if row.latency_s is not None and Flag.CACHED not in row.flags:
                     latencies.append(row.latency_s)

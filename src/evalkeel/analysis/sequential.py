@@ -16,6 +16,7 @@ from evalkeel.analysis.changes import CATEGORY_SHARE, Change, Differences, judge
 from evalkeel.analysis.paired import ALPHA, Floats
 from evalkeel.analysis.pairing import Judged, Pair, judged_of
 from evalkeel.analysis.results import CaseResult
+from evalkeel.analysis.sufficiency import unchecked_categories
 from evalkeel.settings.project import Settings
 
 # The shares of its wealth that each of several gamblers stakes on every unit.
@@ -173,7 +174,8 @@ class StoppingRule:
         if self._total_holds and not self._open and not self.decided:
             # The last categories may have brought errors that the sample did not show.
             scored = sum(len(pair.new.scores) for pair in self.counted)
-            if scored >= self._min_coverage * len(self.counted) * self._repeats:
+            covered = scored >= self._min_coverage * len(self.counted) * self._repeats
+            if covered and not unchecked_categories(self.counted):
                 self.outcome = "cleared"
             else:
                 self._to_the_end = True

@@ -1,6 +1,9 @@
 """Whether two runs hold enough to show that nothing got worse. Each check gives a reason if not."""
 
-from evalkeel.analysis.pairing import Pairing, judged_of
+from collections import Counter
+from collections.abc import Sequence
+
+from evalkeel.analysis.pairing import Pair, Pairing
 from evalkeel.analysis.results import RunResults
 
 # Of the smaller run's cases, this share must be in the other for the runs to be of one suite.
@@ -14,7 +17,11 @@ def too_little(
         too_few_scored(base, min_coverage)
         or too_few_scored(new, min_coverage)
         or too_few_alike(pairing, min_coverage)
-        or (None if judged_of(pairing.pairs) else "no case is scored in both runs.")
+        or (
+            None
+            if any(pair.judged for pair in pairing.pairs)
+            else "no case is scored in both runs."
+        )
     )
 
 
@@ -42,3 +49,10 @@ def too_few_alike(pairing: Pairing, min_coverage: float) -> str | None:
             "not scored with the new one."
         )
     return None
+
+
+def unchecked_categories(pairs: Sequence[Pair]) -> list[str]:
+    """Those in which most of the cases that the base scored could not be compared."""
+    lost = Counter(pair.new.category for pair in pairs if pair.base.scores and not pair.judged)
+    kept = Counter(pair.new.category for pair in pairs if pair.new.category in lost and pair.judged)
+    return sorted(lost - kept)

@@ -44,8 +44,8 @@ _SENTENCES = {
         "明显下降但用例太少、无法证实的类别：{names}。",
     ),
     "unchecked": (
-        "Not checked, since most of their cases got no score: {names}.",
-        "多数用例未能评分、因而未经检验的类别：{names}。",
+        "Not checked, since most of their cases could not be compared: {names}.",
+        "多数用例无法比较、因而未经检验的类别：{names}。",
     ),
     "aside": ("{text} ({aside})", "{text}（{aside}）"),
     "more": ("{count} more", "另有 {count} 个"),

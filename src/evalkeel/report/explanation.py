@@ -84,17 +84,16 @@ def _causes(found: Comparison, words: Wording) -> Iterator[str]:
     }
     if not causes:
         return
-    parts = (words.say("part", delta=_signed(size), cause=cause) for cause, size in causes.items())
-    yield words.say(
-        "sample_moved" if isinstance(found, GateResult) and found.stopped_early else "moved",
-        base=percent(found.base.mean_score),
-        new=percent(found.new.mean_score),
-        why=words.say(
-            "one_cause" if len(causes) == 1 else "causes",
-            cause=next(iter(causes)),
-            parts=words.say("semicolon").join(parts),
-        ),
-    )
+    if len(causes) > 1:
+        parts = (words.say("part", delta=_signed(size), cause=c) for c, size in causes.items())
+        why = words.say("causes", parts=words.say("semicolon").join(parts))
+    elif abs(sizes["model"]) < _VISIBLE or found.verdict in ("regressed", "improved"):
+        why = words.say("one_cause", cause=next(iter(causes)))
+    else:  # a change that is not proven may be chance, so nothing is blamed for it
+        why = ""
+    key = "sample_moved" if isinstance(found, GateResult) and found.stopped_early else "moved"
+    base, new = percent(found.base.mean_score), percent(found.new.mean_score)
+    yield words.say(key, base=base, new=new, why=why)
 
 
 def _changes(found: Comparison, words: Wording) -> list[str]:

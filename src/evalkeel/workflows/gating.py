@@ -12,7 +12,12 @@ from evalkeel.analysis.gate_result import Floor, GateResult
 from evalkeel.analysis.pairing import Pair, Pairing, judged_of
 from evalkeel.analysis.results import CallFigures, CaseResult, RunResults
 from evalkeel.analysis.sequential import StoppingRule
-from evalkeel.analysis.sufficiency import too_few_alike, too_few_scored, too_little
+from evalkeel.analysis.sufficiency import (
+    too_few_alike,
+    too_few_scored,
+    too_little,
+    unchecked_categories,
+)
 from evalkeel.base.errors import EvalkeelError, InputError, RunStopped
 from evalkeel.base.files import write_json
 from evalkeel.base.loop import block_on
@@ -172,9 +177,8 @@ def _at_the_end(
     incomplete = too_little(base, new, pairing, settings.min_coverage)
     if new.meta.stop_error:
         incomplete = f"the run stopped: {new.meta.stop_error}"
-    unseen = {pair.new.category for pair in pairing.pairs if pair.base.scores} - set(categories)
-    if unseen and not incomplete:
-        incomplete = f"no case of the category '{min(unseen)}' could be compared."
+    if not incomplete and (unchecked := unchecked_categories(pairing.pairs)):
+        incomplete = f"most cases of the category '{unchecked[0]}' could not be compared."
     return compare_results(
         base, new, pairing, settings.tolerance, incomplete=incomplete, changes=(total, categories)
     )
