@@ -56,7 +56,7 @@ _SENTENCES = {
 _CAUSES = {
     "moved": ("The score went from {base} to {new}{why}.", "总分从 {base} 变为 {new}{why}。"),
     "sample_moved": (
-        "On the gate's sample, the score went from {base} to {new}{why}.",
+        "On the cases sampled, the score went from {base} to {new}{why}.",
         "在门禁抽取的用例上，得分从 {base} 变为 {new}{why}。",
     ),
     "one_cause": (", all of it from {cause}", "，全部来自{cause}"),
