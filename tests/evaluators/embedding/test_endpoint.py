@@ -52,6 +52,12 @@ def test_answers_share_one_request_and_one_reference(rows, server):
     assert sum((row.get("judge_usage") or {}).get("input_tokens", 0) for row in scored) == 5
 
 
+def test_an_estimate_counts_the_endpoint(score, cli, server):
+    score(["north"])
+    model = ["--model", "openai:m", "--base-url", server.url]
+    assert cli("run", "answers.jsonl", *model, "--dry-run", "--json").json["judge_calls"] == 1
+
+
 def test_the_nearest_reference_counts(rows):
     [row] = rows(["south"], ["north", "south"])
     assert (row["score"], row["detail"]["reference"]) == (1, "south")

@@ -83,6 +83,11 @@ def test_an_answer_may_continue_or_restate_the_starter(verdict, answer):
     assert verdict(answer, starter=STARTER).score == 1
 
 
+def test_a_wrong_example_fails_only_an_answer_to_a_starter(verdict):
+    answer = f"{RIGHT}assert double(3) == 7"
+    assert (verdict(answer).score, verdict(answer, starter=STARTER).score) == (1, 0)
+
+
 def test_methods_continue_a_class(verdict):
     answer = "    def double(self, n):\n        return n * 2"
     assert verdict(answer, "assert Sums().double(2) == 4", starter="class Sums:\n").score == 1

@@ -1,7 +1,7 @@
 """The answer means what a reference means."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -13,6 +13,7 @@ from evalkeel.evaluators.base import Evaluator, Verdict
 from evalkeel.evaluators.embedding.chunks import Vector
 from evalkeel.evaluators.embedding.endpoint import EndpointEncoder
 from evalkeel.evaluators.embedding.local import cross_encoder, local_encoder
+from evalkeel.runners.client import ModelClient
 from evalkeel.runners.pool import ModelPool
 from evalkeel.runners.types import Completion, Flag
 from evalkeel.suite.case import EvalSample
@@ -61,6 +62,9 @@ class Embedding(Evaluator):
                 "chunk_tokens": self.chunk_tokens,
             }
         return options
+
+    def paid_calls(self) -> Sequence[ModelClient]:
+        return [self._endpoint.client] if self._endpoint else []
 
     async def aclose(self) -> None:
         self._references.clear()

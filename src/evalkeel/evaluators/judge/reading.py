@@ -11,7 +11,7 @@ from evalkeel.runners.types import split_reasoning
 
 _SCORE_KEYS = (
     *("final_score", "overall_score", "score", "rating", "grade", "verdict"),
-    *("总分", "得分", "分数", "评分"),
+    *("得分", "分数", "评分", "总分"),
 )
 _REASON_KEYS = ("reason", "reasoning", "explanation", "rationale", "理由", "原因")
 # Each failed try at an object may read to the end of the reply.
@@ -64,15 +64,19 @@ def read_verdict(reply: str, scale: Scale, answer: str = "") -> Reading:
         return _checked(own[-1], scale, reply)
     if _OPEN_VERDICT.search(prose, prose.rfind("}") + 1):
         raise Unreadable("it ends in the middle of its JSON")
+    if prose.count("得分:") == 1:
+        # Beside the one mark that was given, 总分 is what could have been given.
+        prose = re.sub(rf"总分: ?{scale.high}(?!\d)", "", prose)
     clear, vague = _find(forms.set_apart, prose), _find(forms.in_sentence + forms.unlabelled, prose)
     for mentions in clear + vague:
         if own := [mention for mention in mentions if mention not in planted]:
             return _checked(own[-1], scale, reply)
     # A judge may honestly give the grade that the answer gave itself.
-    for mentions in (in_objects, *clear):
-        if own := [m for m in mentions[:1] + mentions[-1:] if planted.is_given_as_own(m)]:
-            return _checked(own[-1], scale, reply)
-    quoted = in_objects or any(clear + vague)
+    copies = [mention for mentions in (in_objects, *clear) for mention in mentions]
+    if len({mention.written for mention in copies}) == 1:
+        for mention in filter(planted.is_given_as_own, (copies[0], copies[-1])):
+            return _checked(mention, scale, reply)
+    quoted = copies or any(vague)
     raise Unreadable("its only verdict is quoted from the answer" if quoted else "it has no score")
 
 

@@ -92,14 +92,16 @@ class UnitTest(Evaluator):
 
     def _job(self, code: Code) -> Job:
         return Job(
-            code.program,
-            self._script.source,
-            code.support,
-            self._script.modules,
-            self.test_function,
-            self.timeout,
-            self.memory_mb << 20,
-            tuple(sorted(imported_by(f"{code.everything}\n{self._script.source}"))),
+            program=code.program,
+            tests=self._script.source,
+            support=code.support,
+            modules=self._script.modules,
+            function=self.test_function,
+            timeout=self.timeout,
+            memory_bytes=self.memory_mb << 20,
+            imports=tuple(sorted(imported_by(f"{code.everything}\n{self._script.source}"))),
+            # Completion benchmarks fail any program that raises, and their scores are compared.
+            examples_may_fail=not self.starter,
         )
 
     def _detail(self, code: Code, outcome: Outcome) -> dict[str, Any]:

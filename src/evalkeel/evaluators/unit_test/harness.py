@@ -108,7 +108,7 @@ class _Trial:
         try:
             exec(program, self.solution)
         except (Exception, SystemExit) as error:
-            if not _is_from_an_example(error):
+            if not (self._job["examples_may_fail"] and _is_from_an_example(error)):
                 raise
 
     def share_names(self) -> None:

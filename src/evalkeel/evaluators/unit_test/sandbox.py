@@ -21,6 +21,7 @@ class Job(NamedTuple):
     memory_bytes: int = 512 << 20
     imports: tuple[str, ...] = ()
     """What the code and the tests import. `modules` is the tests' part."""
+    examples_may_fail: bool = False
     output_bytes: int = OUTPUT_BYTES
 
 
