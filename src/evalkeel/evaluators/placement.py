@@ -1,7 +1,7 @@
 """Where a user's `Evaluator.score` runs.
 
-It starts on one thread, which asks nothing of it. Once it has proved slow, and has changed
-neither its attributes nor its globals, it moves: to processes if it computes, and to several threads if it waits.
+It starts on one thread, which asks nothing of it. Once it has proved slow, and has changed neither
+its attributes nor its globals, it moves: to processes if it computes, to threads if it waits.
 """
 
 import asyncio

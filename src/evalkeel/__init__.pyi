@@ -1,0 +1,33 @@
+from .alerts.alerter import DriftAlerter as DriftAlerter
+from .alerts.channels.base import Channel as Channel
+from .base.errors import EvalkeelError as EvalkeelError
+from .base.errors import InputError as InputError
+from .base.errors import RunStopped as RunStopped
+from .evaluators.base import Evaluator as Evaluator
+from .evaluators.base import EvaluatorError as EvaluatorError
+from .evaluators.base import Verdict as Verdict
+from .history.store import EvalResultStore as EvalResultStore
+from .run.record import RunRecord as RunRecord
+from .runners.base import ModelRunner as ModelRunner
+from .runners.types import Completion as Completion
+from .runners.types import Failure as Failure
+from .runners.types import ModelError as ModelError
+from .runners.types import Request as Request
+from .runners.types import Usage as Usage
+from .settings.project import Settings as Settings
+from .suite.case import EvalSample as EvalSample
+from .suite.dataset import EvalDataset as EvalDataset
+from .suite.prompt import Prompt as Prompt
+from .suite.suite import EvalSuite as EvalSuite
+from .workflows.calibrating import calibrate as calibrate
+from .workflows.clustering import clusters as clusters
+from .workflows.comparing import compare as compare
+from .workflows.gating import gate as gate
+from .workflows.pipeline import EvalPipeline as EvalPipeline
+from .workflows.ranking import leaderboard as leaderboard
+from .workflows.recorded import rescore as rescore
+from .workflows.recorded import score as score
+from .workflows.resuming import resume as resume
+from .workflows.validating import validate as validate
+
+__version__: str
