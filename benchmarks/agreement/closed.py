@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 from benchmarks.agreement.harness import Measurement, Row, agreement, percent, read_rows
 from evalkeel.evaluators.auto import pick_method
@@ -61,7 +62,7 @@ def _verdict(row: Row) -> Verdict:
     """With the reference as its source wrote it."""
     choices = tuple(row.get("choices", ()))
     case = EvalSample(prompt=row["prompt"], reference=row["reference"], choices=choices)
-    rule: Rule = EVALUATORS[pick_method(case, {})]()
+    rule = cast(Rule, EVALUATORS[pick_method(case, {})]())
     return rule.verdict(case, split_reasoning(row["response"])[0])
 
 

@@ -172,7 +172,8 @@ class Reader(ABC, Generic[T]):
     ) -> Found[tuple[T, ...]]:
         if len(mentions) == 1:
             return Found((chosen.value,), sentence[chosen.start : chosen.end])
-        same = [m.value for m in mentions if self.restates(chosen.value, m.value)]
+        values = dict.fromkeys(mention.value for mention in mentions)
+        same = [value for value in values if self.restates(chosen.value, value)]
         listed = listed_with(sentence, mentions, [m.start for m in mentions].index(chosen.start))
         hedged = any(mention.value not in same for mention in listed)
         first, last = (listed[0], listed[-1]) if hedged else (chosen, chosen)

@@ -12,8 +12,8 @@ from evalkeel.evaluators.extraction.sequences import extract_sequence
 from evalkeel.suite.case import EvalSample
 
 _WANTED = (
-    'the letter of one of the options ("C"), several letters ("AC") or the text of an option. '
-    "For a position, set the evaluator's option count_from to 0 or 1"
+    'the letter of one of the options ("C"), several letters ("AC") or the text of an option '
+    "(if the key is a position, set the option count_from of choice to 0 or 1)"
 )
 
 
