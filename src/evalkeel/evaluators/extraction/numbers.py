@@ -104,7 +104,7 @@ class _NumberReader(Reader[Quantity]):
     @cached_property
     def _unit(self) -> Unit | None:
         """That of a question that ends with "in miles?"."""
-        asked = _ASKS_IN_UNIT.search(self.question.asking[-40:])
+        asked = _ASKS_IN_UNIT.search(self.question.text[-40:])
         return UNITS.get(asked[1]) if asked else None
 
     def restates(self, one: Quantity, other: Quantity) -> bool:

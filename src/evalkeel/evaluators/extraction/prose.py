@@ -151,7 +151,7 @@ class Reader(ABC, Generic[T]):
             return None
         if not (candidates := asserted(sentence, mentions, self.is_given)):
             return None
-        if len(candidates) > 1:
+        if len(candidates) > 1 and "=" not in sentence:
             candidates = self._on_topic(sentence, candidates) or candidates
         chosen = self.likeliest(sentence, candidates) if len(candidates) > 1 else candidates[0]
         return self._with_neighbours(sentence, mentions, chosen)
