@@ -122,7 +122,16 @@ def test_init_writes_a_project_that_runs_and_replaces_nothing(cli, server):
     ]
 
 
-@pytest.mark.parametrize("output", ["suite.jsonl", "."])
+@pytest.mark.parametrize("output", ["suite.jsonl", ".", "rows.xlsx"])
 def test_a_bad_output_is_refused_before_any_call(cli, server, output):
     words = ["--model", "openai:m", "--base-url", server.url, "--output", output]
     assert (cli("run", echo_suite(1), *words).status, server.calls) == (2, [])
+
+
+def test_a_new_users_slips(cli, server):
+    Path("题.csv").write_text("序号,测试问题,标准答案\n1,7,7\n2,,\n3,,\n", "utf-8")
+    words = ["run", "--base-url", server.url, "--json", "--model", "openai:m", "题.csv"]
+    assert cli(*words, "--min-accuracy", "80%").json["total_samples"] == 1
+    assert "0.8 or 80%" in cli(*words, "--min-accuracy", 80).err
+    assert "hf:org/name" in cli("run", "题.csv", "--model", "org/name").err
+    assert "Did you mean 'compare'" in cli("comprae").err

@@ -44,18 +44,24 @@ _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """Twenty lines of usage would bury the message."""
+        self.exit(2, f"error: {message}\nSee '{self.prog} --help'.\n")
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
     if not words or words[0] not in COMMANDS:
-        _overview().parse_args(words or ["--help"])  # prints help or an error, and exits
+        _show_overview(words)
 
     from evalkeel.base.errors import EvalkeelError, ExitStatus
     from evalkeel.cli import options, output
 
     try:
         command = importlib.import_module(f"evalkeel.cli.{words[0]}")
-        parser = argparse.ArgumentParser(f"evalkeel {words[0]}", description=command.__doc__)
+        parser = _Parser(f"evalkeel {words[0]}", description=command.__doc__)
         command.configure(parser)
         options.add_common(parser)
         with output.notices():
@@ -77,8 +83,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return ExitStatus.INCOMPLETE
 
 
-def _overview() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+def _show_overview(words: list[str]) -> None:
+    """Print the help, the version or an error, and exit."""
+    parser = _Parser(
         "evalkeel",
         description="Tells you whether your LLM got worse, why, and on which cases.",
         epilog="Exit status: 0 fine, 1 quality failed, 2 bad input or settings, 3 incomplete.",
@@ -87,7 +94,11 @@ def _overview() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
-    return parser
+    if words and not words[0].startswith("-"):
+        from evalkeel.base.validation import suggest
+
+        parser.error(f"unknown command '{words[0]}'. {suggest(words[0], COMMANDS)}")
+    parser.parse_args(words or ["--help"])
 
 
 def console() -> NoReturn:

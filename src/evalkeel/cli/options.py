@@ -94,8 +94,8 @@ def add_calls(parser: ArgumentParser) -> None:
 
 def add_floors(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("floors").add_argument
-    add("--min-accuracy", type=float, metavar="SHARE", help="exit 1 below this")
-    add("--min-coverage", type=float, metavar="SHARE", help="exit 3 below this (default: 0.95)")
+    add("--min-accuracy", type=share, metavar="SHARE", help="exit 1 below this")
+    add("--min-coverage", type=share, metavar="SHARE", help="exit 3 below this (default: 0.95)")
 
 
 def add_output(parser: ArgumentParser) -> None:
@@ -105,6 +105,8 @@ def add_output(parser: ArgumentParser) -> None:
 
 
 def settings_from(args: Namespace) -> Settings:
+    if "suite" in args and not args.suite:
+        _take_back_suite(args)
     flags = {key: value for key, value in vars(args).items() if key in Settings.__struct_fields__}
     for key in ("map", "options", "vary"):
         if flags.get(key):
@@ -119,10 +121,21 @@ def settings_from(args: Namespace) -> Settings:
     return settings
 
 
+def _take_back_suite(args: Namespace) -> None:
+    """In `--model A B suite.jsonl`, argparse gives the suite to the flag."""
+    for flag in ("model", "judge", "category", "tag"):
+        values = getattr(args, flag, None) or []
+        if len(values) > 1 and Path(values[-1]).is_file():
+            args.suite = values.pop()
+            return
+
+
 def _check_output(output: Path, inputs: list[str | Path | None]) -> None:
     """Found now, and not after the calls are paid for."""
     if output.is_dir():
         raise InputError(f"--output {output} is a folder. Name a file.")
+    if output.suffix.lower() in (".xlsx", ".xls"):
+        raise InputError(f"--output cannot write {output.suffix}. Name a .csv, which Excel opens.")
     if output.exists() and any(p and Path(p).exists() and output.samefile(p) for p in inputs):
         raise InputError(f"--output {output} would replace an input. Name another file.")
 
@@ -131,6 +144,13 @@ def suite_path(settings: Settings) -> str:
     if not settings.suite:
         raise InputError("name a suite file, or set 'suite' in evalkeel.yaml.")
     return settings.suite
+
+
+def share(text: str) -> float:
+    value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    if not 0 <= value <= 1:
+        raise ArgumentTypeError("write a share, such as 0.8 or 80%")
+    return value
 
 
 def variation(text: str) -> tuple[str, list[Any]]:

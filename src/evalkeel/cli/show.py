@@ -12,7 +12,7 @@ from evalkeel.run.record import RunRecord
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help=options.RUN_HELP)
+    parser.add_argument("run", nargs="?", default="latest", metavar="RUN", help=options.RUN_HELP)
     parser.add_argument("--worst", type=int, default=10, metavar="N", help="default: 10")
     parser.add_argument("--case", metavar="ID", help="show this case in full")
 

@@ -45,9 +45,10 @@ class ModelAnswers:
         if self._has_variables:
             self._prompt.render(case)
         elif not (case.prompt or case.messages):
+            others = ", ".join(f"'{key}'" for key in list(case.metadata)[:10])
             raise InputError(
-                "it has no prompt. Add one, name its column with --map prompt=COLUMN, "
-                "or use a template that reads its fields."
+                f"it has no prompt among its keys ({others}). Name the question's column with "
+                "--map prompt=COLUMN, or use a template that reads them."
             )
 
     def request(self, case: EvalSample, repeat: int) -> Request:

@@ -11,7 +11,7 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.validation import suggest
 from evalkeel.suite.case import EvalSample
 from evalkeel.suite.native import recognise
-from evalkeel.suite.spellings import Layout, check_columns, lay_out, mapped_keys
+from evalkeel.suite.spellings import Layout, check_columns, field_of, lay_out, mapped_keys
 from evalkeel.suite.values import READERS, from_cell
 
 _MOST_LAYOUTS = 1000
@@ -74,6 +74,13 @@ class RowReader:
                 "A whole suite goes in a .json file; in YAML, put ': ' after each key."
             )
         return self._read_data(data)
+
+    def is_only_numbered(self, row: Row) -> bool:
+        """A table's numbering is often filled down past its last case."""
+        if not isinstance(row, Cells) or len(row) < 2:
+            return False
+        filled = [key for key, cell in row.items() if cell]
+        return len(filled) == 1 and row[filled[0]].isdecimal() and field_of(filled[0]) == "id"
 
     def notes(self) -> list[str]:
         notes = [f"read as {self.native}."] if self.native else []

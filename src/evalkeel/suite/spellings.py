@@ -14,7 +14,7 @@ SPELLINGS = {
     field: (field, *others.split())
     for field, others in {
         "id": "case_id 编号 用例编号 用例id 题号 序号",
-        "prompt": "question 问题 题目 题干 提问 提示词 用户问题 用户输入",
+        "prompt": "question 问题 题目 题干 提问 提示词 测试问题 用户问题 用户输入",
         "messages": "对话",
         "reference": "expected_output reference_answer expected_answer correct_answer expected "
         "ground_truth references answer answers 参考答案 标准答案 正确答案 期望输出 预期输出 "
@@ -23,7 +23,7 @@ SPELLINGS = {
         "choices": "options 选项",
         "context": "contexts 上下文",
         "tools": "",
-        "category": "类别 分类",
+        "category": "类别 分类 题型",
         "difficulty": "难度",
         "tags": "标签",
         "group": "分组",

@@ -49,6 +49,7 @@ class Collector:
     _first: dict[str, int] = field(default_factory=dict)
     _by_model: dict[tuple[str, str], int] = field(default_factory=dict)
     _repeats: Counter[tuple[str, str | None]] = field(default_factory=Counter)
+    _only_numbered: int = 0
 
     def collect(self, rows: Rows) -> CaseStore:
         lines = LineFile.spool(self._lines(rows))
@@ -61,6 +62,8 @@ class Collector:
 
     def notes(self) -> list[str]:
         notes = self.reader.notes()
+        if self._only_numbered:
+            notes.append(f"rows that hold only their number are left out: {self._only_numbered}.")
         if count := self._repeats.total():
             notes.append(
                 f"rows with no id that repeat an earlier input and reference: {count:,}. "
@@ -74,6 +77,9 @@ class Collector:
             try:
                 if isinstance(row, InputError):
                     raise row
+                if self.reader.is_only_numbered(row):
+                    self._only_numbered += 1
+                    continue
                 line = self._line(read(row), number)
             except RecursionError:
                 self._faults.setdefault(limits.TOO_DEEP, []).append(number)
