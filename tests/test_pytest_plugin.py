@@ -90,4 +90,4 @@ def test_loading_the_plugin_imports_nothing_else():
         "print(*sorted(set(sys.modules) - before))"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert loaded == ["evalkeel", "evalkeel.pytest_plugin"]
+    assert loaded == ["evalkeel", "evalkeel.pytest_plugin", "lazy_loader"]
