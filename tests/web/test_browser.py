@@ -193,6 +193,16 @@ def test_a_report_filters_its_cases_with_no_server(drifted, cli, tab):
     page.fill("[name=q]", "math-2")
     expect(page.locator(".row:visible")).to_have_count(6)
     expect(tab(page.url).locator("#shown")).to_have_text("6")
+    page.fill("[name=q]", "reference")  # a label of every row, and the text of none
+    expect(page.locator("#shown")).to_have_text("0")
+
+
+def test_a_category_with_a_line_break_can_be_chosen(dashboard, tab):
+    Series(["one line", "two\nlines"], 3).add(run_id="one")
+    page = tab(f"{dashboard().url}/run?run=one")
+    with page.expect_navigation():
+        page.select_option("[name=category]", "two\nlines")
+    expect(page.locator(".row")).to_have_count(3)
 
 
 def test_markup_stays_text_and_fits_a_phone_on_every_page(dashboard, cli, tab):

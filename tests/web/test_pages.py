@@ -153,6 +153,26 @@ def test_an_alert_is_accepted_from_its_page(dashboard):
     assert "Accepted" in served.text("series", suite="suite", model="m")
 
 
+def test_a_drift_and_the_floor_that_came_with_it_are_accepted_as_one(dashboard):
+    series = Series()
+    series.add(times=5)
+    series.add(first(30))
+    ids = {alert["kind"]: alert["id"] for alert in DriftAlerter().check()}
+    served = dashboard()
+    page = served.text("")
+    assert "fell from 100.0% to 25.0%" in page and "under the floor" in page
+    assert re.findall(r'name="id" value="(\w+)"', page) == [ids["drift"]]
+    assert served.post("accept", id=ids["drift"]).status == 303
+    assert "Nothing is known to be worse" in served.text("")
+
+
+def test_a_case_leads_back_to_its_page_of_the_list(dashboard):
+    Series(["math"], 120).add(run_id="one")
+    served = dashboard()
+    [back] = re.findall(r'href="(/run[^"]*)#cases"', served.text("case", run="one", id="math-100"))
+    assert "math-100" in case_ids(served.request("GET", html.unescape(back)).text)
+
+
 def test_a_series_marks_what_changed(dashboard):
     series = Series()
     series.add(times=2)
@@ -264,6 +284,35 @@ def test_compare_shows_the_gate_s_own_verdict_and_the_pinned_baseline(dashboard,
     assert f"stopped early, after {result.calls} calls of 300" in page and "Regressed" in page
     shutil.rmtree("eval_results/base")
     assert "keeps no answers" in served.text("compare", new="gate", base="baseline")
+
+
+def test_a_gate_that_fails_without_a_regression_says_why(dashboard, server, cli):
+    options = {"base_url": server.url, "retries": 0}
+    server.reply = lambda call: "-1"
+    EvalPipeline(echo_suite(300), "openai:m", **options).run("base")
+    cli("baseline", "promote", "base")
+    gate("suite.jsonl", "openai:m", run_id="low", min_accuracy=0.5, **options)
+    server.reply = lambda call: error_reply(401, "no such key")
+    gate("suite.jsonl", "openai:m", run_id="down", **options)
+    served = dashboard()
+    low, down = (served.text("compare", new=run) for run in ("low", "down"))
+    assert "verdict regressed" in low and "accuracy under its floor" in low
+    assert "no such key" in down and "Why the score moved" not in down
+
+
+def test_a_comparison_counts_the_categories_that_it_leaves_out(dashboard):
+    series = Series([f"kind{n}" for n in range(70)], 3)
+    series.add(times=2)
+    page = dashboard().text("compare")
+    [left_out] = re.findall(r"(\d+) more categories", page)
+    assert page.count('<td class="name">') + int(left_out) == 70
+
+
+def test_the_grid_of_models_puts_the_hardest_case_first(dashboard):
+    Series(["math"], 3, model="a").add(["math-2"])
+    Series(["math"], 3, model="b").add(["math-1", "math-2"])
+    page = dashboard().text("grid")
+    assert re.findall(r'class="id" href="[^"]*">([^<]*)', page) == ["math-2", "math-1", "math-0"]
 
 
 def test_the_grid_puts_a_lasting_fall_before_a_flicker(dashboard):

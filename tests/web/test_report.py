@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from evalkeel import EvalPipeline, score
+from evalkeel.run.record import ROWS
 from tests.support.files import echo_suite, write_jsonl
 from tests.support.history import Series, first
 
@@ -23,6 +24,15 @@ def test_a_report_is_one_file_and_the_same_each_time(cli):
     assert text_of("out/again.html") == page
     cli("report", "one", "--language", "zh")
     assert "校验通过" in text_of("report.html")
+
+
+def test_an_interrupted_run_s_coverage_counts_the_rows_that_it_never_reached(cli):
+    Series(["math"], 8).add(run_id="cut")
+    Path("eval_results/cut/report.json").unlink()
+    rows = Path("eval_results/cut", ROWS)
+    rows.write_bytes(b"".join(rows.read_bytes().splitlines(keepends=True)[:2]))
+    cli("report", "cut")
+    assert "<b>25.0%</b><small>2 of 8 rows scored" in text_of("report.html")
 
 
 def test_a_comparison_can_be_asked_for_in_three_ways(cli):

@@ -85,7 +85,7 @@ class Dashboard:
         return await asyncio.to_thread(call)
 
     async def _page(self, name: str, make: PageMaker, request: web.Request) -> web.Response:
-        return await _respond(request, name, await self._fresh(make, request.query))
+        return await _respond(request, name, await self._fresh(make, _query(request)))
 
     def _try_it(self, library: Library, query: Query) -> View:
         launch = self._launcher.latest
@@ -118,8 +118,8 @@ class Dashboard:
         raise web.HTTPSeeOther(link("review", **onward))
 
     async def _accept(self, request: web.Request) -> web.Response:
-        ids = [(await _form(request)).get("id", "")]
-        [alert] = await asyncio.to_thread(self._library.alerter.accept, ids)
+        alert_id = (await _form(request)).get("id", "")
+        alert, *_ = await asyncio.to_thread(self._library.alerter.accept, alert_id)
         raise web.HTTPSeeOther(link("series", suite=alert.suite, model=alert.model))
 
     async def _start(self, request: web.Request) -> web.Response:
@@ -136,6 +136,11 @@ class Dashboard:
 
 async def _file(path: Path, request: web.Request) -> web.FileResponse:
     return web.FileResponse(path)
+
+
+def _query(request: web.Request) -> Query:
+    """A form sends each line break of a name as CR LF."""
+    return {key: value.replace("\r\n", "\n") for key, value in request.query.items()}
 
 
 async def _form(request: web.Request) -> Query:
@@ -163,7 +168,7 @@ async def _failures(request: web.Request, handler: Handler) -> web.StreamRespons
 
 
 async def _respond(request: web.Request, name: str, view: View, status: int = 200) -> web.Response:
-    query = {key: value for key, value in request.query.items() if key not in ("lang", "token")}
+    query = {key: value for key, value in _query(request).items() if key not in ("lang", "token")}
     viewer = Viewer(_language(request), link, name, query)
     html = await asyncio.to_thread("".join, render(view, viewer))
     response = web.Response(

@@ -6,7 +6,6 @@ from contextlib import suppress
 from time import time
 
 import msgspec
-import numpy as np
 from msgspec.structs import replace
 
 from evalkeel.alerts.alerter import DriftAlerter
@@ -84,9 +83,6 @@ class Library:
 
     def _examined(self, series: Series, stored: Sequence[Alert]) -> Standing:
         runs, alerts = self.store.runs(series), self.alerter.preview(series)
-        [scores] = self.store.grid([runs[-1].run_id]).scores
-        # Stored as float32, 0.7 is a hair under 0.7.
-        tenths = np.minimum(10 * scores[~np.isnan(scores)] + 1e-5, 9).astype(int)
         base, new = self._last_good(runs, alerts), self.catalog.get(runs[-1].run_id)
         return Standing(
             runs,
@@ -94,8 +90,11 @@ class Library:
             frozenset(alert.id for alert in stored),
             self._change(base, new) if new and (base or self.is_pinned(new)) else None,
             {"base": base.name if base else PINNED, "new": runs[-1].run_id},
-            np.bincount(tenths, minlength=10).tolist(),
         )
+
+    def histogram(self, run: IndexedRun) -> list[int]:
+        key = "histogram", run.run_id, run.report["digest"]
+        return self._results.get(key, lambda: self.store.grid([run.run_id]).histogram())
 
     def _last_good(self, runs: Sequence[IndexedRun], alerts: Sequence[Alert]) -> KnownRun | None:
         """The last run with enough scores before any drop began, and before the latest."""
@@ -134,8 +133,8 @@ class Library:
 
     def _sources(self, base: KnownRun | None, new: KnownRun) -> tuple[Source, Source]:
         folder = self.settings.results_dir
-        before = Source.base_for(new.meta, base.record if base else None, folder)
-        return before, Source.find(new.record, folder)
+        after = Source.find(new.record, folder)
+        return Source.base_for(new.meta, base.record if base else None, folder, beside=after), after
 
     def _pair_key(self, base: KnownRun | None, new: KnownRun) -> tuple[object, KnownRun]:
         pinned = self.settings.results_dir.glob("baselines/*")

@@ -75,7 +75,8 @@ def write_site(folder: Path, settings: Settings, language: str) -> list[Path]:
     home = {"standings": standings, "running": [], "recent": [], "folder": settings.dir}
     _write(folder / "index.html", View("home", home), viewer)
     for standing in standings:
-        _write(folder / files[_address("series", standing.key)], series_view(standing), viewer)
+        trends = series_view(standing, library.histogram(standing.latest))
+        _write(folder / files[_address("series", standing.key)], trends, viewer)
     for name, run, standing in reports:
         found = None
         if standing.comparison:

@@ -29,8 +29,8 @@ class Mark(NamedTuple):
     changed: list[str]
 
 
-def series_view(standing: Standing, days: int | None = None) -> View:
-    """`days` counts back from the latest run."""
+def series_view(standing: Standing, histogram: Sequence[int], days: int | None = None) -> View:
+    """`histogram` is of the latest run's scores, and `days` counts back from that run."""
     runs = standing.runs
     if days:
         runs = [run for run in runs if standing.latest.timestamp - run.timestamp <= timedelta(days)]
@@ -39,6 +39,7 @@ def series_view(standing: Standing, days: int | None = None) -> View:
         "series",
         {
             "standing": standing,
+            "histogram": histogram,
             "runs": runs,
             "recent": runs[-_RUNS_LISTED:][::-1],
             "ranges": RANGES,
@@ -72,7 +73,7 @@ def _timeline(
 def _categories(standing: Standing) -> list[str]:
     """Those with an alert first, then the largest."""
     figures = standing.latest.report["categories"]
-    alerted = {alert.category for alert in standing.lasting}
+    alerted = {lead.category for lead, *_ in standing.lasting}
     names = sorted(figures, key=lambda name: (name not in alerted, -figures[name]["cases"], name))
     return names if len(names) > 1 else []
 
@@ -112,9 +113,8 @@ def _charts(runs: Sequence[IndexedRun], alerts: Sequence[Alert]) -> dict[str, di
 
 
 def _open_at(run: IndexedRun, alerts: Sequence[Alert]) -> int:
-    return sum(
-        alert.began_at <= run.timestamp <= alert.latest_at for alert in alerts if not alert.once
-    )
+    own = (alert for alert in alerts if not (alert.once or alert.part_of))
+    return sum(alert.began_at <= run.timestamp <= alert.latest_at for alert in own)
 
 
 def _banded(

@@ -15,9 +15,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from evalkeel import __version__
-from evalkeel.alerts.wording import Wording
+from evalkeel.alerts import wording as alert_words
 from evalkeel.history.alert_log import Alert
-from evalkeel.report import comparison_facts, text
+from evalkeel.report import comparison_facts, comparison_words, text
 from evalkeel.report.html.cases import outcome_of
 from evalkeel.report.html.diffs import marked
 from evalkeel.report.html.words import Words
@@ -49,11 +49,14 @@ class Viewer:
 
 def render(view: View, viewer: Viewer) -> Iterator[str]:
     template = _environment().get_template(f"{view.template}.html")
+    of_comparisons = comparison_words.Wording(viewer.language)
     return template.generate(
         view.data,
         language=viewer.language,
         t=Words(viewer.language),
-        alert_text=partial(_alert_text, Wording(viewer.language)),
+        alert_text=partial(_alert_text, alert_words.Wording(viewer.language)),
+        faults_of=partial(comparison_facts.faults, words=of_comparisons),
+        remarks_on=partial(comparison_facts.remarks, words=of_comparisons),
         link=viewer.link,
         here=viewer.here,
         query=viewer.query,
@@ -82,8 +85,10 @@ def _environment() -> Environment:
         "moment": _moment,
         "plain": _plain,
         "outcome": outcome_of,
+        "gravest": alert_words.gravest,
         "getitem": getitem,
     }
+    environment.tests["list"] = lambda value: isinstance(value, list)
     environment.globals |= {
         "version": __version__,
         "marked": marked,
@@ -95,7 +100,7 @@ def _environment() -> Environment:
     return environment
 
 
-def _alert_text(wording: Wording, alert: Alert) -> str:
+def _alert_text(wording: alert_words.Wording, alert: Alert) -> str:
     """Without the list of its cases, which a page shows better."""
     return wording.message(msgspec.structs.replace(alert, cases=[]))
 

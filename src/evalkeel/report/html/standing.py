@@ -5,11 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
 
+from evalkeel.alerts.state import told_together
+from evalkeel.alerts.wording import gravest
 from evalkeel.analysis.comparison import Comparison
 from evalkeel.history.alert_log import Alert
 from evalkeel.history.entries import IndexedRun
 
 State = Literal["critical", "warning", "regressed", "improved", "steady", "new"]
+Trouble = Sequence[Alert]
+"""An alert, followed by those that are part of it."""
+
 _GRAVEST_FIRST = get_args(State)
 _SHORT_HISTORY = 10
 _RUNS_IN_A_SPARKLINE = 60
@@ -28,8 +33,6 @@ class Standing:
     """The latest run against the one before the trouble began, or else the one before it."""
     pair: Mapping[str, str]
     """The comparison's `base` and `new`, as a page names them."""
-    histogram: Sequence[int]
-    """The latest run's cases in each tenth of the scores."""
 
     @property
     def latest(self) -> IndexedRun:
@@ -40,19 +43,24 @@ class Standing:
         return {"suite": self.latest.suite, "model": self.latest.model}
 
     @cached_property
-    def active(self) -> list[Alert]:
-        active = (alert for alert in self.alerts if alert.status == "active")
-        return sorted(active, key=lambda alert: (alert.once, alert.severity))
+    def active(self) -> list[Trouble]:
+        groups = told_together([alert for alert in self.alerts if alert.status == "active"])
+        return sorted(groups, key=lambda group: (group[0].once, gravest(group)))
 
     @cached_property
-    def lasting(self) -> list[Alert]:
+    def lasting(self) -> list[Trouble]:
         """The rest are news, such as that a category has always been under the floor."""
-        return [alert for alert in self.active if not alert.once]
+        return [group for group in self.active if not group[0].once]
+
+    @property
+    def past(self) -> list[Trouble]:
+        """The newest first."""
+        return told_together([alert for alert in self.alerts if alert.status != "active"])[::-1]
 
     @cached_property
     def state(self) -> State:
         if self.lasting:
-            return self.lasting[0].severity
+            return gravest(self.lasting[0])
         if not (found := self.comparison):
             return "steady" if len(self.runs) > 1 else "new"
         # After every run, a test at 5% would cry wolf, so alerts alone judge a long history.
@@ -67,7 +75,7 @@ class Standing:
 
     @property
     def unsent(self) -> bool:
-        return any(alert.id not in self.checked for alert in self.lasting)
+        return any(lead.id not in self.checked for lead, *_ in self.lasting)
 
     @property
     def troubled(self) -> bool:

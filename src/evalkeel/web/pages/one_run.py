@@ -11,7 +11,7 @@ from evalkeel.run.rows import Row
 from evalkeel.run.tally import wilson
 from evalkeel.web.catalog import KnownRun, NotFound
 from evalkeel.web.library import Library
-from evalkeel.web.pages.paging import Page, Query
+from evalkeel.web.pages.paging import PAGE_SIZE, Page, Query
 from evalkeel.web.row_index import Filter, RowIndex
 from evalkeel.workflows.gating import VERDICT
 
@@ -67,8 +67,9 @@ def case(library: Library, query: Query) -> View:
     if not (numbers := index.numbers_of(case_id)):
         raise NotFound(case_id)
     listed = index.find(_filter(query)).numbers
+    place = int(np.searchsorted(listed, min(numbers)))
     neighbours = {
-        "previous": listed[: np.searchsorted(listed, min(numbers))][-1:],
+        "previous": listed[:place][-1:],
         "next": listed[np.searchsorted(listed, max(numbers), "right") :][:1],
     }
     rows = index.shown(numbers[:_REPEATS_SHOWN], WHOLE)
@@ -78,6 +79,7 @@ def case(library: Library, query: Query) -> View:
         known,
         rows=rows,
         repeats=len(numbers),
+        list_page=place // PAGE_SIZE + 1 if known.report and place >= PAGE_SIZE else None,
         neighbours={side: next(index.rows(near), None) for side, near in neighbours.items()},
         history=history[-_ROWS_OF_HISTORY:],
         earlier=_last_with_another_score(library, known, history, rows[0].row),

@@ -24,7 +24,9 @@ def home(library: Library, query: Query) -> View:
 def series(library: Library, query: Query) -> View:
     standing = library.standing((query.get("suite", ""), query.get("model", "")))
     days = whole_number(query, "days")
-    return series_view(standing, days if days in RANGES else None)
+    return series_view(
+        standing, library.histogram(standing.latest), days if days in RANGES else None
+    )
 
 
 def runs(library: Library, query: Query) -> View:

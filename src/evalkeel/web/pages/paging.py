@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 Query = Mapping[str, str]
+PAGE_SIZE = 50
 
 
 class Page(NamedTuple):
@@ -13,7 +14,7 @@ class Page(NamedTuple):
     part: slice
 
     @classmethod
-    def of(cls, total: int, query: Query, size: int = 50) -> "Page":
+    def of(cls, total: int, query: Query, size: int = PAGE_SIZE) -> "Page":
         """A number past the end gives the last page."""
         last = max(1, -(-total // size))
         number = min(whole_number(query, "page") or 1, last)

@@ -112,7 +112,7 @@ def grid(library: Library, query: Query) -> View:
     columns = columns[:_RUNS_IN_A_GRID][::-1]
     table = library.grid(columns)
     categories = [case.category for case in table.cases]
-    places = _worth_seeing(table.scores, query.get("show", ""))
+    places = _worth_seeing(table.scores, query.get("show", ""), over_time=bool(model))
     if category := query.get("category"):
         places = [place for place in places if categories[place] == category]
     page = Page.of(len(places), query)
@@ -135,13 +135,13 @@ def grid(library: Library, query: Query) -> View:
     )
 
 
-def _worth_seeing(scores: Any, show: str) -> list[int]:
-    """Cases that fell and stayed down come before those that flicker."""
+def _worth_seeing(scores: Any, show: str, *, over_time: bool) -> list[int]:
+    """Over time, a lasting fall comes before a flicker. Across models, the hardest come first."""
     mean = np.nansum(scores, axis=0) / np.maximum(1, (~np.isnan(scores)).sum(axis=0))
     # The running sum of a case's distance from its own mean peaks where it steps down.
     fall = np.nancumsum(scores - mean.astype(scores.dtype), axis=0).max(axis=0)
     low, high = np.fmin.reduce(scores), np.fmax.reduce(scores)
     keep = {"changed": low < high, "failing": scores[-1] < 1}.get(show, np.ones(len(mean), bool))
-    order = np.argsort(-fall.round(4), kind="stable")
+    order = np.argsort((-fall if over_time else mean).round(4), kind="stable")
     places: list[int] = order[keep[order]].tolist()
     return places

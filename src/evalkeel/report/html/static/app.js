@@ -71,6 +71,11 @@
   // A file filters its own rows, and keeps the filters in its address.
   function filterLocally(form) {
     const rows = all(".row");
+    // The case's own text, without the labels that every row has.
+    const holds = (row, text) =>
+      all(".id, .text, .code, .callout", row).some((part) =>
+        part.textContent.toLowerCase().includes(text),
+      );
     const apply = () => {
       const given = [...new FormData(form)].filter(([, value]) => value);
       const { status, category, tag, flag, q } = Object.fromEntries(given);
@@ -80,7 +85,7 @@
             (category && row.dataset.category !== category) ||
             (tag && !JSON.parse(row.dataset.tag).includes(tag)) ||
             (flag && !JSON.parse(row.dataset.flag).includes(flag)) ||
-            (q && !row.textContent.toLowerCase().includes(q.trim().toLowerCase())),
+            (q && !holds(row, q.trim().toLowerCase())),
         );
       }
       const shown = rows.filter((row) => !row.hidden).length;

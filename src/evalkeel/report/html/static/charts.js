@@ -64,6 +64,20 @@ document.addEventListener("DOMContentLoaded", () => {
     ctx.restore();
   }
 
+  // A band needs two runs, so an interval with no neighbour is drawn as a bar.
+  function drawLoneIntervals(plot, [lows, highs]) {
+    const width = 14 * uPlot.pxRatio;
+    plot.ctx.save();
+    plot.ctx.fillStyle = colour("band")();
+    lows.forEach((low, place) => {
+      const alone = low !== null && (lows[place - 1] ?? lows[place + 1] ?? null) === null;
+      if (!alone || times[place] < plot.scales.x.min || times[place] > plot.scales.x.max) return;
+      const [top, bottom] = [highs[place], low].map((end) => plot.valToPos(end, "y", true));
+      plot.ctx.fillRect(plot.valToPos(times[place], "x", true) - width / 2, top, width, bottom - top);
+    });
+    plot.ctx.restore();
+  }
+
   function describe({ unit, lines, band }, place) {
     const show = (value) => (value === null ? "-" : UNITS[unit](value));
     return [
@@ -114,7 +128,7 @@ document.addEventListener("DOMContentLoaded", () => {
         series: [{}, ...Object.values(lines).map(line), ...edges],
         bands: band ? [{ series: [3, 2], fill: colour("band") }] : [],
         hooks: {
-          draw: [(self) => drawMarks(self, labelled)],
+          draw: [(self) => drawMarks(self, labelled), (self) => band && drawLoneIntervals(self, band)],
           setCursor: [
             ({ cursor, over }) => {
               tip.hidden = cursor.idx === null || cursor.left < 0;
