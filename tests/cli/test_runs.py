@@ -135,3 +135,13 @@ def test_a_new_users_slips(cli, server):
     assert "0.8 or 80%" in cli(*words, "--min-accuracy", 80).err
     assert "hf:org/name" in cli("run", "题.csv", "--model", "org/name").err
     assert "Did you mean 'compare'" in cli("comprae").err
+
+
+def test_a_narrow_terminal_breaks_no_id_or_verdict(cli, monkeypatch):
+    rows = [{"id": n, "prompt": f"{n}", "reference": 1, "response": "1"} for n in range(3)]
+    path = write_jsonl("support-questions.jsonl", rows)
+    ids = [cli("score", path, "--name", "gpt-4o-mini", "--json").json["run_id"] for _ in "ab"]
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("COLUMNS", "80")
+    assert all(run_id in cli("list").out for run_id in ids)
+    assert "inconclusive" in cli("compare", *ids).out

@@ -97,4 +97,6 @@ def _print(described: list[dict[str, Any]]) -> None:
         [*map(each.__getitem__, names), count(each["cases"]), percent(each["mean_score"])]
         for each in described
     )
-    show(table(("suite", "model", "run", "file", "cases", "score"), rows, text_columns=4))
+    show(
+        table(("suite", "model", "run", "file", "cases", "score"), rows, text_columns=4, spare=(3,))
+    )

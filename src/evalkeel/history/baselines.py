@@ -16,11 +16,9 @@ from evalkeel.analysis.results import CallFigures, CaseResult, RunResults
 from evalkeel.base.errors import InputError
 from evalkeel.base.files import replacing, write_text
 from evalkeel.base.hashing import content_hash
+from evalkeel.history.entries import Series
 from evalkeel.run.meta import RunMeta
 from evalkeel.run.record import RunRecord
-
-Series = tuple[str, str]
-"""A suite's name and a model's."""
 
 _FORMAT = 1
 _SUFFIX = ".baseline.jsonl"

@@ -15,7 +15,7 @@ def print_calibration(result: Calibration) -> None:
     rows.append([styled(str(cell), "bold") for cell in _row("all", result)])
     show(
         styled(f"Run {result.run_id} against {result.labelled:,} labels", "bold"),
-        table((*_HEADINGS, "95% interval"), rows),
+        table((*_HEADINGS, "95% interval"), rows, spare=(4, 6)),
         *_findings(result),
         *(styled(note, "dim") for note in result.notes),
     )

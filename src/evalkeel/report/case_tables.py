@@ -18,6 +18,7 @@ def print_trouble(trouble: Trouble) -> None:
                 ("id", "score", "prompt", "reference", "answer", "scored as"),
                 map(_failed_case, trouble.worst),
                 text_columns=6,
+                spare=(5, 1),
             ),
             styled("One in full: evalkeel show RUN --case ID", "dim"),
             "",

@@ -42,7 +42,9 @@ def _sections(comparison: Comparison, words: Wording, examples: int) -> Iterator
         for name, verdict, *figures in facts.change_rows(comparison, words)
     ]
     if changes:
-        yield from ("", table(words.labels(*facts.CHANGE_HEADINGS), changes, text_columns=2))
+        headings = facts.CHANGE_HEADINGS
+        spare = [headings.index(name) for name in ("p", "fixed", "paired", "base")]
+        yield from ("", table(words.labels(*headings), changes, text_columns=2, spare=spare))
     yield from facts.remarks(comparison, words)
     if settings := facts.setting_rows(comparison):
         yield from ("", table(words.labels("setting", "base", "new"), settings, text_columns=3))

@@ -81,9 +81,9 @@ _CAUSES = {
     "suite": ("cases added, removed or edited", "用例的增删或修改"),
     "errors": ("rows that were not scored", "未能评分的用例"),
     "lost_no_answer": (
-        "This is about format rather than substance: {share:.0%} of the lost score is on replies "
-        "from which no answer could be extracted.",
-        "问题主要在格式而非内容：失分中有 {share:.0%} 来自无法提取出答案的回复。",
+        "This may be about format rather than substance: {share:.0%} of the lost score is on "
+        "replies from which no answer could be extracted.",
+        "问题可能在格式而非内容：失分中有 {share:.0%} 来自无法提取出答案的回复。",
     ),
     "lost_cut_off": (
         "{share:.0%} of the lost score is on replies that were cut off at the token limit.",

@@ -85,7 +85,7 @@ def print_side_by_side(reports: Sequence[Report]) -> None:
         ]
 
     headings = ("model", "score", "95% interval", *shown, "coverage", "p50", "cost")
-    show(styled("Side by side", "bold"), table(headings, map(row, reports)))
+    show(styled("Side by side", "bold"), table(headings, map(row, reports), spare=(-2, -1, 2)))
 
 
 def print_runs(records: Sequence[RunRecord]) -> None:
@@ -111,7 +111,7 @@ def print_runs(records: Sequence[RunRecord]) -> None:
 
     about = ("run", "time (UTC)", "suite", "model", "")
     headings = (*about, "rows", "score", "95% interval", "coverage")
-    show(table(headings, map(row, records), text_columns=len(about)))
+    show(table(headings, map(row, records), text_columns=len(about), spare=(7, 5, 1, 8)))
 
 
 def print_estimates(estimates: Sequence[Estimate]) -> None:

@@ -10,7 +10,8 @@ from evalkeel.suite.prompt import Prompt
 
 FORMAT_VERSION = 1
 
-RunKind = Literal["run", "score", "rescore", "gate"]
+RunKind = Literal["run", "score", "rescore", "gate", "test"]
+"""A gate or a pytest run tries a candidate, which is no part of the monitored series."""
 
 
 class DatasetInfo(msgspec.Struct, frozen=True, kw_only=True):

@@ -52,7 +52,8 @@ class Evaluations:
             raise InputError("name a suite and a model, or set both in evalkeel.yaml.")
         options.setdefault("output_dir", self.results_dir)
         pipeline = EvalPipeline(dataset, model, evaluator, settings=settings, **options)
-        record = RunRecord(pipeline.settings.results_dir.resolve() / pipeline.run(run_id)["run_id"])
+        report = pipeline.run(run_id, kind="test")
+        record = RunRecord(pipeline.settings.results_dir.resolve() / report["run_id"])
         own = evaluator if isinstance(evaluator, Evaluator) else None
         return Evaluation(record, pipeline.settings, self, own)
 
@@ -79,6 +80,8 @@ class Evaluation:
 
     def assert_accuracy(self, at_least: float, *, category: str | None = None) -> None:
         """It also fails under the coverage floor, where the accuracy would say little."""
+        if not 0 <= at_least <= 1:
+            raise InputError(f"the accuracy is a share from 0 to 1, such as 0.85, not {at_least}.")
         figures = self.report if category is None else self.report["categories"].get(category)
         if figures is None:
             known = ", ".join(self.report["categories"])
@@ -107,13 +110,16 @@ class Evaluation:
         self, baseline: RunReference | None = None, *, strict: bool | None = None, **options: Any
     ) -> Comparison:
         """Inconclusive passes with a warning, unless `strict`. Options are `compare`'s."""
-        comparison = compare(
-            baseline or self._defaults.baseline,
-            self.record,
-            evaluator=self._evaluator,
-            settings=self._settings,
-            **options,
-        )
+        try:
+            comparison = compare(
+                baseline or self._defaults.baseline,
+                self.record,
+                evaluator=self._evaluator,
+                settings=self._settings,
+                **options,
+            )
+        except InputError as error:  # the message, without our own frames above it
+            raise InputError(*error.faults) from None
         summary = comparison.summary["en"]
         if comparison.exit_status(strict=self._defaults.strict if strict is None else strict):
             words = Wording()

@@ -60,12 +60,12 @@ class EvalPipeline:
         self.budget = budget_of(self.settings)
         """Pipelines that are given one budget share it."""
 
-    def run(self, run_id: str | None = None) -> Report:
+    def run(self, run_id: str | None = None, kind: RunKind = "run") -> Report:
         """The report. A fatal error, such as a bad key, raises `RunStopped`."""
-        return block_on(self.arun(run_id))
+        return block_on(self.arun(run_id, kind))
 
-    async def arun(self, run_id: str | None = None) -> Report:
-        return await self.start(*await self.prepare(run_id))
+    async def arun(self, run_id: str | None = None, kind: RunKind = "run") -> Report:
+        return await self.start(*await self.prepare(run_id, kind))
 
     async def prepare(
         self, run_id: str | None = None, kind: RunKind = "run", *, dry: bool = False
