@@ -12,7 +12,7 @@ from evalkeel.history.alert_log import Alert
 from evalkeel.history.entries import IndexedRun
 
 State = Literal["critical", "warning", "regressed", "improved", "steady", "new"]
-Trouble = Sequence[Alert]
+Trouble = list[Alert]
 """An alert, followed by those that are part of it."""
 
 _GRAVEST_FIRST = get_args(State)
