@@ -415,3 +415,19 @@ def test_any_number_is_read_back_and_its_neighbour_is_not():
         reply = rng.choice(frames).format(written)
         assert verdict(reply, str(Fraction(cents, 100))).score == 1, reply
         assert verdict(reply, str(Fraction(cents + 1, 100))).score == 0, reply
+
+
+@pytest.mark.parametrize(
+    ("question", "reference", "reply", "score"),
+    [
+        ("1小时是多少分钟？", "60分钟", "1小时是多少分钟？", 0),
+        ("一周有几天？", "七天", "一周是一周。", 0),
+        ("How many metres are in 2 km?", "2000 m", "It is 2 km.", 0),
+        ("2小时是多少分钟？", "120分钟", "2小时是120分钟。", 1),
+        ("How far is 500 m there and back?", "1000 m", "That is 1 km.", 1),
+    ],
+)
+def test_the_questions_own_quantity_is_not_converted_into_the_answer(
+    question, reference, reply, score
+):
+    assert Numeric().score(reply, reference, prompt=question) == score

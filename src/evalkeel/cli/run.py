@@ -29,6 +29,8 @@ def configure(parser: ArgumentParser) -> None:
 def main(args: Namespace) -> int:
     settings = options.settings_from(args)
     suite = options.suite_path(settings)
+    if settings.prompt and not args.prompt:
+        output.note(f"note: the settings add the prompt {', '.join(settings.prompt)}")
     if args.dry_run:
         return _dry_run(suite, settings, as_json=args.json)
     return make_runs(

@@ -10,6 +10,8 @@ from evalkeel.run.record import RunRecord
 from evalkeel.run.summary import Report
 from evalkeel.run.tally import Figures
 
+_MANY_CUT_OFF = 0.2
+
 
 def print_run(report: Report, path: Path) -> None:
     slices = report["categories"] if len(report["categories"]) > 1 else {}
@@ -45,6 +47,8 @@ def _footnotes(report: Report) -> Iterator[Cell]:
         yield styled(f"not scored: {kinds}; with them the accuracy lies within {bounds}", "yellow")
     if report["flags"]:
         yield "flags: " + ", ".join(f"{n} {flag}" for flag, n in report["flags"].items())
+    if report["flags"].get("cut_off", 0) >= _MANY_CUT_OFF * max(1, report["total_samples"]):
+        yield styled("many answers reached the token limit; --max-tokens raises it", "yellow")
     if report["repeats"] > 1:
         passes = "".join(f", pass@{k} {percent(p)}" for k, p in report["pass_at_k"].items())
         yield f"consistency {percent(report['consistency'])}{passes}"

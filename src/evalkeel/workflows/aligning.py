@@ -105,10 +105,6 @@ def _obstacle(scorer: Scorer, case: EvalSample, pair: Pair, allowed: Rescoring) 
         )
     if scorer.evaluator.paid_calls() and allowed != "paid":
         return "The new evaluator calls a paid judge. --rescore lets it score the base's answers."
-    if allowed == "rules" and not scorer.evaluator.instant:
-        return (
-            f"A page does not run '{scorer.name}' on the base's answers. 'evalkeel compare' does."
-        )
     return None
 
 

@@ -4,8 +4,13 @@ import re
 from fractions import Fraction
 from typing import NamedTuple
 
+from evalkeel.evaluators.extraction.cleaning import fold
 from evalkeel.evaluators.extraction.numerals import SCALE_WORDS, Number, myriad_size
-from evalkeel.evaluators.extraction.quantities import Quantity
+from evalkeel.evaluators.extraction.quantities import (
+    Quantity,
+    find_quantities,
+    find_worded_quantities,
+)
 
 ASKS_PERCENT = re.compile(r"percent|百分", re.I)
 _ASKS_SHARE = re.compile(
@@ -36,12 +41,20 @@ class Comparison(NamedTuple):
         """What the answer may mean in the reference's unit."""
         if answer.unit and reference.unit:
             same_kind = answer.unit.kind == reference.unit.kind
-            return [answer.in_base_units / reference.unit.size] if same_kind else []
+            if not same_kind or (answer.unit != reference.unit and self._is_given(answer)):
+                return []
+            return [answer.in_base_units / reference.unit.size]
         if answer.is_percentage or reference.is_percentage:
             return self._as_shares(answer, reference)
         if reference.number and Fraction(answer.number, reference.number) >= 50:
             return [answer.number, Fraction(answer.number, _asked_scale(self.question))]
         return [answer.number]
+
+    def _is_given(self, answer: Quantity) -> bool:
+        """To "2 hours is how many minutes?", "2 hours" is an echo and no answer."""
+        question = fold(self.question)
+        given = (*find_quantities(question), *find_worded_quantities(question))
+        return any(mention.value == answer for mention in given)
 
     def _as_shares(self, answer: Quantity, reference: Quantity) -> list[Number]:
         """One side is a percentage, and the other a bare number."""
