@@ -8,8 +8,6 @@ from evalkeel.evaluators.extraction.cleaning import fold
 from evalkeel.evaluators.extraction.numerals import SCALE_WORDS, Number, myriad_size
 from evalkeel.evaluators.extraction.quantities import (
     Quantity,
-    find_quantities,
-    find_worded_quantities,
 )
 
 ASKS_PERCENT = re.compile(r"percent|百分", re.I)
@@ -29,6 +27,8 @@ class Comparison(NamedTuple):
     """The options of `numeric`, applied to one question."""
 
     question: str
+    written: str
+    """The answer's quantity, as the reply has it."""
     tolerance: float
     relative_tolerance: float
     percent_as_fraction: bool | None
@@ -41,7 +41,7 @@ class Comparison(NamedTuple):
         """What the answer may mean in the reference's unit."""
         if answer.unit and reference.unit:
             same_kind = answer.unit.kind == reference.unit.kind
-            if not same_kind or (answer.unit != reference.unit and self._is_given(answer)):
+            if not same_kind or (answer.unit != reference.unit and self._is_echo()):
                 return []
             return [answer.in_base_units / reference.unit.size]
         if answer.is_percentage or reference.is_percentage:
@@ -50,11 +50,10 @@ class Comparison(NamedTuple):
             return [answer.number, Fraction(answer.number, _asked_scale(self.question))]
         return [answer.number]
 
-    def _is_given(self, answer: Quantity) -> bool:
-        """To "2 hours is how many minutes?", "2 hours" is an echo and no answer."""
-        question = fold(self.question)
-        given = (*find_quantities(question), *find_worded_quantities(question))
-        return any(mention.value == answer for mention in given)
+    def _is_echo(self) -> bool:
+        """To "2 hours is how many minutes?", "2 hours" is no answer, though it converts to one."""
+        said, question = ("".join(fold(text).split()) for text in (self.written, self.question))
+        return bool(re.search(rf"(?<![\d.十]){re.escape(said)}", question))
 
     def _as_shares(self, answer: Quantity, reference: Quantity) -> list[Number]:
         """One side is a percentage, and the other a bare number."""

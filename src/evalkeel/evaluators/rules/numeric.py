@@ -44,7 +44,11 @@ class Numeric(Rule):
         if found is None:
             return no_answer()
         matches = Comparison(
-            case.question, self.tolerance, self.relative_tolerance, self.percent_as_fraction
+            case.question,
+            found.text,
+            self.tolerance,
+            self.relative_tolerance,
+            self.percent_as_fraction,
         ).matches
         references = read_references(case, read_number, _WANTED)
         return found.verdict(any(matches(a, r) for r in references for a in found.value))
