@@ -3,6 +3,7 @@ import json
 import random
 import re
 import shutil
+from datetime import UTC, datetime
 from pathlib import Path
 from string import Formatter
 
@@ -10,6 +11,7 @@ import pytest
 
 from evalkeel import DriftAlerter, EvalPipeline, RunRecord, gate, rescore, score
 from evalkeel.report.html.diffs import marked
+from evalkeel.report.html.names import short_model, short_version
 from evalkeel.report.html.words import all_words
 from evalkeel.web.row_index import Filter, RowIndex
 from tests.support.files import echo_suite, read_rows, write_jsonl
@@ -356,3 +358,85 @@ def test_marking_loses_no_text():
     for _ in range(200):
         texts = ["".join(chance.choices("ab 中文\n<_1", k=chance.randrange(300))) for _ in "ab"]
         assert ["".join(piece.text for piece in side) for side in marked(*texts)] == texts
+
+
+def test_a_list_of_cases_tells_the_reply_from_what_was_read_in_it(dashboard):
+    case = {"prompt": "3 + 4?", "reference": "7", "response": "I make it eight, so 8."}
+    score(write_jsonl("suite.jsonl", [case]), run_id="one")
+    [line] = re.findall(r"<summary>.*?</summary>", dashboard().text("run", run="one"), re.S)
+    assert "3 + 4? I make it eight, so 8. read as 8 7 " in visible(f"<main>{line}")
+
+
+def test_home_marks_an_extracted_answer(dashboard):
+    for reply in ("7", "It is 8."):
+        cases = [{"prompt": f"Sum {n}?", "reference": "7", "response": reply} for n in range(20)]
+        score(write_jsonl("suite.jsonl", cases), name="m")
+    assert "? 7 → read as 8" in visible(dashboard().text(""))
+
+
+def test_home_is_as_grave_as_a_check_of_a_first_run(dashboard):
+    series, served = Series(), dashboard()
+    series.add(first(30))
+    home = visible(served.text(""))
+    assert "1 of 1 series needs attention" in home and "Critical 'math' is at 25.0%" in home
+    assert "have not been recorded or sent" in home
+    assert [alert["severity"] for alert in DriftAlerter().check()] == ["critical"]
+    assert "needs attention" in served.text("")
+    series.add(first(30))
+    assert "Nothing is known to be worse" in served.text("") and not DriftAlerter().check()
+
+
+def test_home_leads_to_the_comparison_of_a_suite_s_models(dashboard, cli):
+    def offered():
+        links = re.findall(r'class="rival" href="([^"]*)">([^<]*)', served.text(""))
+        return {label: html.unescape(address) for address, label in links}
+
+    served = dashboard()
+    Series(model="old").add(run_id="before")
+    assert not offered()
+    Series(model="new").add(first(12), run_id="after")
+    assert offered() == {"Compare with old": "/compare?base=before&new=after"}
+    cli("baseline", "promote", "before")
+    Series(model="old").add(first(12))
+    [(label, address)] = offered().items()
+    page = served.request("GET", address).text
+    assert label == "Compare with the baseline, old"
+    assert "Regressed" in page and '<option value="baseline" selected>' in page
+
+
+def test_models_keep_the_part_of_their_names_that_differs(dashboard):
+    for size in ("135M", "360M"):
+        name = f"SomeLongOwnersName/Little-{size}-Instruct"
+        Series(model=name, model_version=f"{name}@{'12fd25f7' * 5}").add()
+    served = dashboard()
+    for page in ("grid", "leaderboard", "compare"):
+        assert all(f" Little-{n}M-Instruct" in visible(served.text(page)) for n in (135, 360))
+    assert "Little-135M-Instruct @12fd25f " in visible(served.text("runs"))
+
+
+def test_an_owner_or_a_version_stays_when_it_says_something():
+    assert short_model("ours/chat", ["ours/chat", "theirs/chat"]) == "ours/chat"
+    assert short_version("gpt-4o-2024-08-06", "gpt-4o") == "gpt-4o-2024-08-06"
+
+
+def test_a_tie_of_all_models_has_no_best(dashboard):
+    Series(model="a").add(first(40))
+    Series(model="b").add(first(40) + first(4, "prose"))
+    assert re.findall(r'best"[^>]*>([^<]*)', dashboard().text("leaderboard")) == ["100.0%"]
+
+
+def test_an_inconclusive_category_has_the_terminal_s_word(dashboard):
+    series = Series(size=5)
+    series.add(run_id="one")
+    series.add(first(1), run_id="two")
+    assert '<span class="badge inconclusive">尚无定论<' in dashboard().text("compare", lang="zh")
+
+
+def test_latest_names_the_run_that_it_does_in_a_command(dashboard):
+    served = dashboard()
+    assert served.get("run", run="latest").status == 404
+    Series(size=2).add(run_id="recent")
+    Series(size=2, start=datetime(2020, 1, 1, tzinfo=UTC)).add(run_id="backdated")
+    expected = RunRecord.find("latest", Path("eval_results")).run_id
+    for page in RUN_PAGES:
+        assert f'<span class="id">{expected}</span>' in served.text(page, run="latest")

@@ -22,7 +22,7 @@ CHANGE_HEADINGS = (
     "broken",
     "fixed",
 )
-_CATEGORIES_SHOWN = 40
+CATEGORIES_SHOWN = 40
 
 
 def headline(comparison: Comparison, words: Wording) -> str:
@@ -41,7 +41,7 @@ def change_rows(comparison: Comparison, words: Wording) -> list[list[str]]:
         comparison.categories.items() if len(comparison.categories) > 1 else (),
         key=lambda item: (item[1].verdict != "regressed", item[1].delta or 0),
     )
-    rows = [_row(name, own.verdict, own, words) for name, own in worst_first[:_CATEGORIES_SHOWN]]
+    rows = [_row(name, own.verdict, own, words) for name, own in worst_first[:CATEGORIES_SHOWN]]
     return [*rows, _row(words.label("all"), comparison.total_verdict, comparison, words)]
 
 
@@ -141,7 +141,7 @@ def remarks(comparison: Comparison, words: Wording) -> Iterator[str]:
         yield words.say("left_out", kinds=words.say("comma").join(kinds))
     if comparison.rescored:
         yield words.say("rescored", count=comparison.rescored)
-    if (hidden := len(comparison.categories) - _CATEGORIES_SHOWN) > 0:
+    if (hidden := len(comparison.categories) - CATEGORIES_SHOWN) > 0:
         yield words.say("hidden", count=hidden)
     yield from comparison.notes
 

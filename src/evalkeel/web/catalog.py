@@ -11,7 +11,7 @@ from evalkeel.base.errors import EvalkeelError, InputError
 from evalkeel.history.entries import Series
 from evalkeel.history.store import EvalResultStore
 from evalkeel.run.meta import RunMeta
-from evalkeel.run.record import META, REPORT, RunRecord
+from evalkeel.run.record import LATEST, META, REPORT, RunRecord
 from evalkeel.run.summary import Report
 from evalkeel.run.tally import Figures
 from evalkeel.web.memo import stamp
@@ -73,7 +73,9 @@ class Catalog:
         return [run for run in self.runs if run.report]
 
     def get(self, name: str | None) -> KnownRun | None:
-        """By its folder's name, or by the id that it had before the folder was renamed."""
+        """By its folder's name, by the id that it had before a renaming, or as `latest`."""
+        if name == LATEST:
+            return max(self.runs, key=lambda run: run.meta.created, default=None)
         by_folder = (run for run in self.runs if run.name == name)
         by_id = (run for run in self.runs if run.meta.run_id == name)
         return next(by_folder, None) or next(by_id, None)

@@ -118,6 +118,12 @@ class Library:
     def is_pinned(self, run: KnownRun) -> bool:
         return baseline_path(self.settings.results_dir, run.meta.series).exists()
 
+    def baseline_for(self, series: Series) -> Series | None:
+        """Whose baseline serves it: its own, or else the only one among its suite's models."""
+        alike = (other for other in self.catalog.by_series if other[0] == series[0])
+        pinned = [each for each in alike if baseline_path(self.settings.results_dir, each).exists()]
+        return series if series in pinned else pinned[0] if len(pinned) == 1 else None
+
     def comparison(self, base: KnownRun | None, new: KnownRun) -> Comparison:
         """With every case that moved, and none of their text. No `base` is the pinned one."""
         return self._comparisons.get(

@@ -72,8 +72,8 @@ def write_site(folder: Path, settings: Settings, language: str) -> list[Path]:
             files[_address("run", {"run": run.meta.run_id})] = name
             files[_address("compare", standing.pair)] = name
     viewer = Viewer(language, lambda name, /, **query: files.get(_address(name, query)))
-    home = {"standings": standings, "running": [], "recent": [], "folder": settings.dir}
-    _write(folder / "index.html", View("home", home), viewer)
+    home: dict[str, Any] = {"standings": standings, "rivals": {}, "running": [], "recent": []}
+    _write(folder / "index.html", View("home", home | {"folder": settings.dir}), viewer)
     for standing in standings:
         trends = series_view(standing, library.histogram(standing.latest))
         _write(folder / files[_address("series", standing.key)], trends, viewer)

@@ -73,7 +73,7 @@ def _timeline(
 def _categories(standing: Standing) -> list[str]:
     """Those with an alert first, then the largest."""
     figures = standing.latest.report["categories"]
-    alerted = {lead.category for lead, *_ in standing.lasting}
+    alerted = {lead.category for lead, *_ in standing.active}
     names = sorted(figures, key=lambda name: (name not in alerted, -figures[name]["cases"], name))
     return names if len(names) > 1 else []
 

@@ -20,6 +20,7 @@ from evalkeel.history.alert_log import Alert
 from evalkeel.report import comparison_facts, comparison_words, text
 from evalkeel.report.html.cases import outcome_of
 from evalkeel.report.html.diffs import marked
+from evalkeel.report.html.names import short_model, short_version
 from evalkeel.report.html.words import Words
 
 STATIC = Path(__file__).with_name("static")
@@ -84,6 +85,8 @@ def _environment() -> Environment:
         "span": _span,
         "moment": _moment,
         "plain": _plain,
+        "short_model": short_model,
+        "short_version": short_version,
         "outcome": outcome_of,
         "gravest": alert_words.gravest,
         "getitem": getitem,
@@ -93,6 +96,7 @@ def _environment() -> Environment:
         "version": __version__,
         "marked": marked,
         "setting_rows": comparison_facts.setting_rows,
+        "categories_shown": comparison_facts.CATEGORIES_SHOWN,
         "asset": _asset,
         "file_policy": _file_policy,
     }

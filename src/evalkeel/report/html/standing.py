@@ -9,7 +9,7 @@ from evalkeel.alerts.state import told_together
 from evalkeel.alerts.wording import gravest
 from evalkeel.analysis.comparison import Comparison
 from evalkeel.history.alert_log import Alert
-from evalkeel.history.entries import IndexedRun
+from evalkeel.history.entries import IndexedRun, Series
 
 State = Literal["critical", "warning", "regressed", "improved", "steady", "new"]
 Trouble = list[Alert]
@@ -39,18 +39,18 @@ class Standing:
         return self.runs[-1]
 
     @property
+    def series(self) -> Series:
+        return self.latest.suite, self.latest.model
+
+    @property
     def key(self) -> dict[str, str]:
         return {"suite": self.latest.suite, "model": self.latest.model}
 
     @cached_property
     def active(self) -> list[Trouble]:
+        """All that make a check fail, the gravest first."""
         groups = told_together([alert for alert in self.alerts if alert.status == "active"])
-        return sorted(groups, key=lambda group: (group[0].once, gravest(group)))
-
-    @cached_property
-    def lasting(self) -> list[Trouble]:
-        """The rest are news, such as that a category has always been under the floor."""
-        return [group for group in self.active if not group[0].once]
+        return sorted(groups, key=lambda group: (gravest(group), group[0].once))
 
     @property
     def past(self) -> list[Trouble]:
@@ -59,8 +59,8 @@ class Standing:
 
     @cached_property
     def state(self) -> State:
-        if self.lasting:
-            return gravest(self.lasting[0])
+        if self.active:
+            return gravest(self.active[0])
         if not (found := self.comparison):
             return "steady" if len(self.runs) > 1 else "new"
         # After every run, a test at 5% would cry wolf, so alerts alone judge a long history.
@@ -75,7 +75,7 @@ class Standing:
 
     @property
     def unsent(self) -> bool:
-        return any(lead.id not in self.checked for lead, *_ in self.lasting)
+        return any(lead.id not in self.checked for lead, *_ in self.active)
 
     @property
     def troubled(self) -> bool:

@@ -27,12 +27,13 @@ def compare(library: Library, query: Query) -> View:
     if not (new and new.report):
         return View("compare", {"runs": finished, "new": None, "comparison": None})
     alike = [r for r in finished if r is not new and r.meta.series[0] == new.meta.series[0]]
-    data = {"runs": finished, "new": new, "alike": alike, "pinned": library.is_pinned(new)}
+    pinned = library.baseline_for(new.meta.series)
+    data = {"runs": finished, "new": new, "alike": alike, "pinned": pinned}
     if not query.get("base") and (verdict := stored_verdict(new.record)):
         comparison, paging = _one_page(verdict, query)
         return View("compare", data | paging | {"base": None, "comparison": comparison})
     base = _base(library, query.get("base", ""), new, alike)
-    if not (base or data["pinned"] or query.get("base")):
+    if not (base or pinned or query.get("base")):
         return View("compare", data | {"base": None, "comparison": None})
     comparison, paging = _one_page(library.comparison(base, new), query)
     comparison = with_short_texts(library.with_text(comparison, base, new))
@@ -57,7 +58,7 @@ def _base(library: Library, name: str, new: KnownRun, alike: list[KnownRun]) -> 
     earlier = (run for run in runs[runs.index(new) + 1 :] if run.report and not run.meta.partial)
     if previous := next((run for run in earlier if run.meta.series == new.meta.series), None):
         return previous
-    return None if library.is_pinned(new) else next(iter(alike), None)
+    return None if library.baseline_for(new.meta.series) else next(iter(alike), None)
 
 
 def _one_page(comparison: Comparison, query: Query) -> tuple[Comparison, dict[str, Any]]:
