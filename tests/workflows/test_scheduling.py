@@ -164,3 +164,9 @@ def test_the_github_workflow_s_commands_work_in_a_new_project(cli, server, monke
         outcome = cli(*words[1:])
         assert outcome.status in (0, 1), outcome.err
     assert Path("site/index.html").exists()
+
+
+def test_a_bad_time_zone_costs_no_call(cli, server):
+    configure(server, {"cron": "0 2 * * *", "timezone": "Asia/Beijing"})
+    outcome = cli("schedule", "--once")
+    assert (outcome.status, "Asia/Shanghai" in outcome.err, server.calls) == (2, True, [])

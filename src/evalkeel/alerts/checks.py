@@ -62,7 +62,21 @@ def _drift(history: SeriesHistory, drift: Drift) -> Alert:
     before, now = drift.episode.baseline, drift.episode.current
     grave = round(before - now, 6) >= _CRITICAL_DROP or now < history.settings.drift.floor <= before
     alert = _of_cases(history, "drift", drift, before, now)
+    if drift.category is not None:
+        alert.facts |= _totals(history, drift.episode.began)
     return replace(alert, category=drift.category, severity="critical" if grave else "warning")
+
+
+def _totals(history: SeriesHistory, began: int) -> dict[str, float | None]:
+    """The whole suite's score before and now, where that says more and is like with like."""
+    if not (earlier := [place for place in history.sound if place < began]):
+        return {}
+    pair = [history.runs[earlier[-1]], history.runs[history.sound[-1]]]
+    before, now = (run.report["mean_score"] for run in pair)
+    several = len(pair[1].report["categories"]) > 1
+    if None in (before, now) or not several or _changes(pair, 1, _OF_THE_TEST):
+        return {}
+    return {"total_before": before, "total_now": now}
 
 
 def _rate(history: SeriesHistory, kind: Kind, marks: Scores) -> Iterator[Alert]:

@@ -30,7 +30,9 @@ def _zone(name: str) -> ZoneInfo:
     except (ZoneInfoNotFoundError, ValueError, OSError):
         from difflib import get_close_matches
 
-        [close] = get_close_matches(name, available_timezones(), n=1) or ["Asia/Shanghai"]
+        # "Asia/Beijing" is the usual slip, and is closest to Asia/Brunei.
+        near = get_close_matches(name, available_timezones(), n=1, cutoff=0.8)
+        [close] = near or ["Asia/Shanghai"]
         raise InputError(f"schedule: unknown time zone '{name}'. Write it like {close}.") from None
 
 

@@ -72,6 +72,11 @@ _WORDS = {
         "To see their answers: evalkeel compare {before} {latest}",
         "查看这些用例的回答：evalkeel compare {before} {latest}",
     ),
+    "show": ("To see the errors: evalkeel show {run}", "查看错误：evalkeel show {run}"),
+    "total": (
+        " The whole suite went from {total_before:.1%} to {total_now:.1%}.",
+        "整个评测集从 {total_before:.1%} 变为 {total_now:.1%}。",
+    ),
     "comma": (", ", "、"),
     "changed": (" Also new in that run: {names}.", "该次运行同时变更了：{names}。"),
     "prompt": ("the prompt", "提示词"),
@@ -127,6 +132,8 @@ class Wording:
             **start,
             **facts,
         )
+        if "total_now" in facts:
+            text += self.say("total", **facts)
         comma = self.say("comma")
         if alert.cases:
             names = comma.join(map(inline, alert.cases[:_CASES_NAMED]))
@@ -161,6 +168,8 @@ class Wording:
         return [self.say("advice", id=" ".join(ids))] if ids else []
 
     def where_to_look(self, alert: Alert) -> list[str]:
+        if alert.status == "active" and alert.kind == "coverage":
+            return [self.say("show", run=inline(alert.latest_run))]
         if alert.status != "active" or not (before := alert.facts.get("run_before")):
             return []
         return [self.say("compare", before=inline(before), latest=inline(alert.latest_run))]

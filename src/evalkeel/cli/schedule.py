@@ -10,7 +10,7 @@ from evalkeel.base.errors import EvalkeelError, ExitStatus, InputError
 from evalkeel.cli import options, output
 from evalkeel.settings.project import Settings
 from evalkeel.settings.schedule import ScheduledJob
-from evalkeel.workflows.scheduling import Scheduler, alone, pull
+from evalkeel.workflows.scheduling import Scheduler, alone, pull, with_sound_jobs
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -25,9 +25,7 @@ def main(args: Namespace) -> int:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         scheduler = Scheduler(lambda: options.settings_from(args), lambda n: _command(args, n))
         scheduler.run_forever()
-    jobs = settings.schedule
-    if not jobs:
-        raise InputError("there are no jobs. List them under 'schedule' in evalkeel.yaml.")
+    jobs = with_sound_jobs(settings).schedule
     if args.job is not None:
         if not 1 <= args.job <= len(jobs):
             raise InputError(f"there is no job {args.job}. Choose from 1 to {len(jobs)}.")

@@ -160,7 +160,7 @@ class Sqlite(Database):
                 self.path.parent.mkdir(parents=True, exist_ok=True)
             # A look at an empty history leaves no file behind.
             file = self.path if writing or self.path.exists() else ":memory:"
-            connection = sqlite3.connect(file, self._patience_s, isolation_level=None)
+            connection = sqlite3.connect(file, timeout=self._patience_s, isolation_level=None)
             with closing(connection):
                 yield _SqliteSession(connection)
         except (sqlite3.OperationalError, OSError) as error:

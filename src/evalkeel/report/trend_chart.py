@@ -24,14 +24,15 @@ def print_trend(trend: Sequence[TrendPoint]) -> None:
     for (suite, model), own in sorted(by_series.items()):
         days = own[0]["date"], own[-1]["date"]
         show(styled(f"{one_line(suite)} / {one_line(model)}", "bold"))
-        show(*_chart(_line(own, days, _CHART_WIDTH), days), "")
+        if days[0] != days[1]:
+            show(*_chart(_line(own, days, _CHART_WIDTH), days), "")
         by_category: defaultdict[str, list[TrendPoint]] = defaultdict(list)
         for point in own:
             by_category[point["category"]].append(point)
         if len(by_category) == 1:
             show(table(("date", "score", "count", "latency"), map(_day, own)), "")
         else:
-            headings = ("category", "daily score", "latest", "change", "count", "latency")
+            headings = ("category", "daily score", "last day", "change", "count", "latency")
             rows = (_category(by_category[name], days) for name in sorted(by_category))
             show(table(headings, rows, text_columns=2), "")
 
@@ -43,7 +44,7 @@ def _day(point: TrendPoint) -> Sequence[str]:
 def _category(own: Sequence[TrendPoint], days: tuple[str, str]) -> Sequence[str]:
     first, last = own[0]["score"], own[-1]["score"]
     _, score, *rest = _day(own[-1])
-    change = None if first is None or last is None else last - first
+    change = None if first is None or last is None or len(own) == 1 else last - first
     [spark] = _bars(_line(own, days, _SPARK_WIDTH), rows=1)
     return one_line(own[0]["category"], 40), spark, score, points(change), *rest
 
@@ -82,5 +83,5 @@ def _chart(line: Line, days: tuple[str, str]) -> Iterator[str]:
     labels = [percent(top), *[""] * (_CHART_ROWS - 2), percent(bottom)]
     for label, bars in zip(labels, _bars(wide, _CHART_ROWS), strict=True):
         yield f"{label:>6} │{bars}"
-    end = "" if days[0] == days[1] else f" {days[1]:>{max(0, len(wide) - len(days[0]) - 1)}}"
+    end = f" {days[1]:>{max(0, len(wide) - len(days[0]) - 1)}}"
     yield f"{'':8}{days[0]}{end}"

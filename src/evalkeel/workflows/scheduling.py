@@ -12,10 +12,12 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import NoReturn
+from zoneinfo import ZoneInfo
 
 import msgspec
 from filelock import FileLock, Timeout
 
+from evalkeel.alerts.delivery import Courier
 from evalkeel.alerts.timetable import next_due
 from evalkeel.base.clock import now
 from evalkeel.base.errors import EvalkeelError, InputError
@@ -72,7 +74,7 @@ class Scheduler:
     ) -> None:
         """`command_for` gives the command that does the job of a number, from 1."""
         self._load, self._command_for = load, command_for
-        self._settings = _checked(load())
+        self._settings = with_sound_jobs(load())
         self._state_file = self._settings.results_dir / "schedule.json"
         self._served: dict[str, datetime] = {}
         self._next_watch = time.monotonic() + _WATCH_EVERY_S
@@ -82,9 +84,13 @@ class Scheduler:
             with suppress(FileNotFoundError, msgspec.DecodeError):
                 text = self._state_file.read_bytes()
                 self._served = msgspec.json.decode(text, type=dict[str, datetime])
+            # Said now, and not at the first alert. A broken channel must not stop the watching.
+            for fault in Courier(self._settings.alerts).deliver([]):
+                log.warning("channel %s cannot work: %s", fault.channel, fault.error)
             while True:
                 due, number, job = self._next()
-                log.info("job %d is due at %s", number, f"{due:%Y-%m-%d %H:%M:%S} UTC")
+                local = due.astimezone(ZoneInfo(job.timezone))
+                log.info("job %d is due at %s", number, f"{local:%Y-%m-%d %H:%M:%S} {job.timezone}")
                 while now() < due:
                     self._idle()
                 if self._keeps_its_place(number, job):
@@ -104,7 +110,7 @@ class Scheduler:
     def _keeps_its_place(self, number: int, job: ScheduledJob) -> bool:
         """The job's process reads the settings anew, and they may have been edited or pulled."""
         with _survived("reading the settings again"):
-            self._settings = _checked(self._load())
+            self._settings = with_sound_jobs(self._load())
         return self._settings.schedule[number - 1 : number] == (job,)
 
     def _do(self, number: int) -> None:
@@ -130,7 +136,7 @@ class Scheduler:
             self._next_watch = time.monotonic() + _WATCH_EVERY_S
 
 
-def _checked(settings: Settings) -> Settings:
+def with_sound_jobs(settings: Settings) -> Settings:
     if not settings.schedule:
         raise InputError(
             'there are no jobs. Add to evalkeel.yaml: schedule: [{cron: "0 2,14 * * *"}]'

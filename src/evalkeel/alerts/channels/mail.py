@@ -35,6 +35,9 @@ class Email(Channel):
     ) -> None:
         self._to = [address] if isinstance(address, str) else address
         self._host = smtp_host or os.environ.get("SMTP_HOST", "")
+        if self._host.count(":") == 1:
+            self._host, _, port = self._host.partition(":")
+            smtp_port = smtp_port or convert(port, Port, "the mail server's port")
         usual = _TLS_PORT if security == "tls" else _SUBMISSION_PORT
         self._port = smtp_port or convert(os.environ.get("SMTP_PORT") or usual, Port, "SMTP_PORT")
         self._username = username or os.environ.get("SMTP_USER", "")
