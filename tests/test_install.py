@@ -48,7 +48,8 @@ def test_a_plain_install_runs_the_starter_project(requirement, server, project):
     assert json.loads(call(evalkeel, "run", "--base-url", server.url, "--json"))["coverage"] == 1
     for words in (
         ["compare", "latest", "latest"],
-        ["check"],
+        ["trend"],
+        ["clusters", "latest"],
         ["report", "latest", "--output", "r.html"],
     ):
         call(evalkeel, *words)

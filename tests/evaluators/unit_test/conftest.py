@@ -20,7 +20,7 @@ def sandbox():
 def verdict(sandbox):
     def run(answer, tests="assert double(2) == 4", test_function="double", **options):
         if sandbox == "wasm" and not find_spec("eryx"):
-            pytest.skip("needs the sandbox extra, on Python 3.12 or later")
+            missing("the sandbox extra")
         evaluator = UnitTest(test_function=test_function, tests=tests, sandbox=sandbox, **options)
         try:
             evaluator.prepare(ModelPool())

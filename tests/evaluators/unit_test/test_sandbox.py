@@ -13,7 +13,8 @@ WRONG = "def double(n):\n    return n + 1\n"
 only_bubblewrap = pytest.mark.parametrize("sandbox", ["bubblewrap"])
 
 
-@pytest.fixture(params=["bubblewrap", "wasm"])
+# The WebAssembly sandbox exists from Python 3.12 on.
+@pytest.fixture(params=["bubblewrap", "wasm"] if sys.version_info >= (3, 12) else ["bubblewrap"])
 def sandbox(request):
     return request.param
 
