@@ -121,3 +121,8 @@ def test_any_date_is_read_back():
         reply = f"It was {day.strftime(rng.choice(forms))}."
         assert verdict(reply, day.strftime(rng.choice(forms)), "").score == 1, reply
         assert verdict(reply, day + timedelta(1), "").score == 0, reply
+
+
+def test_a_fact_is_not_displaced_by_the_background_after_it():
+    reply = "Sure. It opened on 3 May 1932. The town had been founded on 9 June 1801."
+    assert Date().score(reply, "1932-05-03", prompt="When did the bridge open?") == 1

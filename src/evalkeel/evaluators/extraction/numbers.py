@@ -131,6 +131,14 @@ class _NumberReader(Reader[Quantity]):
         main = [m for m in mentions if not _CIRCUMSTANCE.search(sentence, m.start - 20, m.start)]
         return self.nearest_to_question(sentence, main or mentions)[-1]
 
+    def may_hold_what_is_asked(self, sentence: str) -> bool:
+        return self._asks_for_measure or bool(self._counted and self._counted in sentence.lower())
+
+    @cached_property
+    def _asks_for_measure(self) -> bool:
+        asking = self.question.asking
+        return any(asks.search(asking) for asks in (ASKS_PERCENT, _ASKS_MONEY, ASKS_WHEN))
+
     def is_asked_for(self, sentence: str, mention: Mention[Quantity]) -> bool:
         number, unit = mention.value.number, mention.value.unit
         if ASKS_PERCENT.search(self.question.asking):

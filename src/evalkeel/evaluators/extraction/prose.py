@@ -84,6 +84,10 @@ class Reader(ABC, Generic[T]):
         """Whether the value is of the kind that the question names, as "8 legs" may be."""
         return False
 
+    def may_hold_what_is_asked(self, sentence: str) -> bool:
+        """False only where `is_asked_for` must be, which spares reading the sentence's values."""
+        return True
+
     @staticmethod
     def clean(text: str) -> str:
         return without_markup(text)
@@ -107,12 +111,15 @@ class Reader(ABC, Generic[T]):
         if len(sentences) < 2 or "**" in marked or not self.question.is_about_fact:
             return None
         for index, sentence in enumerate(sentences[:_MOST_SENTENCES]):
+            if not self.may_hold_what_is_asked(sentence):
+                continue
             wanted = [m for m in self.mentions(sentence) if self.is_asked_for(sentence, m)]
             if not wanted or all(self.is_given(mention.value) for mention in wanted):
                 continue
-            later = [s for s in sentences[index + 1 :][-_MOST_SENTENCES:] if self.mentions(s)]
+            echo = self.question.echo(sentence)
             if any(
-                _goes_on(s) or self.question.echo(s) > self.question.echo(sentence) for s in later
+                (_goes_on(later) or self.question.echo(later) > echo) and self.mentions(later)
+                for later in reversed(sentences[index + 1 :][-_MOST_SENTENCES:])
             ):
                 return None
             found = self._in_sentence(sentence)
