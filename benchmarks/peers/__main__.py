@@ -6,6 +6,7 @@ python -m benchmarks.peers FOLDER [--work NAME ...] [--tool NAME ...]
 
 import argparse
 import os
+import resource
 import socket
 import sys
 from collections.abc import Iterator
@@ -70,11 +71,13 @@ def compare(work: Work, chosen: list[Tool], home: str) -> Iterator[list[object]]
         middle = median_low(t[0].seconds for t in tries)
         measured, right, calls = next(t for t in tries if t[0].seconds == middle)
         ours = ours or middle
+        # A child's peak memory starts from its parent's.
+        own = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         yield [
             tool.name,
             f"{middle:.2f}",
             f"{middle / ours:.1f}x",
-            f"{measured.megabytes:.0f}",
+            f"{measured.megabytes:.0f}" if measured.megabytes > own else f"at most {own:.0f}",
             "no result" if right is None else right,
             calls,
             "killed" if measured.status == -9 else measured.status,
