@@ -21,12 +21,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--suite", dest="suite_name", metavar="NAME", help="which baselines to list or roll back")
     add("--model", dest="model_name", metavar="NAME", help="likewise")
     add("--output", type=Path, metavar="FILE", help="also write the promoted baseline here")
-    add(
-        "--min-coverage",
-        type=float,
-        metavar="SHARE",
-        help="refuse a run below this (default: 0.95)",
-    )
+    options.add_min_coverage(parser)
 
 
 def main(args: Namespace) -> int:

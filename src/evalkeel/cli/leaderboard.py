@@ -19,12 +19,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--weights", type=Path, metavar="FILE", help="category: weight (default: weights.yaml)")
     add("--format", choices=("terminal", "markdown", "csv"), default="terminal")
     add("--output", type=Path, metavar="FILE", help="also write it, as .csv, .json or Markdown")
-    add(
-        "--min-coverage",
-        type=float,
-        metavar="SHARE",
-        help="refuse a run below this (default: 0.95)",
-    )
+    options.add_min_coverage(parser)
 
 
 def main(args: Namespace) -> int:

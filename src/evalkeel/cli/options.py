@@ -98,6 +98,16 @@ def add_floors(parser: ArgumentParser) -> None:
     add("--min-coverage", type=share, metavar="SHARE", help="exit 3 below this (default: 0.95)")
 
 
+def add_min_coverage(parser: ArgumentParser) -> None:
+    """For a command that takes finished runs."""
+    parser.add_argument(
+        "--min-coverage",
+        type=float,
+        metavar="SHARE",
+        help="refuse a run below this (default: 0.95)",
+    )
+
+
 def add_output(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--output", type=Path, metavar="FILE", help="also write the report (JSON) or rows (.csv)"

@@ -18,7 +18,6 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.loop import block_on
 from evalkeel.evaluators.base import Evaluator
 from evalkeel.evaluators.registry import EVALUATORS
-from evalkeel.evaluators.scoring import Scoring
 from evalkeel.report.explanation import explain
 from evalkeel.run.record import RunReference
 from evalkeel.run.rows import Row
@@ -26,7 +25,7 @@ from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.aligning import Rescoring, pair_with, rescore_base, reuse_scores
 from evalkeel.workflows.pipeline import budget_of, with_judges
-from evalkeel.workflows.resuming import recorded_evaluator, recorded_judges
+from evalkeel.workflows.resuming import recorded_judges, recorded_scoring
 from evalkeel.workflows.sources import CaseRows, Source
 
 C = TypeVar("C", bound=Comparison)
@@ -104,10 +103,7 @@ async def _rescore(
     if allowed == "rules" and not all(map(_is_rule, meta.evaluator_info.methods)):
         raise InputError("a page runs no model and no code. 'evalkeel compare' does.")
     models = ModelPool(settings, recorded_judges(meta, judges, settings), budget_of(settings))
-    if evaluator and meta.evaluator_info.is_object:
-        scoring = Scoring(models, evaluator, None, meta.evaluator_info.config.get("pass_mark"))
-    else:
-        scoring = Scoring(models, recorded_evaluator(meta))
+    scoring = recorded_scoring(meta, models, evaluator)
     try:
         return await rescore_base(pairs, base, suite, scoring, allowed)
     finally:

@@ -108,11 +108,7 @@ def _plan(
         if client.identity != meta.model_info.hash:
             _refuse_or_note_change(meta, client.settings())
         answers = ModelAnswers(client, meta.prompt_info.prompt)
-    if meta.evaluator_info.is_object and evaluator:
-        scoring = Scoring(models, evaluator, None, meta.evaluator_info.config.get("pass_mark"))
-    else:
-        scoring = Scoring(models, recorded_evaluator(meta))
-    return Plan(suite, answers, scoring, models)
+    return Plan(suite, answers, recorded_scoring(meta, models, evaluator), models)
 
 
 def _refuse_or_note_change(meta: RunMeta, now: dict[str, Any]) -> None:
@@ -137,6 +133,13 @@ def _check_same_scoring(plan: Plan, meta: RunMeta) -> None:
             "it; 'evalkeel rescore %s' then scores them all alike.",
             meta.run_id,
         )
+
+
+def recorded_scoring(meta: RunMeta, models: ModelPool, given: EvaluatorChoice) -> Scoring:
+    """Scoring as the run had it. `given` counts only where the run's evaluator was an object."""
+    if given and meta.evaluator_info.is_object:
+        return Scoring(models, given, None, meta.evaluator_info.config.get("pass_mark"))
+    return Scoring(models, recorded_evaluator(meta))
 
 
 def recorded_evaluator(meta: RunMeta) -> dict[str, Any]:
