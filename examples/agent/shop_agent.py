@@ -19,7 +19,7 @@ LOOK_UP = {
 }
 
 
-async def answer(messages, llm: str = "gpt-4o-mini", max_steps: int = 4) -> Completion:
+async def answer(messages, llm: str = "gpt-5.4-mini", max_steps: int = 4) -> Completion:
     messages = [{"role": "system", "content": SYSTEM}, *messages]
     usage = Usage()
     for _ in range(max_steps):

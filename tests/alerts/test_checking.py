@@ -325,7 +325,7 @@ def test_a_small_category_that_goes_unscored_is_an_outage_of_its_own(cli, server
 def test_a_new_project_that_is_run_by_hand_misses_no_run(cli):
     cli("init")
     rows = [{"prompt": "1+1", "reference": 2, "response": "2"}]
-    cli("score", write_jsonl("starter.jsonl", rows), "--name", "gpt-4o-mini", "--at", "2020-01-01")
+    cli("score", write_jsonl("starter.jsonl", rows), "--name", "gpt-5.4-mini", "--at", "2020-01-01")
     assert [len(cli("check", "--json").json[key]) for key in ("series", "alerts")] == [1, 0]
 
 

@@ -23,7 +23,7 @@ def main(args: Namespace) -> int:
     settings = options.settings_from(args)
     suite = options.suite_path(settings)
     if len(settings.model) != 1:
-        raise InputError("a gate runs one model. Name it, such as --model openai:gpt-4o-mini.")
+        raise InputError("a gate runs one model. Name it, such as --model openai:gpt-5.4-mini.")
     with watched(settings) as observers:
         result = gate(
             suite,

@@ -75,7 +75,7 @@ def read_models(path: Path) -> list[ModelEntry]:
     if isinstance(document, dict) and set(document) == {"models"}:
         document = document["models"]
     if not document:
-        raise InputError(f"{path}: no models. List them like '- model: openai:gpt-4o-mini'.")
+        raise InputError(f"{path}: no models. List them like '- model: openai:gpt-5.4-mini'.")
     if isinstance(document, dict):
         named = convert(document, dict[str, ModelEntry], str(path))
         return [{"name": name} | as_fields(entry) for name, entry in named.items()]

@@ -151,7 +151,7 @@ class Settings(Frozen, frozen=True, kw_only=True, dict=True):
         fields = as_fields(entry)
         provider, _, model_id = str(fields.get("model", "")).partition(":")
         if not (provider and model_id):
-            example = f"hf:{provider}" if "/" in provider else "openai:gpt-4o-mini"
+            example = f"hf:{provider}" if "/" in provider else "openai:gpt-5.4-mini"
             named = f" or a name from the settings. {suggest(provider, self.models)}"
             raise InputError(
                 f"'{fields.get('model', '')}' is not a model. Write provider:model, such as "

@@ -36,7 +36,7 @@ class Matrix:
         dry: bool = False,
     ) -> None:
         if not settings.model:
-            raise InputError("name a model, such as --model openai:gpt-4o-mini.")
+            raise InputError("name a model, such as --model openai:gpt-5.4-mini.")
         suite, budget = load_suite(dataset, settings), budget_of(settings)
         cells = list(_cells(settings))
         self.cells: list[tuple[EvalPipeline, Plan, RunMeta]] = []

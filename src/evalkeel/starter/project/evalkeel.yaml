@@ -1,6 +1,6 @@
 # Flags win over this file. Keys come from the environment: here, OPENAI_API_KEY.
 suite: suites/starter.yaml
-model: openai:gpt-4o-mini
+model: openai:gpt-5.4-mini
 prompt: prompts/assistant.yaml
 
 # Give models a name, and use it as --model local or --judge local.
