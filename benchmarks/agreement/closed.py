@@ -8,7 +8,7 @@ from benchmarks.agreement.harness import Measurement, Row, agreement, percent, r
 from evalkeel.evaluators.auto import pick_method
 from evalkeel.evaluators.base import Rule, Verdict
 from evalkeel.evaluators.registry import EVALUATORS
-from evalkeel.runners.types import split_reasoning
+from evalkeel.runners.reasoning import split_reasoning
 from evalkeel.suite.case import EvalSample
 
 PRIME, HAPPY = "llmdrift/prime_gpt-4.jsonl", "llmdrift/happy_gpt-3.5.jsonl.gz"

@@ -21,6 +21,7 @@ def program(name):
     """The path of a program, from PATH or from where .ci/run installs it."""
     folders = [
         os.environ["PATH"],
+        "/usr/sbin",
         *map(str, ROOT.glob(".tools/*/bin")),
         *map(str, Path("/usr/lib/postgresql").glob("*/bin")),
     ]

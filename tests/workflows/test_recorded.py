@@ -1,6 +1,6 @@
 import pytest
 
-from evalkeel.runners.types import split_reasoning
+from evalkeel.runners.reasoning import split_reasoning
 from tests.support.files import echo_suite, read_meta, read_rows, write_jsonl
 from tests.support.server import error_reply
 

@@ -17,7 +17,8 @@ from evalkeel.base.subclasses import accepted
 from evalkeel.base.validation import Share, convert
 from evalkeel.runners.client import ModelClient
 from evalkeel.runners.pool import ModelPool
-from evalkeel.runners.types import Completion, Usage, split_reasoning
+from evalkeel.runners.reasoning import split_reasoning
+from evalkeel.runners.types import Completion, Usage
 from evalkeel.suite.case import EvalSample
 
 

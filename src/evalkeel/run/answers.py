@@ -11,7 +11,8 @@ from evalkeel.evaluators.text.refusals import looks_like_refusal
 from evalkeel.run.record import ROWS, RunRecord
 from evalkeel.run.rows import decode_row
 from evalkeel.runners.client import ModelClient
-from evalkeel.runners.types import Completion, Flag, ModelError, Request, Usage, split_reasoning
+from evalkeel.runners.reasoning import split_reasoning
+from evalkeel.runners.types import Completion, Flag, ModelError, Request, Usage
 from evalkeel.suite.case import EvalSample
 from evalkeel.suite.prompt import Prompt
 

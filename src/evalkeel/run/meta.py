@@ -11,7 +11,9 @@ from evalkeel.suite.prompt import Prompt
 FORMAT_VERSION = 1
 
 RunKind = Literal["run", "score", "rescore", "gate", "test"]
-"""A gate or a pytest run tries a candidate, which is no part of the monitored series."""
+CANDIDATE_KINDS = ("gate", "test")
+"""These try a change. They are no part of the monitored series, and never use cached answers:
+no key can cover all the code and data behind a model."""
 
 
 class DatasetInfo(msgspec.Struct, frozen=True, kw_only=True):

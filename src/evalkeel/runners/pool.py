@@ -52,9 +52,9 @@ class ModelPool:
             self.cluster = cluster.join(self.settings.cluster)
         self._clients: dict[tuple[str, object], ModelClient] = {}
 
-    def candidate(self, model: Model) -> ModelClient:
-        """The model under test."""
-        return self._client("candidate", model)
+    def candidate(self, model: Model, *, cached: bool = True) -> ModelClient:
+        """The model under test. If not `cached`, it is asked even where the cache is on."""
+        return self._client("candidate", model, cached=cached)
 
     def judges(self) -> list[ModelClient]:
         """The judges that the user named for the run; there may be none."""
@@ -94,7 +94,7 @@ class ModelPool:
             self.cluster.leave()
             self.cluster = None
 
-    def _client(self, role: str, model: Model) -> ModelClient:
+    def _client(self, role: str, model: Model, *, cached: bool = True) -> ModelClient:
         is_named = isinstance(model, str | dict | ModelSpec)
         key = role, content_hash(model) if is_named else id(model)
         if key not in self._clients:
@@ -104,7 +104,9 @@ class ModelPool:
                 self.cluster.runner(source, spec.timeout) if self.cluster else as_runner(source)
             )
             self._prepare(runner)
-            cache = self._cache if is_named else self._cache_for_object(model, spec)
+            cache = None
+            if cached:
+                cache = self._cache if is_named else self._cache_for_object(model, spec)
             self._clients[key] = ModelClient(runner, spec, self._budget, cache)
         return self._clients[key]
 

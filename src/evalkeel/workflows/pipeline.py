@@ -12,7 +12,7 @@ from evalkeel.evaluators.scoring import EvaluatorChoice, Scoring
 from evalkeel.history.indexing import index_run
 from evalkeel.run.answers import ModelAnswers
 from evalkeel.run.engine import Observer
-from evalkeel.run.meta import ModelInfo, RunKind, RunMeta
+from evalkeel.run.meta import CANDIDATE_KINDS, ModelInfo, RunKind, RunMeta
 from evalkeel.run.plan import Plan, resume_command, storable
 from evalkeel.run.record import RunRecord, check_run_id
 from evalkeel.run.summary import Report
@@ -75,7 +75,7 @@ class EvalPipeline:
             check_run_id(run_id, self.settings.results_dir)
         settings = self.settings
         models = ModelPool(settings, self._judges, self.budget, dry=dry)
-        client = models.candidate(self._model)
+        client = models.candidate(self._model, cached=kind not in CANDIDATE_KINDS)
         scoring = Scoring(models, self._evaluator, self.suite.evaluator_config, settings.pass_mark)
         plan = Plan(self.suite, ModelAnswers(client, self.prompt), scoring, models)
         spec = client.spec

@@ -13,7 +13,7 @@ from evalkeel.evaluators.scoring import EvaluatorChoice, Scoring
 from evalkeel.run.answers import Answers, ModelAnswers, RecordedAnswers, StoredAnswers
 from evalkeel.run.checks import check_cases
 from evalkeel.run.engine import Observer
-from evalkeel.run.meta import RunMeta
+from evalkeel.run.meta import CANDIDATE_KINDS, RunMeta
 from evalkeel.run.plan import Plan
 from evalkeel.run.record import RunRecord, RunReference
 from evalkeel.run.summary import Report
@@ -104,7 +104,8 @@ def _plan(
     elif meta.model_info.spec is None:
         answers = RecordedAnswers()
     else:
-        client = models.candidate(model or _callable_again(meta.model_info.spec, settings, "model"))
+        model = model or _callable_again(meta.model_info.spec, settings, "model")
+        client = models.candidate(model, cached=meta.kind not in CANDIDATE_KINDS)
         if client.identity != meta.model_info.hash:
             _refuse_or_note_change(meta, client.settings())
         answers = ModelAnswers(client, meta.prompt_info.prompt)

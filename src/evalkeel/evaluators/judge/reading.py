@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from evalkeel.evaluators.judge.forms import HEDGE, Forms, forms_of
 from evalkeel.evaluators.judge.scale import Scale
-from evalkeel.runners.types import split_reasoning
+from evalkeel.runners.reasoning import split_reasoning
 
 _SCORE_KEYS = (
     *("final_score", "overall_score", "score", "rating", "grade", "verdict"),

@@ -10,15 +10,8 @@ import msgspec
 from evalkeel.base.hashing import content_hash
 from evalkeel.base.redaction import describe_error
 from evalkeel.runners.hf.generation import Generation
-from evalkeel.runners.types import (
-    Completion,
-    Flag,
-    ModelError,
-    Request,
-    ToolCall,
-    Usage,
-    split_reasoning,
-)
+from evalkeel.runners.reasoning import split_reasoning
+from evalkeel.runners.types import Completion, Flag, ModelError, Request, ToolCall, Usage
 from evalkeel.suite.case import Message
 
 _TOOL_TAG = re.compile("</?tool_call>")
