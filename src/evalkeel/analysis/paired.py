@@ -18,6 +18,7 @@ ALPHA = 0.025
 _FINE_STEPS, _COARSE_STEPS, _MOST_FOR_FINE = 2520, 120, 24
 _MOST_ADDITIONS = 10_000_000
 _FEWEST_TO_PROVE = 6  # that all fall; five do so by chance more often than ALPHA
+_MOST_FOR_COLLAPSE = 12  # units; with more, the signs alone prove as much
 _Z_POWER_80 = 0.8416212335729143
 
 
@@ -39,6 +40,38 @@ class SignFlipTest:
     @property
     def p_value(self) -> float:
         return min(1.0, 2 * min(self.p_drop, self.p_rise))
+
+
+class CollapseTest:
+    """An unconditional exact test of a few units, in which those that held still count too.
+
+    To fall by more than a half, a unit must score above 1/2 and then below. If nothing changed,
+    that has a chance of p(1 - p), at most 1/4, and so has a rise. At worst, then, each unit is two
+    coins, and five falls of five have a chance near 1/1024, where the signs alone give 1/32.
+    """
+
+    def __init__(self, means: Floats) -> None:
+        units = len(means)
+        falls, rises = int((means < -0.5 - 1e-9).sum()), int((means > 0.5 + 1e-9).sum())
+        self.levels: Floats = np.ones(1)
+        self.p_drop = self.p_rise = 1.0
+        # The chances are given that some unit moved, so a quiet category costs the others nothing.
+        if units <= _MOST_FOR_COLLAPSE and falls + rises:
+            tail = np.cumsum(_chances_of_sums(np.ones(2 * units, np.int64))) / (1 - 0.5**units)
+            tail[max(0, units - 1) :] = 1.0  # one net fall shows nothing, given that one moved
+            self.levels = tail
+            self.p_drop = float(tail[units - falls + rises])
+            self.p_rise = float(tail[units + falls - rises])
+
+
+Test = SignFlipTest | CollapseTest
+
+
+def tests_of(differences: Floats, units: NDArray[np.intp]) -> tuple[SignFlipTest, CollapseTest]:
+    """Both tests of some cases' differences. `units` numbers the independent unit of each."""
+    _, units, sizes = np.unique(units, return_inverse=True, return_counts=True)
+    sums = sums_by(units, differences)
+    return SignFlipTest(sums), CollapseTest(sums / sizes)
 
 
 def _whole_sizes(sizes: Floats) -> NDArray[np.int64]:
@@ -71,7 +104,7 @@ def _chances_of_sums(sizes: NDArray[np.int64]) -> Floats:
     return chances
 
 
-def adjust(p_values: Sequence[float], tests: Sequence[SignFlipTest]) -> list[float]:
+def adjust(p_values: Sequence[float], tests: Sequence[Test]) -> list[float]:
     """Holm's correction, where each test is charged only what it could really spend.
 
     A category in which two cases moved can never give a small p-value, so it costs the others
@@ -87,6 +120,15 @@ def adjust(p_values: Sequence[float], tests: Sequence[SignFlipTest]) -> list[flo
     adjusted = np.empty(len(order))
     adjusted[order] = np.minimum(1.0, np.maximum.accumulate(spent))
     return adjusted.tolist()
+
+
+def adjust_categories(categories: Sequence[Sequence[Test]]) -> tuple[Floats, Floats]:
+    """Each category's one-sided p-values of a drop and of a rise, corrected for all the tests."""
+    tests = [test for own in categories for test in own]
+    drops = adjust([test.p_drop for test in tests], tests)
+    rises = adjust([test.p_rise for test in tests], tests)
+    least = np.reshape([drops, rises], (2, len(categories), -1)).min(axis=2)
+    return least[0], least[1]
 
 
 def sums_by(index: NDArray[np.intp], values: Floats) -> Floats:
