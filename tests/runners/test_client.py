@@ -128,11 +128,24 @@ def test_a_fatal_error_stops_early_with_one_message_and_resumes(run, cli, server
     assert cli("verify", "r").status == 0
 
 
-def test_a_server_that_only_fails_stops_the_run_after_few_calls(run, server):
-    server.reply = lambda _: error_reply(500)
-    outcome = run(5000)
+@pytest.mark.parametrize("concurrency", [1, 10, 64])
+@pytest.mark.parametrize("answered", [0, 300])
+def test_a_server_that_only_fails_stops_the_run_after_few_calls(run, server, concurrency, answered):
+    server.reply = lambda call: call.prompt if len(server.calls) <= answered else error_reply(500)
+    outcome = run(5000, "--concurrency", concurrency)
     assert (outcome.status, "seems to be down" in outcome.err) == (3, True)
-    assert len(server.calls) < 1000
+    assert len(server.calls) - answered <= 100 + (concurrency if answered else 0)
+
+
+def test_a_long_stretch_of_failing_cases_is_no_outage(run, server):
+    server.reply = lambda call: error_reply(500) if int(call.prompt) < 200 else call.prompt
+    report = run(1000).json
+    assert (report["failed_samples"], report["stop_error"]) == (200, None)
+
+
+def test_a_short_outage_loses_nothing(run, server):
+    server.reply = lambda call: error_reply(503) if len(server.calls) <= 80 else call.prompt
+    assert run(600).json["coverage"] == 1
 
 
 def test_a_dead_server_stops_the_run_and_it_can_move(cli, server):

@@ -1,9 +1,10 @@
+import asyncio
 from pathlib import Path
 
 import pytest
 
 from tests.support.files import echo_suite, read_rows, write_jsonl
-from tests.support.server import chat_reply
+from tests.support.server import chat_reply, error_reply
 
 
 @pytest.fixture
@@ -67,6 +68,44 @@ def test_a_budget_stops_the_run_resumably(cli, server, priced):
     report = cli("resume", "r", "--json").json
     assert (report["coverage"], len(server.calls)) == (1, 20)
     assert report["cost"] == pytest.approx(20 * 70e-6)
+
+
+def spend_on(server, output_tokens):
+    async def reply(call):
+        await asyncio.sleep(0.01)
+        usage = {"prompt_tokens": 0, "completion_tokens": output_tokens(int(call.prompt))}
+        return chat_reply(call.prompt, usage=usage)
+
+    server.reply = reply
+
+
+@pytest.mark.parametrize("limit", [[], ["--max-tokens", 3000]])
+@pytest.mark.parametrize("concurrency", [10, 64])
+def test_dear_calls_after_cheap_ones_pass_the_budget_by_one_call_at_most(
+    cli, server, priced, concurrency, limit
+):
+    spend_on(server, lambda number: 1 if number < 5 else 3000)
+    words = ["--model", "paid", "--budget", 0.1, "--concurrency", concurrency, *limit]
+    assert 0.1 <= cli("run", echo_suite(200), *words, "--json").json["cost"] <= 0.1 + 0.03
+
+
+def test_an_ample_budget_keeps_the_concurrency(cli, server, priced):
+    spend_on(server, lambda _: 10)
+    cli("run", echo_suite(60), "--model", "paid", "--budget", 1, "--max-tokens", 100)
+    assert server.most_in_flight == 10
+
+
+def test_calls_that_time_out_count_toward_the_budget(cli, server, priced):
+    server.reply = lambda _: asyncio.Event().wait()
+    words = ["--model", "paid", "--budget", 0.1, "--max-tokens", 3000, "--timeout", 0.2]
+    stopped = cli("run", echo_suite(50), *words)
+    assert (stopped.status, "gave no answer" in stopped.err, len(server.calls)) == (3, True, 4)
+
+
+def test_refused_calls_cost_nothing(cli, server, priced):
+    server.reply = lambda call: error_reply(400) if int(call.prompt) % 2 else call.prompt
+    report = cli("run", echo_suite(40), "--model", "paid", "--budget", 0.002, "--json").json
+    assert (report["coverage"], report["stop_error"]) == (0.5, None)
 
 
 def test_the_cache_is_off_by_default(cli, server, priced):

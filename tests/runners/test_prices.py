@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from datetime import UTC, datetime
 
 import genai_prices
@@ -12,14 +10,9 @@ from evalkeel.runners.types import Usage
 from evalkeel.settings.models import ModelSpec
 
 
-@pytest.fixture(autouse=True)
-def cache(project, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(project / "cache"))
-    return project / "cache"
-
-
 def price_of(model, base_url=None):
-    return listed_price(ModelSpec(model=model, base_url=base_url))
+    price = listed_price(ModelSpec(model=model, base_url=base_url))
+    return price and price.for_call(1000)
 
 
 @pytest.mark.parametrize(
@@ -34,14 +27,14 @@ def price_of(model, base_url=None):
     ],
 )
 def test_costs_agree_with_the_library_at_any_length_date_and_hour(model, vendor):
-    price = price_of(model)
+    price = listed_price(ModelSpec(model=model))
     for tokens in (1000, 200_000, 200_001):
         for moment in (datetime(y, 9, 1, h, tzinfo=UTC) for y in (2025, 2027) for h in (2, 4, 23)):
             usage = genai_prices.Usage(input_tokens=tokens, cache_read_tokens=600, output_tokens=50)
             theirs = genai_prices.calc_price(
                 usage, model.partition(":")[2], provider_id=vendor, genai_request_timestamp=moment
             )
-            ours = cost_of(Usage(tokens, 50, 600), price.for_call(tokens, moment))
+            ours = cost_of(Usage(tokens, 50, 600), price.for_call(tokens, moment=moment))
             assert ours == pytest.approx(float(theirs.total_price))
 
 
@@ -67,28 +60,14 @@ def test_unknown_and_local_models_have_no_price(model, base_url):
     assert price_of(model, base_url) is None
 
 
-def test_a_second_process_does_not_load_the_library():
-    expected = price_of("openai:gpt-4o-mini").input
-    code = (
-        "import sys; from evalkeel.runners.prices import *; "
-        "print(listed_price(ModelSpec(model='openai:gpt-4o-mini')).input, "
-        "'genai_prices' in sys.modules)"
-    )
-    shown = subprocess.check_output([sys.executable, "-c", code], text=True)
-    assert shown.split() == [str(expected), "False"]
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux is sure to use XDG_CACHE_HOME")
-def test_a_damaged_or_unwritable_cache_changes_nothing(cache, monkeypatch):
-    expected = price_of("openai:gpt-4o-mini")
-    [entry] = cache.rglob("*.json")
-    entry.write_text("[{")
-    assert price_of("openai:gpt-4o-mini") == expected
-    monkeypatch.setenv("XDG_CACHE_HOME", str(entry))
-    assert price_of("openai:gpt-4o-mini") == expected
-
-
 def test_a_runner_object_is_priced_by_its_address():
     spec = ModelSpec(model="object:app:Runner", name="gpt-4o-mini")
-    assert listed_price(spec, OpenAIRunner("gpt-4o-mini").address) == price_of("openai:gpt-4o-mini")
+    price = listed_price(spec, OpenAIRunner("gpt-4o-mini").address)
+    assert price.for_call(1000) == price_of("openai:gpt-4o-mini")
     assert listed_price(spec) is None
+
+
+@pytest.mark.parametrize(("tier", "factor"), [("priority", 2), ("flex", 0.5), ("default", 1)])
+def test_the_tier_that_was_billed_sets_the_price(tier, factor):
+    price = listed_price(ModelSpec(model="openai:gpt-5.4-mini"))
+    assert price.for_call(10, tier).output == factor * price.for_call(10).output

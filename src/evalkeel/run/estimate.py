@@ -6,7 +6,7 @@ from evalkeel.run.answers import ModelAnswers
 from evalkeel.run.meta import RunMeta
 from evalkeel.run.plan import Plan
 from evalkeel.runners.client import ModelClient
-from evalkeel.runners.cost import cost_of, estimate_tokens
+from evalkeel.runners.cost import estimate_tokens
 from evalkeel.runners.types import Usage
 
 _ANSWER_TOKENS = 300
@@ -27,10 +27,7 @@ class Estimate(msgspec.Struct, frozen=True):
 def estimate(plan: Plan, meta: RunMeta) -> Estimate:
     assert isinstance(plan.answers, ModelAnswers)
     client = plan.answers.client
-    options = client.spec.options
-    answer_tokens = int(
-        options.get("max_tokens") or options.get("max_new_tokens") or _ANSWER_TOKENS
-    )
+    answer_tokens = client.meter.output_limit or _ANSWER_TOKENS
     total, judge_calls = Usage(0, 0, cost=0.0), 0
     for case in plan.suite:
         request = plan.answers.request(case, 0)
@@ -52,8 +49,5 @@ def estimate(plan: Plan, meta: RunMeta) -> Estimate:
 
 
 def _priced(client: ModelClient, input_tokens: int, output_tokens: int) -> Usage:
-    price = client.meter.price
-    cost = (
-        cost_of(Usage(input_tokens, output_tokens), price.for_call(input_tokens)) if price else None
-    )
+    cost = client.meter.cost(Usage(input_tokens, output_tokens))
     return Usage(input_tokens, output_tokens, cost=cost)

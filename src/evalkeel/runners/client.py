@@ -70,7 +70,7 @@ class ModelClient:
         """The hash of the model and its settings as they were asked for."""
         address = runner.address if isinstance(runner.address, str) else spec.base_url
         self.address = address and redact(address)
-        self.meter = Meter(spec, address, budget)
+        self.meter = Meter(spec, self.settings(), address, budget)
         self.calls = 0
         """Requests sent, retries included."""
         self._timeout = spec.timeout or runner.timeout
@@ -99,7 +99,7 @@ class ModelClient:
         """Make no more calls. Those in flight finish, since they are paid for."""
         self._stop_error = self._stop_error or ModelError(reason, Failure.FATAL)
         self._stopped.set()
-        self._slots.resume()
+        self._slots.open()
 
     async def complete(self, request: Request) -> Completion:
         """The answer, or a `ModelError` that is either final for this request or `FATAL`."""
@@ -113,20 +113,23 @@ class ModelClient:
 
     async def _call_until_done(self, request: Request) -> Completion:
         self._refuse_if_stopped()
-        attempts = None
-        while True:
-            await self._slots.acquire(first_in_line=attempts is not None)
-            successes_before = self._health.successes
-            try:
-                return await self._call(request)
-            except ModelError as error:
-                if attempts and error is self._stop_error:
-                    raise attempts.last_error() from None
-                attempts = attempts or Attempts(self.spec.retries, self._health, successes_before)
-                wait = self._wait_after(error, attempts)
-            finally:
-                self._slots.release()
-            await self._sleep(wait)
+        attempts, caller = None, object()
+        try:
+            while True:
+                await self._slots.acquire(caller, first_in_line=attempts is not None)
+                successes = self._health.successes
+                try:
+                    return await self._call(request)
+                except ModelError as error:
+                    if attempts and error is self._stop_error:
+                        raise attempts.last_error() from None
+                    attempts = attempts or Attempts(self.spec.retries, self._health, successes)
+                    wait = self._wait_after(error, attempts)
+                finally:
+                    self._slots.release()
+                await self._sleep(wait)
+        finally:
+            self._slots.leave(caller)
 
     def _wait_after(self, error: ModelError, attempts: Attempts) -> float:
         try:
@@ -141,6 +144,8 @@ class ModelClient:
             raise
         if error.failure is Failure.THROTTLED and not self._stop_error:
             self._slots.throttled(wait)
+        if self._health.suspect(self._slots.in_flight) and not self._stop_error:
+            self._slots.probe()
         return wait
 
     async def _call(self, request: Request) -> Completion:
@@ -150,7 +155,7 @@ class ModelClient:
             await self._sleep(self._token_rate.reserve(reserved))
         if self._request_rate:
             await self._sleep(self._request_rate.reserve(1))
-        async with self._budget.call() if self._budget else _NO_BUDGET:
+        async with self.meter.within_budget(request) if self._budget else _NO_BUDGET:
             self._refuse_if_stopped()
             self.calls += 1
             answer = await attempt(self.runner, request, self._timeout)

@@ -1,29 +1,17 @@
-"""Vendors' list prices, from the genai-prices package, without the network.
-
-Loading that package takes about as long as a whole small run, so what was looked up is kept in
-the user's cache folder until the package changes.
-"""
+"""Vendors' list prices, from the genai-prices package, without the network."""
 
 import os
 import re
-from contextlib import suppress
-from datetime import UTC, date, datetime, time
-from importlib.util import find_spec
-from pathlib import Path
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-import msgspec
-
-from evalkeel import __version__
 from evalkeel.base.errors import InputError
-from evalkeel.base.files import write_json
-from evalkeel.base.hashing import content_hash
 from evalkeel.base.redaction import expand_variables
 from evalkeel.runners.http_address import parse_url
 from evalkeel.settings.models import ModelSpec, Price
 
 if TYPE_CHECKING:
-    from genai_prices.types import ModelPrice
+    from genai_prices.types import ModelInfo
 
 _VENDORS = {
     "openai": "openai",
@@ -43,27 +31,27 @@ _FIELDS = {
 }
 
 
-class _Period(msgspec.Struct, frozen=True):
-    tiers: list[tuple[int, Price]]
-    """Each holds for a whole call whose prompt has more tokens than its number."""
-    since: date = date.min
-    hours: tuple[time, time] | None = None
+class ListedPrice:
+    """A model's list price, which may depend on the prompt's length, the hour and the tier."""
 
-    def covers(self, moment: datetime) -> bool:
-        if self.hours is None:
-            return moment.date() >= self.since
-        start, end = self.hours
-        now = moment.timetz()
-        return start <= now < end if start <= end else not end <= now < start
+    def __init__(self, model: "ModelInfo") -> None:
+        self._model = model
 
+    def for_call(
+        self, input_tokens: int, service_tier: str | None = None, moment: datetime | None = None
+    ) -> Price:
+        """The library's `calc_price` takes as long as all the rest of a row, so take its rates."""
+        from genai_prices.types import calc_unit_price
 
-class ListedPrice(Price, frozen=True, kw_only=True):
-    """The price of a short prompt now. Some vendors charge by a prompt's length, or the hour."""
-
-    periods: list[_Period]
-
-    def for_call(self, input_tokens: int, moment: datetime | None = None) -> Price:
-        return _price_at(self.periods, input_tokens, moment)
+        context = {"service_tier": service_tier} if service_tier else None
+        listed = vars(self._model.get_prices(moment or datetime.now(UTC), context))
+        return Price(
+            **{
+                name: float(calc_unit_price(listed[key], 1, input_tokens, 1))
+                for name, key in _FIELDS.items()
+                if listed.get(key) is not None
+            }
+        )
 
 
 def listed_price(spec: ModelSpec, address: str | None = None) -> ListedPrice | None:
@@ -78,12 +66,9 @@ def listed_price(spec: ModelSpec, address: str | None = None) -> ListedPrice | N
         model, url = spec.label.lower(), address
     else:
         return None
-    vendor = _VENDORS[spec.provider] if url is None else ""
     if not (url is None or url.startswith("https://") or _CLOSED_MODEL.match(model)):
         return None
-    if not (periods := _remembered(model, vendor, url)):
-        return None
-    return ListedPrice(**msgspec.structs.asdict(_price_at(periods, 0, None)), periods=periods)
+    return _look_up(model, _VENDORS[spec.provider] if url is None else None, url or "")
 
 
 def _address(spec: ModelSpec) -> str | None:
@@ -94,74 +79,21 @@ def _address(spec: ModelSpec) -> str | None:
         return ""
 
 
-def _price_at(periods: list[_Period], input_tokens: int, moment: datetime | None) -> Price:
-    moment = moment or datetime.now(UTC)
-    period = next((p for p in reversed(periods) if p.covers(moment)), periods[0])
-    return next(price for over, price in reversed(period.tiers) if input_tokens > over)
-
-
-def _remembered(model: str, vendor: str, url: str | None) -> list[_Period]:
-    from platformdirs import user_cache_path
-
-    # Reading the package's version would cost more than the rest of this; its files' times do.
-    package = find_spec("genai_prices")
-    installed = Path(package.origin).stat().st_mtime_ns if package and package.origin else None
-    public_url = url if url and url.startswith("https://") else None
-    key = content_hash([__version__, installed, model, vendor, public_url])
-    path = user_cache_path("evalkeel") / "prices" / f"{key}.json"
-    with suppress(OSError, ValueError):
-        return msgspec.json.decode(path.read_bytes(), type=list[_Period])
-    periods = _look_up(model, vendor, public_url)
-    with suppress(OSError):
-        write_json(path, periods)
-    return periods
-
-
-def _look_up(model: str, vendor: str, url: str | None) -> list[_Period]:
-    from genai_prices.data_snapshot import get_snapshot
-    from genai_prices.types import ConditionalPrice, StartDateConstraint
+def _look_up(model: str, vendor: str | None, url: str) -> ListedPrice | None:
+    from genai_prices.data_snapshot import get_snapshot  # slow to import
 
     snapshot = get_snapshot()
-    if url and not vendor:
-        vendor = next((p.id for p in snapshot.providers if re.match(p.api_pattern, url)), "")
+    vendor = vendor or next(
+        (p.id for p in snapshot.providers if re.match(p.api_pattern, url)), None
+    )
     if not (vendor or _CLOSED_MODEL.match(model)):
-        return []
+        return None
     try:
-        prices = snapshot.find_provider_model(model, None, vendor or None, None)[1].prices
+        found = snapshot.find_provider_model(model, None, vendor, None)[1]
     except LookupError:
-        return []
-    periods = []
-    for entry in prices if isinstance(prices, list) else [ConditionalPrice(prices=prices)]:
-        if not (tiers := _tiers(entry.prices)):
-            return []
-        if (when := entry.constraint) is None:
-            periods.append(_Period(tiers))
-        elif isinstance(when, StartDateConstraint):
-            periods.append(_Period(tiers, since=when.start_date))
-        else:
-            periods.append(_Period(tiers, hours=(when.start_time, when.end_time)))
-    return periods
-
-
-def _tiers(prices: "ModelPrice") -> list[tuple[int, Price]]:
-    """None are given for a model that is listed without a price, or not charged by tokens alone."""
-    from genai_prices.types import TieredPrices
-
-    if not (prices.input_mtok and prices.output_mtok):
-        return []
-    if prices.requests_kcount or prices.output_reasoning_mtok:
-        return []
-    steps: dict[str, dict[int, float]] = {}
-    for name, listed_name in _FIELDS.items():
-        rate = getattr(prices, listed_name)
-        if isinstance(rate, TieredPrices):
-            steps[name] = {-1: float(rate.base)} | {t.start: float(t.price) for t in rate.tiers}
-        elif rate is not None:
-            steps[name] = {-1: float(rate)}
-    return [
-        (
-            over,
-            Price(**{n: rates[max(s for s in rates if s <= over)] for n, rates in steps.items()}),
-        )
-        for over in sorted({start for rates in steps.values() for start in rates})
-    ]
+        return None
+    rates = found.get_prices(datetime.now(UTC))
+    by_tokens_alone = not (rates.requests_kcount or rates.output_reasoning_mtok)
+    return (
+        ListedPrice(found) if rates.input_mtok and rates.output_mtok and by_tokens_alone else None
+    )

@@ -15,6 +15,8 @@ _THROTTLED_RETRY_COST = 0.25
 _QUOTA_PATIENCE = 4
 _TRIES_TO_FIND_SERVER = 3
 _FAILED_REQUESTS_IN_OUTAGE = 10
+# With the probes' own tries, a service that is down gets under 100 requests.
+_TRIES_BEFORE_PROBING = 70
 
 
 class Outage(Exception):
@@ -31,11 +33,18 @@ class Health:
     def __init__(self) -> None:
         self.successes = 0
         self.failing = 0
-        """Requests that began after the last success, and failed."""
+        """Requests that have failed since the last success."""
+        self.failed_tries = 0
+        """Since the last success, retries included."""
 
     def succeeded(self) -> None:
         self.successes += 1
-        self.failing = 0
+        self.failing = self.failed_tries = 0
+
+    def suspect(self, in_flight: int) -> bool:
+        """Whether so much has failed in a row that the service may be down."""
+        tries = self.failed_tries + in_flight
+        return self.failing >= _FAILED_REQUESTS_IN_OUTAGE and tries >= _TRIES_BEFORE_PROBING
 
 
 class Attempts:
@@ -44,7 +53,7 @@ class Attempts:
     def __init__(self, retries: int, health: Health, successes_at_start: int) -> None:
         self._retries_left = float(retries)
         self._health = health
-        self._successes_seen = successes_at_start
+        self._successes_seen = self._successes_at_first = successes_at_start
         self._count = 0
         self._timeouts = 0
         self._last = ""
@@ -56,10 +65,12 @@ class Attempts:
         others_succeeded = self._health.successes > self._successes_seen
         self._successes_seen = self._health.successes
         self._count += 1
+        self._health.failed_tries += 1
         self._last = str(error)
         self._timeouts += error.failure is Failure.TIMEOUT
-        if self._count == 1 and not others_succeeded:
-            self._health.failing += 1
+        self._health.failing += self._count == 1 or others_succeeded
+        if self._count == 1:
+            self._successes_at_first = self._health.successes
         sharing = error.failure is Failure.THROTTLED and others_succeeded
         self._retries_left -= _THROTTLED_RETRY_COST if sharing and self._retries_left else 1
 
@@ -85,7 +96,8 @@ class Attempts:
 
     def _give_up(self, error: ModelError, *, gone: bool) -> ModelError | Outage:
         # With retries off, nothing shows that the failures last.
-        lasting = self._count > 1 and self._health.failing >= _FAILED_REQUESTS_IN_OUTAGE
+        none_since = self._count > 1 and self._health.successes == self._successes_at_first
+        lasting = none_since and self._health.failing >= _FAILED_REQUESTS_IN_OUTAGE
         if not (gone or lasting):
             return self.last_error()
         throttled = error.failure is Failure.THROTTLED

@@ -24,8 +24,8 @@ class Price(Frozen, frozen=True, kw_only=True):
     cached_input: Dollars | None = None
     cache_write: Dollars | None = None
 
-    def for_call(self, input_tokens: int) -> "Price":
-        """The price of one call. A list price may depend on its length and its hour."""
+    def for_call(self, input_tokens: int, service_tier: str | None = None) -> "Price":
+        """A price from the settings holds for every call, unlike a list price."""
         return self
 
 
