@@ -13,7 +13,7 @@ from evalkeel import EvalPipeline
 from evalkeel.runners.hf import HFRunner
 from evalkeel.runners.hf.chat import Chat
 from evalkeel.runners.hf.generation import Generation
-from evalkeel.runners.types import Failure, Request, ToolCall, Usage
+from evalkeel.runners.types import Failure, Request, ToolCall
 from tests.runners.tiny_models import VOCABULARY, ask, save_model, tokenizer
 from tests.support.files import echo_suite, read_meta, read_rows, write_jsonl
 
@@ -108,7 +108,7 @@ def test_tools_are_never_dropped_silently(template, message):
 )
 def test_tool_calls_are_read_from_the_text(text, rest, count):
     chat = Chat(tokenizer(), Generation(), "m", None)
-    answer = chat.completion(Request([USER], (TOOL,)), text, Usage(), cut_off=False, latency_s=0)
+    answer = chat.completion(Request([USER], (TOOL,)), [], [], text, cut_off=False, latency_s=0)
     assert (answer.text, answer.tool_calls) == (rest, (ToolCall("look", {"at": 1}),) * count)
 
 

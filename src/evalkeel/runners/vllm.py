@@ -16,7 +16,7 @@ from evalkeel.runners.hf.chat import Chat
 from evalkeel.runners.hf.generation import Generation
 from evalkeel.runners.hf.opening import open_model
 from evalkeel.runners.presets import VllmServerRunner
-from evalkeel.runners.types import Completion, Failure, ModelError, Request, Usage
+from evalkeel.runners.types import Completion, Failure, ModelError, Request
 
 # vLLM logs to standard output, where --json writes, and reports its use to its makers.
 _QUIET = {
@@ -102,8 +102,9 @@ class _Engine:
         return [
             self.chat.completion(
                 request,
+                tokens,
+                output.token_ids,
                 output.text,
-                Usage(len(tokens), len(output.token_ids)),
                 cut_off=output.finish_reason == "length",
                 latency_s=latency,
             )
@@ -127,4 +128,7 @@ class _Engine:
             repetition_penalty=options.repetition_penalty,
             seed=options.seed_for(request),
             stop=list(options.stops),
+            # Some special tokens mark reasoning and tool calls.
+            skip_special_tokens=False,
+            spaces_between_special_tokens=False,
         )

@@ -1,20 +1,23 @@
 """From a request to tokens, and from generated text to an answer."""
 
-import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import msgspec
 
 from evalkeel.base.hashing import content_hash
 from evalkeel.base.redaction import describe_error
+from evalkeel.runners.hf.calls import split_tool_calls
 from evalkeel.runners.hf.generation import Generation
 from evalkeel.runners.reasoning import split_reasoning
 from evalkeel.runners.types import Completion, Flag, ModelError, Request, ToolCall, Usage
 from evalkeel.suite.case import Message
 
-_TOOL_TAG = re.compile("</?tool_call>")
+# Enough of a prompt's end to hold a mark that opens reasoning, even a character to a token.
+_OPENING_TOKENS = 64
 
 
 @dataclass(frozen=True)
@@ -58,24 +61,64 @@ class Chat:
             )
         return tokens
 
+    def decode(self, tokens: Sequence[int]) -> str:
+        """With special tokens, since some mark reasoning and calls. `completion` removes them."""
+        words = self.tokenizer
+        fillers = (words.pad_token_id, words.unk_token_id, words.bos_token_id)
+        text: str = words.decode(
+            [token for token in tokens if token not in fillers],
+            skip_special_tokens=False,
+            clean_up_tokenization_spaces=False,
+        )
+        return text
+
     def completion(
-        self, request: Request, text: str, usage: Usage, *, cut_off: bool, latency_s: float
+        self,
+        request: Request,
+        prompt: Sequence[int],
+        generated: Sequence[int],
+        text: str,
+        *,
+        cut_off: bool,
+        latency_s: float,
     ) -> Completion:
+        """`text` is what `generated` spells before its end token or stop, as `decode` gives it."""
+        prompt_end = self.decode(prompt[-_OPENING_TOKENS:]) if self.answer_in_context else ""
+        text, reasoning = split_reasoning(text, prompt_end)
         calls: tuple[ToolCall, ...] = ()
-        reasoning = None
         if request.tools:  # a call that is only being thought about is not one
-            text, reasoning = split_reasoning(text)
-            text, calls = _split_tool_calls(text)
+            text, calls = split_tool_calls(text, request.tools)
+            if not (calls or cut_off):
+                text, calls = self._split_declared_calls(text, request)
+        for token in self._special_tokens.keys() & generated:
+            text = text.replace(self._special_tokens[token], "")
         return Completion(
             text,
             reasoning=reasoning,
             tool_calls=calls,
             finish_reason="length" if cut_off else "stop",
             flags=(Flag.CUT_OFF,) if cut_off else (),
-            usage=usage,
+            usage=Usage(len(prompt), len(generated)),
             latency_s=latency_s,
             served_model=self.version,
         )
+
+    @cached_property
+    def _special_tokens(self) -> dict[int, str]:
+        added = self.tokenizer.added_tokens_decoder
+        return {number: token.content for number, token in added.items() if token.special}
+
+    def _split_declared_calls(
+        self, text: str, request: Request
+    ) -> tuple[str, tuple[ToolCall, ...]]:
+        """Calls in another notation, where the tokenizer's `response_template` describes it."""
+        # Most tokenizers have none, and each kind of content raises its own error on a broken call.
+        with suppress(Exception):
+            message = self.tokenizer.parse_response(text, prefix="", tools=_as_functions(request))
+            functions = [call["function"] for call in message["tool_calls"]]
+            if calls := tuple(ToolCall(str(f["name"]), f["arguments"]) for f in functions):
+                return str(message.get("content") or ""), calls
+        return text, ()
 
     def _render(self, request: Request) -> str:
         if not self.tokenizer.chat_template:
@@ -83,7 +126,7 @@ class Chat:
         try:
             text: str = self.tokenizer.apply_chat_template(
                 [_with_decoded_arguments(message) for message in request.messages],
-                tools=[{"type": "function", "function": tool} for tool in request.tools] or None,
+                tools=_as_functions(request) or None,
                 add_generation_prompt=True,
                 tokenize=False,
                 **self.generation.chat_template_kwargs,
@@ -91,6 +134,10 @@ class Chat:
         except Exception as error:
             raise ModelError(f"the chat template refused: {describe_error(error)}") from None
         return text
+
+
+def _as_functions(request: Request) -> list[dict[str, Any]]:
+    return [{"type": "function", "function": tool} for tool in request.tools]
 
 
 def _with_decoded_arguments(message: Message) -> Message:
@@ -102,16 +149,3 @@ def _with_decoded_arguments(message: Message) -> Message:
             with suppress(msgspec.DecodeError):
                 function["arguments"] = msgspec.json.decode(function["arguments"])
     return copy
-
-
-def _split_tool_calls(text: str) -> tuple[str, tuple[ToolCall, ...]]:
-    """Calls are JSON in `<tool_call>` tags (Qwen, Hermes), or the whole answer (Llama)."""
-    rest, calls = [], []
-    for part in _TOOL_TAG.split(text):
-        try:
-            call = msgspec.json.decode(part)
-            arguments = call["arguments"] if "arguments" in call else call["parameters"]
-            calls.append(ToolCall(str(call["name"]), arguments))
-        except (msgspec.DecodeError, KeyError, TypeError, RecursionError):
-            rest.append(part)
-    return ("".join(rest).strip(), tuple(calls)) if calls else (text, ())

@@ -7,7 +7,7 @@ import torch
 
 from evalkeel.runners.batching import Job
 from evalkeel.runners.hf.chat import Chat
-from evalkeel.runners.types import Completion, ModelError, Request, Usage
+from evalkeel.runners.types import Completion, ModelError, Request
 
 
 class Draft:
@@ -37,11 +37,11 @@ class Draft:
         self.tokens.append(token)
         count = len(self.tokens) - len(self.prompt)
         if token in self._end_tokens:
-            self._finish(self._text(self.tokens[len(self.prompt) : -1]), cut_off=False)
+            self._finish(self._chat.decode(self.tokens[len(self.prompt) : -1]), cut_off=False)
         elif options.stops and (text := self._text_before_stop()) is not None:
             self._finish(text, cut_off=False)
         elif count == options.limit:
-            self._finish(self._text(self.tokens[-count:]), cut_off=True)
+            self._finish(self._chat.decode(self.tokens[-count:]), cut_off=True)
 
     def _sample(self, logits: torch.Tensor) -> int:
         options = self._chat.generation
@@ -59,24 +59,19 @@ class Draft:
     def _text_before_stop(self) -> str | None:
         stops, answer = self._chat.generation.stops, self.tokens[len(self.prompt) :]
         # A token holds at least a byte, so a stop that has just been completed is in this tail.
-        tail = self._text(answer[-1 - max(len(stop.encode()) for stop in stops) :])
+        tail = self._chat.decode(answer[-1 - max(len(stop.encode()) for stop in stops) :])
         if not any(stop in tail for stop in stops):
             return None
-        text = self._text(answer)
+        text = self._chat.decode(answer)
         places = [text.index(stop) for stop in stops if stop in text]
         return text[: min(places)] if places else None
 
-    def _text(self, tokens: list[int]) -> str:
-        text: str = self._chat.tokenizer.decode(
-            tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False
-        )
-        return text
-
     def _finish(self, text: str, *, cut_off: bool) -> None:
-        usage = Usage(len(self.prompt), len(self.tokens) - len(self.prompt))
-        latency = perf_counter() - self._started
+        generated, latency = self.tokens[len(self.prompt) :], perf_counter() - self._started
         self.job.settle(
-            self._chat.completion(self.job.item, text, usage, cut_off=cut_off, latency_s=latency)
+            self._chat.completion(
+                self.job.item, self.prompt, generated, text, cut_off=cut_off, latency_s=latency
+            )
         )
 
 
