@@ -1,14 +1,21 @@
-"""python -m benchmarks.rule_speed [NAME ...]: rule evaluators on 1 KB answers, through `score`."""
+"""python -m benchmarks.rule_speed [NAME ...]: rule evaluators on 1 KB answers, through `score`.
+
+With --growth: how their time grows on a reply that repeats itself, as a looping model's does.
+"""
 
 import argparse
 import json
 import random
+import sys
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.measuring import evalkeel, print_table, write_jsonl
+from evalkeel.evaluators.registry import EVALUATORS
 
 ANSWERS = 10_000
 ANSWER_BYTES = 1000
@@ -90,6 +97,30 @@ WORKLOADS = {
     "constraints": Workload({"method": "constraints", "instructions": _INSTRUCTIONS}, *_NAMED),
     "weighted": Workload({"method": "weighted", "evaluators": ["contains", "exact"]}, *_NAMED),
 }
+_EVERY_LAYOUT = [
+    {"id": "detectable_content:number_placeholders", "num_placeholders": 1},
+    {"id": "detectable_content:postscript", "postscript_marker": "P.S."},
+    {"id": "detectable_format:number_bullet_lists", "num_bullets": 1},
+    {"id": "detectable_format:number_highlighted_sections", "num_highlights": 1},
+    {"id": "detectable_format:multiple_sections", "section_spliter": "Part", "num_sections": 1},
+    {"id": "detectable_format:json_format"},
+    {"id": "detectable_format:title"},
+    {"id": "combination:two_responses"},
+    {"id": "length_constraints:number_sentences", "relation": "at least", "num_sentences": 1},
+    {"id": "length_constraints:number_paragraphs", "num_paragraphs": 1, "divider": ""},
+]
+_GROWTH_ONLY = {
+    "constraints/layout": Workload(
+        {"method": "constraints", "instructions": _EVERY_LAYOUT}, *_NAMED
+    ),
+    "short_answer/phrase": Workload(
+        {"method": "short_answer"}, ("a law of 2 parts", "a law"), ("北京大学的图书馆", "图书馆")
+    ),
+    "short_answer/formula": Workload({"method": "short_answer"}, *_both("a+1=x^2", "1")),
+    "short_answer/list": Workload(
+        {"method": "short_answer"}, ("Oslo, Lima and Quito", "Lima"), ("北京、上海", "上海")
+    ),
+}
 
 
 def rows(workload: Workload) -> Iterator[dict[str, Any]]:
@@ -118,10 +149,113 @@ def measure(name: str) -> tuple[object, ...]:
     return name, TARGET_S, f"{run.seconds:.2f}", f"{run.cpu_seconds:.2f}", report["accuracy"]
 
 
+LOOPS = (
+    *[
+        "答案是",
+        "答案:",
+        "最终答案是",
+        "所以",
+        "因为",
+        "不是",
+        "不对,",
+        "是",
+        "选",
+        "选A",
+        "正确",
+        "抱歉",
+        "无法",
+        "一",
+        "十万",
+    ],
+    *[
+        "点",
+        "百分之",
+        "1年",
+        "1月1日",
+        "北京",
+        "北京或",
+        "北京、",
+        "。",
+        ",",
+        "“",
+        "（",
+        "《",
+        "【",
+        "²",
+        "°",
+        "İ",
+    ],
+    *("the answer is ", "Answer:", "not ", "or ", "wait, ", "so ", "yes ", "I can't ", "if "),
+    *("Marie ", "Marie Curie, ", "a", "A", "A ", "A. ", "(B) ", "one ", "July ", "Q:\n", "Mr. "),
+    *("1", "0", "1 ", "1,", "1.", "1-", "1/", "1:", "1 or ", "1+", "1=", "1. a\n", ",000", "1%"),
+    *"([{<>)]}\"'`*_#$-.:|\\ \t\n",
+    *("()", "{}", "[1]", '{"a":', '["', "**a", "```\n", " \n", "\n\n*", "\\(", "\\boxed{"),
+    *("\\boxed{1}", "\\frac{1}", "\\text{", "<<", "<a>", "<think>", "</think>", "<tool_call>"),
+    "http://",
+)
+GROWTH_LENGTH = 120_000
+GROWTH_STEP = 4
+MAX_GROWTH = 8
+"""For a reply 4 times as long. Linear time gives 4, and quadratic 16."""
+_TOO_QUICK_TO_TELL_S = 0.05
+
+
+def growth(name: str, loops: Sequence[str] = LOOPS) -> Iterator[tuple[float, float, str]]:
+    """For each loop that takes measurable time: the factor, the CPU seconds, and the loop."""
+    workload = (WORKLOADS | _GROWTH_ONLY)[name]
+    options = dict(workload.config)
+    evaluator = EVALUATORS[options.pop("method")](**options)
+
+    calls = count()
+
+    def seconds(start: str, loop: str, length: int, sample: tuple[Any, str], least: float) -> float:
+        """CPU time for one reply, from as many as take `least` seconds: the clock is coarse."""
+        reference, ending = sample
+        started, taken, replies = time.process_time(), 0.0, 0
+        while not replies or taken < least:
+            # Each differs from the last, so that no cache answers.
+            reply = start + loop * (length // len(loop) + next(calls) % 8) + ending
+            evaluator.score(reply, reference, prompt="What do reports show?", **workload.fields)
+            taken, replies = time.process_time() - started, replies + 1
+        return taken / replies
+
+    seconds("", "a ", 10, workload.english, 0)  # loads the patterns
+    for loop in loops:
+        # The loop comes once after a stated answer, and once before any.
+        for start, sample in (("Answer: 1", workload.english), ("", workload.chinese)):
+            if seconds(start, loop, GROWTH_LENGTH, sample, 0) > _TOO_QUICK_TO_TELL_S:
+                short, long = (
+                    seconds(start, loop, length, sample, 0.1)
+                    for length in (GROWTH_LENGTH // GROWTH_STEP, GROWTH_LENGTH)
+                )
+                yield long / short, long, loop
+
+
+def check_growth(names: Sequence[str]) -> bool:
+    """Print each evaluator's worst loop, and say whether all are linear."""
+    worst = {name: max(growth(name), default=None) for name in names}
+    print_table(
+        ("Evaluator", f"Growth for {GROWTH_STEP} times the text", "CPU seconds", "Loop"),
+        (
+            (name, f"{found[0]:.1f}", f"{found[1]:.2f}", repr(found[2]))
+            if found
+            else (name, "", f"under {_TOO_QUICK_TO_TELL_S}", "all")
+            for name, found in worst.items()
+        ),
+    )
+    return all(found[0] <= MAX_GROWTH for found in worst.values() if found)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"some of {', '.join(WORKLOADS)}; all by default")
-    names = parser.parse_args().names or WORKLOADS
+    parser.add_argument("--growth", action="store_true", help="exit 1 if a rule is not linear")
+    arguments = parser.parse_args()
+    if arguments.growth:
+        # `weighted` has no reading of its own.
+        rules = [name for name in WORKLOADS | _GROWTH_ONLY if name != "weighted"]
+        sys.exit(not check_growth(arguments.names or rules))
+    names = arguments.names or WORKLOADS
     print_table(("Evaluator", "Target, s", "Seconds", "CPU seconds", "Passed"), map(measure, names))
 
 

@@ -32,7 +32,8 @@ _SENTENCE_BREAK = re.compile(r"(?<=\w{3})\. |[。\n]")
 _CONCLUSION = re.compile(
     r"(?:\banswer(?<!this answer)(?<!if the answer)(?<!hope the answer)"
     r"\**(?: is\b:?|:)|答案(?<!这个答案)\**[是为:]:?)[\s*]*+"
-    r"(?!(?:not?|yes|that|this|it|as|correct|\w+ed (?:on|in|by|to))\b|如下|正确|肯定|[这该它])"
+    r"(?!(?:not?|yes|that|this|it|as|correct|\w{1,30}ed (?:on|in|by|to))\b"
+    r"|如下|正确|肯定|[这该它])"
     r"(.{1,30}?)(?:(?<=\w{3})\. |[。;]|(?<!:)$)",
     re.MULTILINE,
 )
