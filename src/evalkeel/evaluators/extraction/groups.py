@@ -8,7 +8,8 @@ from evalkeel.evaluators.extraction.sentences import LONGEST_SENTENCE, first_sen
 
 _JOINT = r"(?: ?[选项]{1,2})?[.)\"]? ?(?:[,、/&+;]|和|与|及|以及|,? ?(?:and|or)|或者?|还是)? ?"
 _BEFORE_MEMBER = r"(?:(?i:option|maybe|possibly) |选项|也?可能是)?\"?"
-GROUP = re.compile(rf"{MARK}(?:{_JOINT}{_BEFORE_MEMBER}{MARK}){{0,30}}")
+# Atomic, since a space fits the joint in several ways, which a failed match would multiply.
+GROUP = re.compile(rf"{MARK}(?>{_JOINT}{_BEFORE_MEMBER}{MARK}){{0,30}}")
 NEXT_LINE = re.compile(rf"[.。;,]? *\n\s*(?:[-*] )?({MARK})[.。;,]? *(?=\n|$)")
 OFFERS_EITHER = re.compile(r"\bor\b|或|还是|maybe|possibly|可能")
 _LEAD_IN = re.compile(

@@ -61,11 +61,11 @@ _DIGIT_FORMS: list[tuple[str, Callable[..., Number]]] = [
     (rf"(\d{{1,4}}){_EXPONENT}", lambda base, e: _power(int(base), e)),
     (rf"()({_DECIMAL}) ?/ ?({_DECIMAL})", _ratio),
     (r"(\d+)分之(\d+)", lambda below, above: _ratio(None, above, below)),
-    (rf"((?:{_DECIMAL} ?{_MYRIAD}零?)+(?:\d{{1,4}}(?![\d.]))?)", _myriads),
+    (rf"((?:{_DECIMAL} ?{_MYRIAD}零?){{1,20}}(?:\d{{1,4}}(?![\d.]))?)", _myriads),
     (rf"({_DECIMAL})", decimal),
 ]
 _COMPILED_FORMS = [(re.compile(pattern), value) for pattern, value in _DIGIT_FORMS]
-DIGITS_START = re.compile(r"\d+|\.(?<![\w.)]\.)\d+|\\frac")
+DIGITS_START = re.compile(rf"{_GROUPED}|\d+|\.(?<![\w.)]\.)\d+|\\frac")
 
 
 def digits_at(text: str, position: int) -> tuple[Number, int] | None:

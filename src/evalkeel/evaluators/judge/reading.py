@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from functools import cache
 from typing import Any, NamedTuple
 
 from evalkeel.evaluators.judge.forms import HEDGE, Forms, forms_of
@@ -150,17 +151,18 @@ class _Planted:
     def __init__(self, answer: str, scale: Scale) -> None:
         self._scale = scale
         self._answer = _plain(answer)
+        self._holds = cache(self._answer.__contains__)  # a reply that loops repeats its verdict
         forms = forms_of(scale)
         found = _find([forms.bracketed, *forms.in_sentence], self._answer)
         self._grades = {self._worth(mention) for mentions in found for mention in mentions}
 
     def __contains__(self, mention: _Mention) -> bool:
         source = _plain(mention.text[mention.start : mention.end]).strip()
-        if not source.isalnum() and source in self._answer:
+        if not source.isalnum() and self._holds(source):
             return True
         reason = mention.reason or ""
         return self._worth(mention) in self._grades and (
-            _plain(reason) in self._answer or json.dumps(reason)[1:-1] in self._answer
+            self._holds(_plain(reason)) or self._holds(json.dumps(reason)[1:-1])
         )
 
     def is_given_as_own(self, mention: _Mention) -> bool:
