@@ -33,6 +33,8 @@ class Checked:
     ended: list[Alert]
     """Those that this check closed."""
     deliveries: list[Delivery]
+    left_out: list[str]
+    """Why each run that was changed or damaged could not be checked."""
 
 
 class DriftAlerter:
@@ -81,8 +83,9 @@ class DriftAlerter:
         chosen = [
             info for info in self.store.series(suite, model) if not given or info.series in given
         ]
+        left_out = [] if given else list(self.store.refused.values())
         if not chosen:
-            return Checked([], [], [], self._courier.deliver([]))
+            return Checked([], [], [], self._courier.deliver([]), left_out)
         with self.store.database.exclusively():
             stored = self.store.alerts.read()
             alerts = [alert for info in chosen for alert in self._review(info.series, stored)]
@@ -93,7 +96,7 @@ class DriftAlerter:
         were_active = {alert.id for alert in stored if alert.status == "active"}
         active = sorted((alert for alert in alerts if alert.status == "active"), key=Alert.order)
         ended = [alert for alert in alerts if alert.status != "active" and alert.id in were_active]
-        return Checked(chosen, active, ended, deliveries)
+        return Checked(chosen, active, ended, deliveries, left_out)
 
     def preview(self, series: Series) -> list[Alert]:
         """The series' alerts as a check would leave them. Nothing is stored or sent."""
@@ -129,7 +132,9 @@ class DriftAlerter:
         return record.meta.series
 
     def _review(self, series: Series, stored: Sequence[Alert]) -> list[Alert]:
-        runs, own = self.store.runs(series), [alert for alert in stored if alert.series == series]
+        runs = self.store.runs(series)
+        times = {run.run_id: run.timestamp for run in runs}
+        own = [state.redated(alert, times, now()) for alert in stored if alert.series == series]
         grid = self.store.grid([run.run_id for run in runs], cached=False)
         baseline = pinned_baseline(self.store.results_dir, series)
         history = SeriesHistory(runs, grid, baseline, own, self.settings, now())

@@ -1,7 +1,7 @@
 """Bring a series' stored alerts in line with what the checks find now."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -48,6 +48,16 @@ def told_together(alerts: Sequence[Alert]) -> list[list[Alert]]:
 
 def accept(alert: Alert, now: datetime) -> Alert:
     return replace(alert, status="accepted", closed_at=now, undelivered={})
+
+
+def redated(alert: Alert, times: Mapping[str, datetime], now: datetime) -> Alert:
+    """No later than its runs. Once accepted, an alert dated in the future would silence others."""
+    seen = alert.closed_at or now
+    return replace(
+        alert,
+        began_at=min(alert.began_at, times.get(alert.began_run, seen)),
+        latest_at=min(alert.latest_at, times.get(alert.latest_run, seen)),
+    )
 
 
 def _subject(alert: Alert) -> tuple[str, str | None]:

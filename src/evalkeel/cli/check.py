@@ -46,6 +46,7 @@ def tell(checked: Checked, wording: Wording, *, as_json: bool) -> ExitStatus:
                 "ended": [alert.as_dict() for alert in checked.ended],
                 "deliveries": checked.deliveries,
                 "series": series,
+                "left_out": checked.left_out,
             }
         )
     elif checked.series:
@@ -53,4 +54,6 @@ def tell(checked: Checked, wording: Wording, *, as_json: bool) -> ExitStatus:
 
         print_check(checked, wording)
     status = report_deliveries(checked.deliveries)
+    if checked.left_out and not status:
+        status = ExitStatus.INCOMPLETE
     return ExitStatus.QUALITY_FAILED if checked.alerts else status

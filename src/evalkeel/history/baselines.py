@@ -4,6 +4,8 @@ A file is JSON lines: one about the run, then one for each case, so that Git sho
 It holds scores and hashes, and no question or answer.
 """
 
+import hashlib
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,10 +20,12 @@ from evalkeel.base.files import replacing, write_text
 from evalkeel.base.hashing import content_hash
 from evalkeel.history.entries import Series
 from evalkeel.run.meta import RunMeta
-from evalkeel.run.record import RunRecord
+from evalkeel.run.record import RunRecord, plausibly_dated
 
 _FORMAT = 1
 _SUFFIX = ".baseline.jsonl"
+
+log = logging.getLogger(__name__)
 
 
 class _Versioned(msgspec.Struct):
@@ -33,6 +37,8 @@ class _Heading(_Versioned):
     cases: int
     calls: CallFigures
     meta: RunMeta
+    checksum: str | None = None
+    """Of the lines below. Older files have none."""
 
 
 def baseline_path(results_dir: Path, series: Series) -> Path:
@@ -43,11 +49,12 @@ def baseline_path(results_dir: Path, series: Series) -> Path:
 
 def pinned_baseline(results_dir: Path, series: Series) -> RunResults | None:
     path = baseline_path(results_dir, series)
-    return read_baseline(path) if path.exists() else None
+    return read_baseline(path, results_dir) if path.exists() else None
 
 
 def list_baselines(results_dir: Path) -> dict[Path, RunResults]:
-    return {path: read_baseline(path) for path in sorted(results_dir.glob(f"baselines/*{_SUFFIX}"))}
+    paths = sorted(results_dir.glob(f"baselines/*{_SUFFIX}"))
+    return {path: read_baseline(path, results_dir) for path in paths}
 
 
 def earlier_baselines(path: Path) -> list[Path]:
@@ -81,7 +88,8 @@ def roll_back(path: Path) -> RunResults:
     return results
 
 
-def read_baseline(path: Path) -> RunResults:
+def read_baseline(path: Path, results_dir: Path | None = None) -> RunResults:
+    """An edited file is refused. One with no checksum is checked against its run, if it is kept."""
     first, _, rest = path.read_bytes().partition(b"\n")
     remedy = "Restore it, or make one with: evalkeel baseline promote RUN"
     try:
@@ -96,17 +104,44 @@ def read_baseline(path: Path) -> RunResults:
     for line, case in enumerate(cases, 2):
         if not (0 <= case.passed <= len(case.scores) and all(0 <= s <= 1 for s in case.scores)):
             raise InputError(f"{path}, line {line}: these scores are impossible. {remedy}")
-    return RunResults(heading.meta, heading.digest, heading.calls, cases)
+    results = RunResults(plausibly_dated(heading.meta), heading.digest, heading.calls, cases)
+    edited = heading.checksum not in (None, _checksum(rest))
+    if not heading.checksum and results_dir and (record := run_of(results, results_dir)):
+        edited = _scores(results) != _scores(RunResults.of(record.meta, record.rows(), None))
+    if edited:
+        raise InputError(
+            f"the baseline {path} fails its digest: it was changed after run "
+            f"'{heading.meta.run_id}' was promoted, so nothing is concluded from it. {remedy}"
+        )
+    return results
+
+
+def run_of(baseline: RunResults, results_dir: Path) -> RunRecord | None:
+    """The run that was promoted, if it is still there as it was."""
+    record = RunRecord(results_dir / baseline.meta.run_id)
+    try:
+        return record if record.finished and record.check_digest() == baseline.digest else None
+    except InputError as error:
+        log.warning("only the baseline's own file is used, since %s", error)
+        return None
+
+
+def _scores(results: RunResults) -> list[object]:
+    return [(c.id, c.case_hash, c.category, c.scores, c.passed) for c in results.cases]
+
+
+def _checksum(lines: bytes) -> str:
+    """Git and editors change line endings, which is no edit."""
+    return f"sha256:{hashlib.sha256(b''.join(lines.splitlines())).hexdigest()}"
 
 
 def _fit_to_pin(record: RunRecord, min_coverage: float) -> RunResults:
+    digest = record.check_digest()
     meta, refusal = record.meta, f"run '{record.run_id}' cannot be a baseline"
     if not record.finished or meta.stopped_early:
         raise InputError(f"{refusal}: it stopped early. Complete it with 'evalkeel resume'.")
     if meta.dataset_info.filters:
         raise InputError(f"{refusal}: it covers part of the suite. Run it without filters.")
-    if (digest := record.digest()) != record.report()["digest"]:
-        raise InputError(f"{refusal}: it was changed after it finished. See 'evalkeel verify'.")
     results = RunResults.of(meta, record.rows(), digest)
     if results.coverage < min_coverage:
         raise InputError(
@@ -117,8 +152,11 @@ def _fit_to_pin(record: RunRecord, min_coverage: float) -> RunResults:
 
 
 def _encoded(results: RunResults) -> bytes:
-    heading = _Heading(_FORMAT, results.digest, len(results.cases), results.calls, results.meta)
-    return msgspec.json.Encoder().encode_lines([heading, *results.cases])
+    lines = msgspec.json.Encoder().encode_lines(results.cases)
+    heading = _Heading(
+        _FORMAT, results.digest, len(results.cases), results.calls, results.meta, _checksum(lines)
+    )
+    return msgspec.json.encode(heading) + b"\n" + lines
 
 
 def _attic(path: Path) -> Path:

@@ -6,6 +6,7 @@ small run takes to index.
 
 import re
 import sqlite3
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -21,7 +22,8 @@ from evalkeel.history.migrations import MIGRATIONS
 Values = Sequence[object]
 
 _URL = re.compile(r"([a-z][a-z0-9]+)(?:\+\w+)?://(.*)", re.DOTALL)
-_WRITE_LOCK, _CHECK_LOCK = 0x6576_616C_01, 0x6576_616C_02
+_WRITE_LOCK, _CHECK_LOCK = 0x6576_616C_01, 0x6576_616C_03
+_LOCK_POLL_S = 0.2
 _LONGEST_CONNECT_S = 10
 
 
@@ -124,7 +126,7 @@ def open_database(address: str, patience_s: float) -> Database:
 
 
 class _SqliteSession(Session):
-    types = {"blob": "BLOB", "time": "TEXT"}
+    types = {"blob": "BLOB", "time": "TEXT", "utc_day": "substr(timestamp, 1, 10)"}
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
@@ -170,7 +172,11 @@ class Sqlite(Database):
 
 
 class _PostgresSession(Session):
-    types = {"blob": "BYTEA", "time": "TIMESTAMPTZ"}
+    types = {
+        "blob": "BYTEA",
+        "time": "TIMESTAMPTZ",
+        "utc_day": "to_char(timestamp AT TIME ZONE 'UTC', 'YYYY-MM-DD')",
+    }
 
     def __init__(self, connection: Any) -> None:
         self._connection = connection
@@ -190,7 +196,6 @@ class _PostgresSession(Session):
         return bool(self.run(found, name))
 
     def begin_writing(self) -> None:
-        self.run("BEGIN")
         self.run("SELECT pg_advisory_xact_lock(?)::text", _WRITE_LOCK)
 
 
@@ -200,6 +205,11 @@ def _without_nul(values: Iterable[object]) -> list[object]:
 
 
 class Postgres(Database):
+    """No lock, setting or prepared statement outlives its transaction.
+
+    A pooler such as PgBouncer hands the server's session to another client after each one.
+    """
+
     def __init__(self, url: str, patience_s: float) -> None:
         super().__init__(patience_s)
         self._url = url
@@ -209,8 +219,12 @@ class Postgres(Database):
     @contextmanager
     def exclusively(self) -> Iterator[None]:
         with self._connect(writing=True) as session:
-            session.run("SET lock_timeout = 0")
-            session.run("SELECT pg_advisory_lock(?)::text", _CHECK_LOCK)
+            # Waiting inside a transaction could fill the pool that the lock's holder needs.
+            while session.run("SELECT pg_try_advisory_xact_lock(?)", _CHECK_LOCK) != [(True,)]:
+                session.run("ROLLBACK")
+                time.sleep(_LOCK_POLL_S)
+                session.run("BEGIN")
+            session.run("SET LOCAL idle_in_transaction_session_timeout = 0")
             yield
 
     @contextmanager
@@ -228,12 +242,14 @@ class Postgres(Database):
             connection = psycopg.connect(
                 self._url,
                 autocommit=True,
+                prepare_threshold=None,
                 connect_timeout=min(round(self._patience_s), _LONGEST_CONNECT_S),
                 tcp_user_timeout=milliseconds,
                 keepalives_idle=_LONGEST_CONNECT_S,
             )
             with closing(connection):
-                connection.execute(f"SET lock_timeout = {milliseconds}")
+                connection.execute(f"BEGIN; SET LOCAL lock_timeout = {milliseconds}")
                 yield _PostgresSession(connection)
+                connection.rollback()  # a pooler discards a session that is left in a transaction
         except psycopg.Error as error:
             raise self._failure(error) from None

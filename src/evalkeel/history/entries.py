@@ -9,6 +9,7 @@ import msgspec
 from evalkeel.run.meta import RunKind
 from evalkeel.run.record import ROWS, RunRecord
 from evalkeel.run.rows import Row, Status, decode_row
+from evalkeel.run.summary import summarise
 
 if TYPE_CHECKING:
     from evalkeel.run.summary import Report
@@ -37,7 +38,10 @@ class IndexedRun(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, record: RunRecord) -> "IndexedRun":
-        meta = record.meta
+        """The digest does not cover `report.json`, so the figures are taken from the rows."""
+        meta, report = record.meta, record.report()
+        if not record.written_here:
+            report = summarise(meta, record.rows(), record.check_digest())
         return cls(
             run_id=meta.run_id,
             suite=meta.dataset_info.name,
@@ -52,7 +56,7 @@ class IndexedRun(msgspec.Struct, frozen=True, kw_only=True):
             model_hash=meta.model_info.hash,
             prompt_hash=meta.prompt_info.hash,
             evaluator_hash=meta.evaluator_info.hash,
-            report=record.report(),
+            report=report,
         )
 
 

@@ -1,7 +1,21 @@
 """The schema, as steps. Released steps never change: add a new one at the end.
 
-`{blob}` and `{time}` are the only types that SQLite and PostgreSQL spell differently.
+`{blob}`, `{time}` and `{utc_day}` are all that SQLite and PostgreSQL spell differently.
 """
+
+# A run that claims a time after it was made is dated by its making. While that time is still to
+# come, it also goes before every run that was made after it, so that it can hide none of them.
+REDATE = (
+    """UPDATE eval_runs SET timestamp = coalesce((
+        SELECT min(later.claimed) FROM eval_runs later
+        WHERE eval_runs.claimed > CURRENT_TIMESTAMP AND later.in_trends
+            AND later.test_suite = eval_runs.test_suite AND later.model_name = eval_runs.model_name
+            AND later.created > eval_runs.created AND later.claimed < eval_runs.created
+    ), created) WHERE claimed > created""",
+    """UPDATE eval_categories
+        SET day = (SELECT {utc_day} FROM eval_runs WHERE run_no = eval_categories.run_no)
+        WHERE run_no IN (SELECT run_no FROM eval_runs WHERE claimed > created)""",
+)
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
@@ -60,5 +74,10 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
                 output_tokens, model_name, model_version, test_suite, timestamp, detail,
                 repeat, status, in_trends
             FROM eval_rows JOIN eval_runs USING (run_no)""",
+    ),
+    (
+        "ALTER TABLE eval_runs ADD COLUMN claimed {time}",
+        "UPDATE eval_runs SET claimed = timestamp",
+        *REDATE,
     ),
 )

@@ -18,6 +18,7 @@ import msgspec
 from evalkeel.base.errors import InputError
 from evalkeel.history.database import Session
 from evalkeel.history.entries import IndexedRun
+from evalkeel.history.migrations import REDATE
 from evalkeel.run.record import ROWS, RunRecord
 from evalkeel.runners.types import Flag
 
@@ -54,15 +55,15 @@ class _Row(msgspec.Struct, gc=False):
 _decode = msgspec.json.Decoder(_Row).decode
 
 
-def save_run(session: Session, record: RunRecord) -> None:
+def save_run(session: Session, record: RunRecord, run: IndexedRun) -> None:
     """Replaces what the database holds under the run's id."""
-    run = IndexedRun.of(record)
     delete_run(session, run.run_id)
     [(number,)] = session.run("SELECT coalesce(max(run_no), 0) + 1 FROM eval_runs")
     times = stamp(run.timestamp), stamp(record.meta.created)
     about = (run.run_id, run.suite, run.model, run.model_version, *times, run.in_trends)
     summary = msgspec.json.encode(run).decode()
-    session.insert("eval_runs", [(number, *about, run.report["digest"], summary)])
+    claimed = stamp(record.stored_meta.timestamp)
+    session.insert("eval_runs", [(number, *about, run.report["digest"], summary, claimed)])
     sums: defaultdict[str, list[float]] = defaultdict(lambda: [0, 0.0, 0, 0.0])
     for part, (rows, starts) in enumerate(_parts(record)):
         _save_rows(session, number, rows, starts)
@@ -70,6 +71,8 @@ def save_run(session: Session, record: RunRecord) -> None:
         _add_up(sums, rows)
     day = times[0][:10]
     session.insert("eval_categories", [(number, day, name, *sums[name]) for name in sums])
+    for statement in REDATE:
+        session.run(statement.format_map(session.types))
 
 
 def delete_run(session: Session, run_id: str) -> None:

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,13 +25,19 @@ if TYPE_CHECKING:
     from evalkeel.history.grid import Grid
 
 DATABASE_FILE, ALERTS_FILE = "eval_results.db", "alerts.json"
+_RUNS = "SELECT summary, timestamp FROM eval_runs"
 _OF_SERIES = "in_trends AND test_suite = ? AND model_name = ?"
 _NEWEST_FIRST = "ORDER BY timestamp DESC, created DESC, run_id DESC"
 _LONGEST_TREND_DAYS = 36_500
 
 log = logging.getLogger(__name__)
 
-_decode_run = msgspec.json.Decoder(IndexedRun).decode
+_decode_summary = msgspec.json.Decoder(IndexedRun).decode
+
+
+def _decode_run(summary: str, timestamp: str | datetime) -> IndexedRun:
+    """The column has the last word on the time: see `migrations.REDATE`."""
+    return msgspec.structs.replace(_decode_summary(summary), timestamp=parse_time(timestamp))
 
 
 class _Finished(msgspec.Struct):
@@ -62,6 +68,8 @@ class EvalResultStore:
         if location is not None and _is_folder(os.fspath(location)):
             self.results_dir, address, self._follows_folder = Path(location), None, True
         self.database = open_database(address or str(self.results_dir / DATABASE_FILE), patience_s)
+        self.refused: dict[Path, str] = {}
+        """Why the last `sync` left each of these run folders out."""
 
     def find(self, run: RunOrReport) -> RunRecord:
         return find_run(run, self.results_dir)
@@ -73,15 +81,16 @@ class EvalResultStore:
             raise InputError(
                 f"run '{record.run_id}' is not finished. Continue it: evalkeel resume {record.path}"
             )
+        indexed = IndexedRun.of(record)
         with self.database.writing() as session:
-            save_run(session, record)
+            save_run(session, record, indexed)
         return record.run_id
 
     def sync(self, *, again: bool = False) -> int:
         """Index the folder's runs that are new or changed, or all `again`. Gives their number."""
         if not self._follows_folder:
             return 0
-        indexed, saved = self._digests(), 0
+        indexed, saved, refused = self._digests(), 0, {}
         for run_id, (folder, digest) in self._finished_runs().items():
             if again or run_id not in indexed or indexed[run_id] != digest:
                 try:
@@ -89,6 +98,8 @@ class EvalResultStore:
                     saved += 1
                 except InputError as error:
                     log.warning("%s", error)
+                    refused[folder] = str(error)
+        self.refused = refused
         return saved
 
     def prune(self) -> int:
@@ -113,9 +124,9 @@ class EvalResultStore:
                 if name is not None and name not in known:
                     raise InputError(f"no series has the {what} '{name}'. {suggest(name, known)}")
                 found = [row for row in found if name in (None, row[column])]
-            latest = f"SELECT summary FROM eval_runs WHERE {_OF_SERIES} {_NEWEST_FIRST} LIMIT 1"
+            latest = f"{_RUNS} WHERE {_OF_SERIES} {_NEWEST_FIRST} LIMIT 1"
             return [
-                SeriesInfo(names[0], names[1], runs, _decode_run(session.run(latest, *names)[0][0]))
+                SeriesInfo(names[0], names[1], runs, _decode_run(*session.run(latest, *names)[0]))
                 for *names, runs in sorted(found)
             ]
 
@@ -124,10 +135,8 @@ class EvalResultStore:
         where = f"WHERE {_OF_SERIES}" if series else ""
         limit = "" if last is None else f"LIMIT {last:d}"
         with self.database.reading() as session:
-            found = session.run(
-                f"SELECT summary FROM eval_runs {where} {_NEWEST_FIRST} {limit}", *series or ()
-            )
-        return [_decode_run(summary) for (summary,) in reversed(found)]
+            found = session.run(f"{_RUNS} {where} {_NEWEST_FIRST} {limit}", *series or ())
+        return [_decode_run(*row) for row in reversed(found)]
 
     def case_history(self, series: Series, case_id: str) -> list[CaseRow]:
         """Oldest first."""

@@ -30,6 +30,8 @@ def print_alerts(alerts: Sequence[Alert], wording: Wording) -> None:
 
 
 def print_check(checked: Checked, wording: Wording) -> None:
+    for reason in checked.left_out:
+        show(Text.assemble(styled("not checked", "yellow"), f"  {reason}"))
     print_alerts([*checked.alerts, *checked.ended], wording)
     troubled = {alert.series for alert in checked.alerts}
     for info in checked.series:

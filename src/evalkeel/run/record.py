@@ -14,6 +14,7 @@ from typing import Literal, cast
 import msgspec
 from filelock import FileLock, Timeout
 
+from evalkeel.base.clock import EARLIEST
 from evalkeel.base.errors import InputError
 from evalkeel.base.files import replacing, write_json
 from evalkeel.base.validation import suggest
@@ -23,12 +24,17 @@ from evalkeel.run.summary import Report, summarise
 from evalkeel.suite.suite import EvalSuite
 
 META, CASES, ROWS, REPORT = "meta.json", "cases.jsonl", "raw_results.jsonl", "report.json"
-LATEST = "latest"
+LATEST, PINNED = "latest", "baseline"
+"""Where a run is named, these stand for the newest run and for the pinned baseline."""
 _RUN_ID = re.compile(r"\w[\w.@+=-]{0,119}")
 
 log = logging.getLogger(__name__)
 
 RunState = Literal["running", "interrupted", "finished"]
+
+
+class ChangedRun(InputError):
+    """A finished run's files no longer match its digest."""
 
 
 class _Versioned(msgspec.Struct):
@@ -41,10 +47,10 @@ def new_run_id(moment: datetime) -> str:
 
 def check_run_id(run_id: str, results_dir: Path) -> None:
     """Raise `InputError` unless a new run can take this id."""
-    if not _RUN_ID.fullmatch(run_id) or run_id == LATEST:
+    if not _RUN_ID.fullmatch(run_id) or run_id in (LATEST, PINNED):
         raise InputError(
             f"'{run_id}' cannot be a run id. Use up to 120 letters, digits, dots, dashes and "
-            f"underscores, and not '{LATEST}'."
+            f"underscores, and not '{LATEST}' or '{PINNED}'."
         )
     if run_id == "baselines" or run_id.endswith((".db", ".json")):
         raise InputError(
@@ -60,6 +66,7 @@ def check_run_id(run_id: str, results_dir: Path) -> None:
 class RunRecord:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.written_here = False
 
     @classmethod
     def find(cls, run: "RunReference", results_dir: Path) -> "RunRecord":
@@ -101,6 +108,10 @@ class RunRecord:
 
     @cached_property
     def meta(self) -> RunMeta:
+        return plausibly_dated(self.stored_meta)
+
+    @cached_property
+    def stored_meta(self) -> RunMeta:
         with self._reading(META):
             text = (self.path / META).read_bytes()
             if (
@@ -174,9 +185,22 @@ class RunRecord:
                 listing += f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {name}\n"
         return f"sha256:{hashlib.sha256(listing.encode()).hexdigest()}"
 
+    def check_digest(self) -> str | None:
+        """Call this before judging by a run. Gives the digest, or None until the run finishes."""
+        if not self.finished:
+            return None
+        if (digest := self.digest()) != self.report()["digest"]:
+            raise ChangedRun(
+                f"run '{self.path.name}' fails its digest: it was changed after it finished, so "
+                "nothing is concluded from it. Restore it from a copy, or delete it. "
+                f"To see what changed: evalkeel verify {self.path}"
+            )
+        return digest
+
     def write_meta(self, meta: RunMeta) -> None:
         write_json(self.path / META, meta)
-        self.meta = meta
+        self.meta = self.stored_meta = meta
+        self.written_here = True
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -207,6 +231,12 @@ class RunRecord:
 
 
 RunReference = str | os.PathLike[str] | RunRecord
+
+
+def plausibly_dated(meta: RunMeta) -> RunMeta:
+    """Answers are no later than their record. A stored future date would outrank every new run."""
+    moment = max(EARLIEST, min(meta.timestamp, meta.created))
+    return meta if moment == meta.timestamp else msgspec.structs.replace(meta, timestamp=moment)
 
 
 def list_runs(results_dir: Path) -> list[RunRecord]:

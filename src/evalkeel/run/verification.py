@@ -43,11 +43,21 @@ def verify(record: RunRecord, expected_digest: str | None = None) -> Verificatio
     return Verification(record.path.name, not problems, digest, problems, notes)
 
 
+def first_problem(record: RunRecord) -> str | None:
+    """Why a run's figures cannot be trusted, if so. Quicker than `verify`, as it reads no cases."""
+    try:
+        digest = record.check_digest()
+        problem = next(_report_problems(record, digest), None) if digest else None
+    except InputError as error:
+        return str(error)
+    return problem and f"run '{record.path.name}' was changed after it finished: {problem}"
+
+
 def _report_problems(record: RunRecord, digest: str) -> Iterator[str]:
     stored = dict(record.report())
     if stored.get("digest") != digest:
         yield f"the files have changed: their digest is {digest}, not {stored.get('digest')}."
-    computed = dict(summarise(record.meta, record.rows(), digest))
+    computed = dict(summarise(record.stored_meta, record.rows(), digest))
     for key in sorted((computed.keys() | stored.keys()) - {"digest"}):
         if key not in stored or stored[key] != computed.get(key):
             says, gives = f"{stored.get(key)!s:.60}", f"{computed.get(key)!s:.60}"

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from threading import Lock
 
@@ -11,9 +12,10 @@ from evalkeel.base.errors import EvalkeelError, InputError
 from evalkeel.history.entries import Series
 from evalkeel.history.store import EvalResultStore
 from evalkeel.run.meta import RunMeta
-from evalkeel.run.record import LATEST, META, REPORT, RunRecord
+from evalkeel.run.record import CASES, LATEST, META, REPORT, ROWS, RunRecord
 from evalkeel.run.summary import Report
 from evalkeel.run.tally import Figures
+from evalkeel.run.verification import first_problem
 from evalkeel.web.memo import stamp
 
 log = logging.getLogger(__name__)
@@ -34,6 +36,11 @@ class KnownRun:
     report: Report | None
     """None until it is finished."""
 
+    @cached_property
+    def problem(self) -> str | None:
+        """Why its figures cannot be trusted, if so."""
+        return first_problem(self.record) if self.report else None
+
 
 class Catalog:
     def __init__(self, store: EvalResultStore) -> None:
@@ -51,7 +58,7 @@ class Catalog:
             root = self._store.results_dir
             folders = root.iterdir() if root.is_dir() else ()
             stamps: dict[Path, object] = {
-                folder: (meta, stamp(folder / REPORT))
+                folder: (meta, _stamps_once_finished(folder))
                 for folder in folders
                 if (meta := stamp(folder / META))
             }
@@ -84,6 +91,11 @@ class Catalog:
         if not (run := self.get(name)):
             raise NotFound(name)
         return run
+
+
+def _stamps_once_finished(folder: Path) -> object:
+    report = stamp(folder / REPORT)
+    return report and (report, stamp(folder / CASES), stamp(folder / ROWS))
 
 
 def _by_series(runs: list[KnownRun]) -> dict[Series, list[KnownRun]]:

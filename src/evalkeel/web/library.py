@@ -23,7 +23,7 @@ from evalkeel.report.html.cases import with_short_texts
 from evalkeel.report.html.standing import Standing
 from evalkeel.report.prometheus import metrics_text
 from evalkeel.run.labels import LABELS, Label, RowKey, read_labels, review_order
-from evalkeel.run.record import CASES, ROWS
+from evalkeel.run.record import PINNED, ROWS
 from evalkeel.run.rows import Row
 from evalkeel.run.verification import Verification, verify
 from evalkeel.settings.project import Settings
@@ -34,7 +34,7 @@ from evalkeel.workflows.calibrating import calibrate
 from evalkeel.workflows.clustering import clusters
 from evalkeel.workflows.comparing import compare_sources, explained
 from evalkeel.workflows.ranking import WEIGHTS_FILE, leaderboard
-from evalkeel.workflows.sources import PINNED, CaseRows, Source
+from evalkeel.workflows.sources import CaseRows, Source
 
 _CASES_ON_HOME = 4
 _MISSED_RUNS_NOTICED_WITHIN_S = 600
@@ -63,6 +63,13 @@ class Library:
         stored = self.store.alerts.read()
         found = [self._standing(info, stored) for info in self.store.series()]
         return sorted(found, key=Standing.order)
+
+    def problems(self, standings: Sequence[Standing]) -> list[str]:
+        """Of the runs that the history refused, and those whose comparison is missing."""
+        names = (name for each in standings if not each.comparison for name in each.pair.values())
+        runs = filter(None, map(self.catalog.get, names))
+        found = [*self.store.refused.values(), *(run.problem for run in runs)]
+        return list(dict.fromkeys(filter(None, found)))
 
     def standing(self, series: Series) -> Standing:
         for info in self.store.series():
@@ -133,7 +140,8 @@ class Library:
 
     def with_text(self, comparison: Comparison, base: KnownRun | None, new: KnownRun) -> Comparison:
         if not base and (run := self.catalog.get(comparison.base.run_id)):
-            base = run if run.report and run.report["digest"] == comparison.base.digest else None
+            same = run.report and run.report["digest"] == comparison.base.digest
+            base = run if same and not run.problem else None
         before: CaseRows = self.index(base) if base else _NoRows()
         return explained(comparison, before, self.index(new))
 
@@ -168,8 +176,7 @@ class Library:
         )
 
     def verification(self, run: KnownRun) -> Verification:
-        files = [stamp(run.record.path / name) for name in (CASES, ROWS)]
-        return self._results.get(("verify", run, *files), lambda: verify(run.record))
+        return self._results.get(("verify", run), lambda: verify(run.record))
 
     def review_order(self, count: int) -> list[int]:
         return self._per_row.get(("order", count), lambda: review_order(count))

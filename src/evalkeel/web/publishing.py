@@ -7,13 +7,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from evalkeel.analysis.comparison import Comparison
+from evalkeel.base.errors import InputError
 from evalkeel.base.files import replacing
 from evalkeel.base.hashing import content_hash
 from evalkeel.report.html.cases import filter_choices, select_for_file, with_short_texts
 from evalkeel.report.html.charts import series_view
 from evalkeel.report.html.rendering import View, Viewer, render
 from evalkeel.run.record import RunRecord, RunReference
-from evalkeel.run.verification import verify
+from evalkeel.run.verification import first_problem, verify
 from evalkeel.settings.project import Settings
 from evalkeel.web.library import Library
 from evalkeel.workflows.comparing import compare
@@ -36,10 +37,14 @@ def write_report(
         comparison = stored_verdict(record)
     else:
         comparison = compare(baseline, record, examples=CHANGES_IN_A_FILE, settings=settings)
+        if problem := first_problem(record):  # the page shows its report too
+            raise InputError(problem)
     _write(path, _report_view(record, comparison), Viewer(language, lambda *_, **__: None))
 
 
 def _report_view(record: RunRecord, comparison: Comparison | None) -> View:
+    verification = verify(record) if record.finished else None
+    problems = verification.problems if verification else []
     rows, counts = select_for_file(record)
     return View(
         "report",
@@ -48,11 +53,12 @@ def _report_view(record: RunRecord, comparison: Comparison | None) -> View:
             "meta": record.meta,
             "report": record.report(),
             "state": record.state(),
-            "comparison": comparison and with_short_texts(comparison),
+            "problems": [f"run '{record.run_id}': {problem}" for problem in problems[:1]],
+            "comparison": with_short_texts(comparison) if comparison and not problems else None,
             "rows": rows,
             "counts": counts,
             "choices": filter_choices([item.row for item in rows]),
-            "verification": verify(record) if record.finished else None,
+            "verification": verification,
         },
     )
 
@@ -73,7 +79,8 @@ def write_site(folder: Path, settings: Settings, language: str) -> list[Path]:
             files[_address("compare", standing.pair)] = name
     viewer = Viewer(language, lambda name, /, **query: files.get(_address(name, query)))
     home: dict[str, Any] = {"standings": standings, "rivals": {}, "running": [], "recent": []}
-    _write(folder / "index.html", View("home", home | {"folder": settings.dir}), viewer)
+    home |= {"folder": settings.dir, "problems": library.problems(standings)}
+    _write(folder / "index.html", View("home", home), viewer)
     for standing in standings:
         trends = series_view(standing, library.histogram(standing.latest))
         _write(folder / files[_address("series", standing.key)], trends, viewer)

@@ -17,12 +17,13 @@ from evalkeel.analysis.sufficiency import too_few_scored
 from evalkeel.base.documents import read_document
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import suggest
-from evalkeel.run.record import RunRecord, RunReference, list_runs
+from evalkeel.run.record import ChangedRun, RunRecord, RunReference, list_runs
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.aligning import hashed_alike
 from evalkeel.workflows.sources import Source
 
 WEIGHTS_FILE = Path("weights.yaml")
+MOST_ENTRIES = 500
 
 Weights = Mapping[str, float] | str | PathLike[str] | None
 
@@ -44,13 +45,26 @@ def leaderboard(
     """
     settings = (settings or Settings.load()).override(**options)
     folder = settings.results_dir
-    first, *others = runs or _latest_runs(folder, suite)
-    found = [Source.find(first, folder)]
-    found += [Source.find(run, folder, beside=found[0]) for run in others]
+    chosen = runs or _latest_runs(folder, suite)
+    if len(chosen) > MOST_ENTRIES:
+        raise InputError(
+            f"a leaderboard tests every two models, so it takes at most {MOST_ENTRIES}, and there "
+            f"are {len(chosen):,}. Name the runs to rank. 'evalkeel export' lists all their scores."
+        )
+    found: list[Source] = []
+    changed = {}
+    for run in chosen:
+        try:
+            found.append(Source.find(run, folder, beside=found[0] if found else None))
+        except ChangedRun as error:
+            if runs:
+                raise
+            log.warning("%s", error)
+            changed[RunRecord.find(run, folder).run_id] = "it fails its digest."
     sources = list({source.results.digest or id(source): source for source in found}.values())
     cases = hashed_alike(*((source.results, source.suite) for source in sources))
     results = [replace(s.results, cases=own) for s, own in zip(sources, cases, strict=True)]
-    refused = dict(_refusals(results, settings.min_coverage))
+    refused = changed | dict(_refusals(results, settings.min_coverage))
     kept = [run for run in results if run.meta.run_id not in refused]
     if not kept or (runs and refused):
         raise InputError(*(f"run '{run}' cannot be ranked: {why}" for run, why in refused.items()))

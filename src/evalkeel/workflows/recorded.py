@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from evalkeel.base.clock import parse_time
+from evalkeel.base.clock import parse_past_time
 from evalkeel.base.errors import InputError
 from evalkeel.base.hashing import content_hash
 from evalkeel.base.loop import block_on
@@ -48,7 +48,7 @@ def score(
 ) -> list[Report]:
     """Score rows that hold a `response`: one run, or one for each `model` where ids repeat."""
     settings, judges = with_judges(settings, judge, **options)
-    moment = parse_time(at) if at else None
+    moment = parse_past_time(at) if at else None
     suites = _suites_by_name(read_suite(dataset, settings), name)
     budget = budget_of(settings)
     planned = []
@@ -107,6 +107,7 @@ def rescore(
     """A new run from a run's stored answers. By default it is scored as that run was."""
     settings, judges = with_judges(settings, judge, **options)
     source = RunRecord.find(run, settings.results_dir)
+    source.check_digest()
     if run_id is not None:
         check_run_id(run_id, settings.results_dir)
     plan, meta = _plan_rescore(source, evaluator, judges, settings, run_id)

@@ -1,7 +1,7 @@
 """One side of a comparison: a run, or a baseline file."""
 
+import logging
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
@@ -10,14 +10,13 @@ from typing import Protocol
 
 from evalkeel.analysis.results import CaseResult, RunResults
 from evalkeel.base.errors import InputError
-from evalkeel.history.baselines import list_baselines, pinned_baseline, read_baseline
+from evalkeel.history.baselines import list_baselines, pinned_baseline, read_baseline, run_of
 from evalkeel.run.meta import RunMeta
-from evalkeel.run.record import META, RunRecord, RunReference
+from evalkeel.run.record import META, PINNED, RunRecord, RunReference
 from evalkeel.run.rows import Row
 from evalkeel.suite.suite import EvalSuite
 
-PINNED = "baseline"
-"""Stands for the pinned baseline, unless a run has this id."""
+log = logging.getLogger(__name__)
 
 
 class CaseRows(Protocol):
@@ -36,9 +35,11 @@ class Source:
         if not isinstance(run, RunRecord):
             path = Path(run)
             if path.is_file() and not (path.parent / META).exists():
-                return cls._of_baseline(read_baseline(path), results_dir)
+                return cls._of_baseline(read_baseline(path, results_dir), results_dir)
         record = RunRecord.find(run, results_dir)
-        digest = record.report()["digest"] if record.finished else None
+        digest = record.check_digest()
+        if record.meta.repaired_digests:
+            log.warning("run '%s' was changed after it finished, and then resumed.", record.run_id)
         results = RunResults.of(
             record.meta, record.rows(), digest, beside.results if beside else None
         )
@@ -63,11 +64,7 @@ class Source:
 
     @classmethod
     def _of_baseline(cls, results: RunResults, results_dir: Path) -> "Source":
-        record = RunRecord(results_dir / results.meta.run_id)
-        with suppress(InputError):
-            if record.finished and record.report()["digest"] == results.digest:
-                return cls(results, record)
-        return cls(results, None)
+        return cls(results, run_of(results, results_dir))
 
     def suite(self) -> EvalSuite | None:
         return self.record.suite() if self.record else None

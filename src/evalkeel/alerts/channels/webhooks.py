@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import random
 import time
 from base64 import b64encode
 from typing import Any, ClassVar
@@ -18,6 +19,7 @@ from evalkeel.runners.http_errors import ServiceError, excerpt
 from evalkeel.runners.types import Failure, ModelError
 
 _TIMEOUT_S = 15
+_RATE_LIMIT_PAUSE_S = (1, 4)
 _SHORTEST_TOKEN = 12
 _WORTH_RETRYING = (Failure.THROTTLED, Failure.PASSING, Failure.UNREACHABLE)
 
@@ -74,6 +76,8 @@ class _Bot(_Posting):
     """These answer HTTP 200 also when they refuse a message."""
 
     status_keys: ClassVar[tuple[str, ...]] = ("errcode",)
+    rate_limit_codes: ClassVar[tuple[int, ...]] = ()
+    """Of the limits that pass within seconds."""
 
     def _deliver(self, body: object, query: str = "") -> None:
         reply = self._post(body, query=query)
@@ -81,9 +85,12 @@ class _Bot(_Posting):
             fields = msgspec.json.decode(reply, type=dict[str, Any])
         except (msgspec.DecodeError, UnicodeDecodeError):
             fields = {}
-        if next((fields[key] for key in self.status_keys if key in fields), None) != 0:
+        code = next((fields[key] for key in self.status_keys if key in fields), None)
+        if code != 0:
             said = excerpt(reply.decode(errors="replace"))
-            raise DeliveryError(f"{self._host} refused the message: {said}")
+            # Bots are busiest on the hour, so a fixed pause would bring all senders back at once.
+            wait = random.uniform(*_RATE_LIMIT_PAUSE_S) if code in self.rate_limit_codes else None
+            raise DeliveryError(f"{self._host} refused the message: {said}", wait)
 
 
 class _SigningBot(_Bot):
@@ -94,6 +101,7 @@ class _SigningBot(_Bot):
 
 class Feishu(_SigningBot):
     status_keys = ("code", "StatusCode")
+    rate_limit_codes = (11232,)
 
     def send(self, digest: Digest) -> None:
         body = {"msg_type": "text", "content": {"text": digest.chat_text(15_000)}}

@@ -22,6 +22,7 @@ _REPEATS_SHOWN = 20
 def run_view(template: str, run: KnownRun, **data: Any) -> View:
     """A page under the run's heading."""
     heading = {"name": run.name, "meta": run.meta, "report": run.report}
+    data["problems"] = [run.problem] if run.problem else []
     gated = (run.record.path / VERDICT).exists()
     return View(template, heading | {"state": run.record.state(), "gated": gated} | data)
 

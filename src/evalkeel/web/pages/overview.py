@@ -7,9 +7,9 @@ from evalkeel.history.entries import Series
 from evalkeel.report.html.charts import RANGES, series_view
 from evalkeel.report.html.rendering import View
 from evalkeel.report.html.standing import Standing
+from evalkeel.run.record import PINNED
 from evalkeel.web.library import Library
 from evalkeel.web.pages.paging import Page, Query, whole_number
-from evalkeel.workflows.sources import PINNED
 
 _RECENT_RUNS = 5
 
@@ -28,6 +28,7 @@ def home(library: Library, query: Query) -> View:
     return View(
         "home",
         {
+            "problems": library.problems(standings),
             "standings": standings,
             "rivals": _rivals(library, standings),
             "running": [run for run in runs if not run.report and run.record.state() == "running"],

@@ -1,5 +1,6 @@
 """Several runs at once: a comparison, the grid and the leaderboard."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,11 +11,11 @@ from evalkeel.analysis.comparison import Comparison
 from evalkeel.base.errors import InputError
 from evalkeel.report.html.cases import with_short_texts
 from evalkeel.report.html.rendering import View
+from evalkeel.run.record import PINNED
 from evalkeel.web.catalog import KnownRun, NotFound
 from evalkeel.web.library import Library
 from evalkeel.web.pages.paging import Page, Query
 from evalkeel.workflows.gating import stored_verdict
-from evalkeel.workflows.sources import PINNED
 
 _CHANGES_ON_A_PAGE = 20
 _RUNS_IN_A_GRID = 30
@@ -30,6 +31,7 @@ def compare(library: Library, query: Query) -> View:
     pinned = library.baseline_for(new.meta.series)
     data = {"runs": finished, "new": new, "alike": alike, "pinned": pinned}
     if not query.get("base") and (verdict := stored_verdict(new.record)):
+        new.record.check_digest()
         comparison, paging = _one_page(verdict, query)
         return View("compare", data | paging | {"base": None, "comparison": comparison})
     base = _base(library, query.get("base", ""), new, alike)
@@ -41,8 +43,8 @@ def compare(library: Library, query: Query) -> View:
 
 
 def _latest_comparable(runs: Sequence[KnownRun]) -> KnownRun | None:
-    suites = [run.meta.dataset_info.name for run in runs]
-    with_another = (run for run, name in zip(runs, suites, strict=True) if suites.count(name) > 1)
+    suites = Counter(run.meta.dataset_info.name for run in runs)
+    with_another = (run for run in runs if suites[run.meta.dataset_info.name] > 1)
     return next(with_another, runs[0] if runs else None)
 
 
@@ -96,7 +98,9 @@ def leaderboard(library: Library, query: Query) -> View:
         board, faults = library.leaderboard(suite) if suite else None, None
     except InputError as error:  # the other suites must stay within reach
         board, faults = None, error.faults
-    return View("leaderboard", {"suites": suites, "suite": suite, "board": board, "faults": faults})
+    left_out = filter(None, map(library.catalog.get, board.left_out if board else ()))
+    data = {"suites": suites, "suite": suite, "board": board, "faults": faults}
+    return View("leaderboard", data | {"problems": [r.problem for r in left_out if r.problem]})
 
 
 def grid(library: Library, query: Query) -> View:
