@@ -2,16 +2,8 @@
 #   evalkeel run && evalkeel baseline promote latest && git add eval_results/baselines
 name: Evaluation gate
 
-on:
-  pull_request:
-    paths:
-      - "models/**"
-      - "prompts/**"
-      - "suites/**"
-      - "evalkeel.yaml"
-      - "requirements-eval.txt"
-      - "eval_results/baselines/**"
-      - ".github/workflows/eval-gate.yml"
+# No filter by path: any code, data or dependency of the application can change its answers.
+on: pull_request
 
 permissions:
   contents: read
@@ -26,7 +18,7 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
 
@@ -52,7 +44,7 @@ jobs:
 
       - name: Publish the report and the run
         if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: evaluation
           if-no-files-found: ignore
@@ -65,5 +57,17 @@ jobs:
         if: ${{ !cancelled() && hashFiles('gate-report/gate.md') != '' && !github.event.pull_request.head.repo.fork }}
         env:
           GH_TOKEN: ${{ github.token }}
-          PULL_REQUEST: ${{ github.event.pull_request.html_url }}
-        run: gh pr comment "$PULL_REQUEST" --body-file gate-report/gate.md --edit-last --create-if-none
+          PULL_REQUEST: ${{ github.event.pull_request.number }}
+          WORKFLOW: ${{ github.workflow }}
+        # Every workflow comments as the same bot, so ours is found by its first line.
+        run: |
+          export MARK="<!-- evalkeel: $WORKFLOW -->"
+          issues="repos/$GITHUB_REPOSITORY/issues"
+          { echo "$MARK"; echo; cat gate-report/gate.md; } > "$RUNNER_TEMP/comment.md"
+          own=$(gh api --paginate "$issues/$PULL_REQUEST/comments" --jq '
+            .[] | select(.user.login == "github-actions[bot]" and (.body | startswith(env.MARK))) | .id')
+          if [ -n "$own" ]; then
+            gh api --silent -X PATCH "$issues/comments/$(echo "$own" | tail -n 1)" -F "body=@$RUNNER_TEMP/comment.md"
+          else
+            gh api --silent -X POST "$issues/$PULL_REQUEST/comments" -F "body=@$RUNNER_TEMP/comment.md"
+          fi

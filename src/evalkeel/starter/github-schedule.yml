@@ -23,10 +23,10 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 180
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
           cache: pip
@@ -35,7 +35,7 @@ jobs:
 
       - name: Restore the history
         id: cache
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v6
         with:
           path: eval_results
           key: eval-history-${{ github.run_id }}-${{ github.run_attempt }}
@@ -85,13 +85,13 @@ jobs:
 
       - name: Save the history
         if: always() && steps.restored.outcome == 'success'
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v6
         with:
           path: eval_results
           key: eval-history-${{ github.run_id }}-${{ github.run_attempt }}
       - name: Upload the results
         if: always() && steps.restored.outcome == 'success'
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: eval-history
           # The next check rebuilds the database from the run directories.
@@ -102,7 +102,7 @@ jobs:
           overwrite: true
       - name: Upload the report
         if: always() && steps.restored.outcome == 'success'
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: eval-report
           path: site
