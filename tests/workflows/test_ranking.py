@@ -104,3 +104,17 @@ def test_the_order_and_the_ids_of_cases_do_not_change_a_board(three_models):
     assert [(e.rank, e.ci95, e.categories) for e in first] == [
         (e.rank, e.ci95, e.categories) for e in second
     ]
+
+
+def test_a_large_board_ties_equals_and_parts_the_rest():
+    for model in range(44):
+        wrong = range(model % 3, 3) if model < 22 else range(model % 3, 40)
+        scored(f"r{model}", answers(60, wrong=wrong), name=f"m{model}")
+    entries = leaderboard().entries
+    assert [entry.rank for entry in entries] == [1] * 22 + [23] * 22
+    assert {len(entry.tied_with) for entry in entries} == {21}
+
+
+def test_too_many_runs_are_refused_before_any_is_read(cli):
+    outcome = cli("leaderboard", *(f"r{number}" for number in range(501)))
+    assert (outcome.status, "at most 500" in outcome.err) == (2, True)

@@ -1,18 +1,24 @@
 """Runs of one suite side by side, with ranks that claim no more than the tests prove."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from itertools import combinations
+from itertools import combinations, compress
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from evalkeel.analysis.columns import Indexes, Scores, members_by_category, units_of
 from evalkeel.analysis.paired import ALPHA, Floats, SignFlipTest, adjust, sums_by
 from evalkeel.analysis.pairing import pair_cases
 from evalkeel.analysis.results import CaseResult, RunResults
 from evalkeel.run.tally import Mean
+
+# That correction takes time as the fourth power of the number of models.
+_MOST_FOR_DISCRETE_CORRECTION = 40
+_FAR_FROM_PROOF = 3  # standard errors; a board of that size asks for about 4
 
 
 class Score(msgspec.Struct, frozen=True):
@@ -129,16 +135,39 @@ def _proven_better(
 ) -> set[tuple[int, int]]:
     """(winner, loser), with a 5% chance that any of them is false."""
     duels = list(combinations(range(len(tables)), 2))
-    tests = [
-        SignFlipTest(sums_by(units, weights * tables[second].less(tables[first])))
-        for first, second in duels
-    ]
-    adjusted = adjust([min(test.p_drop, test.p_rise) for test in tests], tests)
+    differences = (
+        sums_by(units, weights * tables[second].less(tables[first])) for first, second in duels
+    )
+    if len(tables) <= _MOST_FOR_DISCRETE_CORRECTION:
+        tests = list(map(SignFlipTest, differences))
+        p_values = np.reshape([(test.p_drop, test.p_rise) for test in tests], (-1, 2))
+        proven = np.array(adjust(p_values.min(axis=1).tolist(), tests)) <= ALPHA
+    else:
+        p_values = np.array([_quick_p_values(each, ALPHA / len(duels)) for each in differences])
+        proven = _holm(p_values.min(axis=1))
     return {
-        (first, second) if test.p_drop < test.p_rise else (second, first)
-        for (first, second), test, p_value in zip(duels, tests, adjusted, strict=True)
-        if p_value <= ALPHA
+        (first, second) if p_drop < p_rise else (second, first)
+        for (first, second), (p_drop, p_rise) in compress(zip(duels, p_values, strict=True), proven)
     }
+
+
+def _quick_p_values(differences: Floats, surely: float) -> tuple[float, float]:
+    """Of a drop and of a rise, and never too small. The exact test is kept for close calls."""
+    z = differences.sum() / (math.sqrt(differences @ differences) or 1)
+    if abs(z) < _FAR_FROM_PROOF:
+        return 1.0, 1.0
+    if (bound := math.exp(-(z**2) / 2)) <= surely:  # Hoeffding's
+        return (bound, 1.0) if z < 0 else (1.0, bound)
+    test = SignFlipTest(differences)
+    return test.p_drop, test.p_rise
+
+
+def _holm(p_values: Floats) -> NDArray[np.bool_]:
+    order, proven = np.argsort(p_values), np.zeros(len(p_values), bool)
+    proven[order] = np.logical_and.accumulate(
+        p_values[order] * np.arange(len(order), 0, -1) <= ALPHA
+    )
+    return proven
 
 
 def _names(runs: Sequence[RunResults]) -> list[str]:

@@ -8,6 +8,7 @@ from evalkeel.report.text import one_line, percent, percent_range, seconds
 
 _HEADINGS = ("#", "model", "score", "95% interval", "coverage", "latency p50")
 _MODELS_ACROSS = 4
+_TIES_NAMED = 10
 
 
 def print_leaderboard(board: Leaderboard) -> None:
@@ -88,7 +89,9 @@ def _figures(entry: Entry) -> list[str]:
 def _footnotes(board: Leaderboard) -> Iterator[str]:
     yield "A rank is one more than the number of models that a paired test proves better."
     for index, entry in enumerate(board.entries):
-        if below := [e.name for e in board.entries[index + 1 :] if e.name in entry.tied_with]:
-            yield f"{entry.name} is statistically tied with {', '.join(below)}."
+        tied = set(entry.tied_with)
+        if below := [other.name for other in board.entries[index + 1 :] if other.name in tied]:
+            more = f" and {len(below) - _TIES_NAMED} more" if len(below) > _TIES_NAMED else ""
+            yield f"{entry.name} is statistically tied with {', '.join(below[:_TIES_NAMED])}{more}."
     for run_id, reason in board.left_out.items():
         yield f"Run '{run_id}' is left out: {reason}"
