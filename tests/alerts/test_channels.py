@@ -243,3 +243,11 @@ def test_a_channel_of_one_s_own(cli):
     drop()
     cli("check")
     assert Path("told.txt").read_text() == "drift"
+
+
+@pytest.mark.parametrize(("code", "status", "calls"), [(11232, 0, 2), (19024, 3, 1)])
+def test_feishu_is_tried_again_only_after_its_rate_limit(cli, server, code, status, calls):
+    codes = iter([code, 0])
+    server.reply = lambda _: {"code": next(codes)}
+    configure({"type": "feishu", "url": server.url})
+    assert (cli("alerts", "test").status, len(server.calls)) == (status, calls)

@@ -215,7 +215,7 @@ def test_copied_folders_are_picked_up_and_a_damaged_one_is_named(cli):
     Path("eval_results/b/raw_results.jsonl").write_text("{")
     outcome = cli("trend", "--category", "math", "--json")
     assert sum(point["runs"] for point in outcome.lines) == 2
-    assert "raw_results.jsonl is damaged" in outcome.err
+    assert "run 'b' fails its digest" in outcome.err
 
 
 def test_reindex_follows_the_folder_but_spares_a_shared_database(cli):

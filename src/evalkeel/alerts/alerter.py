@@ -137,7 +137,9 @@ class DriftAlerter:
         own = [state.redated(alert, times, now()) for alert in stored if alert.series == series]
         grid = self.store.grid([run.run_id for run in runs], cached=False)
         baseline = pinned_baseline(self.store.results_dir, series)
-        history = SeriesHistory(runs, grid, baseline, own, self.settings, now())
+        history = SeriesHistory(
+            runs, grid, baseline, own, self.settings, now(), self.store.results_dir
+        )
         found = findings(history)
         for alert in found:
             if alert.status == "active":

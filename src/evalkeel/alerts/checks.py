@@ -10,6 +10,7 @@ from datetime import timedelta
 import numpy as np
 from msgspec.structs import replace
 
+from evalkeel.alerts.coverage import coverage_findings
 from evalkeel.alerts.series import SeriesHistory
 from evalkeel.alerts.timetable import feeds, next_due
 from evalkeel.analysis.drift import Drift, find_drift
@@ -21,10 +22,8 @@ from evalkeel.history.entries import IndexedRun
 _CRITICAL_DROP = 0.2
 _LEAST_RISE_OF_A_RATE = 0.05
 _COVERAGE_TO_JUDGE_A_MEAN = 0.9
-_OUTAGE_COVERAGE = 0.5
 _CASES_KEPT = 100
 _LEAST_GRACE = timedelta(minutes=5)
-_FEWEST_ROWS_OF_AN_OUTAGE = 5
 # What may have changed with a run, by its field in the history. Drift is blind to the second kind.
 _OF_THE_MODEL = {"prompt": "prompt_hash", "settings": "model_hash", "version": "model_version"}
 _OF_THE_TEST = {"cases": "suite_hash", "evaluator": "evaluator_hash"}
@@ -35,8 +34,7 @@ def findings(history: SeriesHistory) -> list[Alert]:
     return [
         *(_drift(history, drift) for drift in drifts),
         *_floors(history, drifts),
-        *_coverage(history),
-        *_category_outages(history),
+        *coverage_findings(history),
         *_missed_run(history),
         *_served_model(history),
         *_rate(history, "refusals", grid.refused),
@@ -164,49 +162,6 @@ def _level(run: IndexedRun, category: str) -> float | None:
     figures = run.report["categories"].get(category)
     sound = figures and figures["coverage"] >= _COVERAGE_TO_JUDGE_A_MEAN
     return figures["mean_score"] if figures and sound else None
-
-
-def _coverage(history: SeriesHistory) -> Iterator[Alert]:
-    floor, runs = history.settings.min_coverage, history.runs
-    last, report = len(runs) - 1, runs[-1].report
-    began = max(history.sound, default=-1) + 1
-    outage = report["coverage"] < _OUTAGE_COVERAGE
-    yield history.finding(
-        "coverage",
-        min(began, last),
-        last if began > last else None,
-        floor,
-        report["coverage"],
-        severity="critical" if outage else "warning",
-        facts={"rows": report["total_samples"], "error": report["stop_error"], **report["errors"]},
-    )
-
-
-def _category_outages(history: SeriesHistory) -> Iterator[Alert]:
-    """A small category can go unscored, as when its judge is down, in a run that has enough."""
-    floor, runs, sound = history.settings.min_coverage, history.runs, history.sound
-    if not sound:
-        return
-    for name, figures in runs[sound[-1]].report["categories"].items():
-        out = [_is_out(runs[place], name, floor) for place in sound]
-        if True in out:
-            length = [*reversed(out), False].index(False)
-            yield history.finding(
-                "coverage",
-                sound[-max(1, length)],
-                None if length else sound[-1],
-                floor,
-                figures["coverage"],
-                category=name,
-                facts={"rows": figures["total_samples"]},
-            )
-
-
-def _is_out(run: IndexedRun, category: str, floor: float) -> bool:
-    figures = run.report["categories"].get(category)
-    if not figures or figures["failed_samples"] < _FEWEST_ROWS_OF_AN_OUTAGE:
-        return False
-    return figures["coverage"] < min(floor, _OUTAGE_COVERAGE)
 
 
 def _missed_run(history: SeriesHistory) -> Iterator[Alert]:

@@ -1,20 +1,21 @@
 """All that the checks know of one series."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from evalkeel.analysis.drift_episodes import Pinned
-from evalkeel.analysis.results import RunResults
+from evalkeel.analysis.results import CaseResult, RunResults
 from evalkeel.history.alert_log import Alert, Kind
 from evalkeel.history.entries import IndexedRun
-from evalkeel.history.grid import Grid, GridCase, Places
+from evalkeel.history.grid import Grid, GridCase, Matrix, Places
 from evalkeel.runners.types import Flag
 from evalkeel.settings.project import Settings
 
@@ -27,19 +28,25 @@ class SeriesHistory:
     alerts: Sequence[Alert]
     settings: Settings
     now: datetime
+    results_dir: Path
 
     @cached_property
     def pinned(self) -> Pinned | None:
         if not self.baseline:
             return None
-        places = Places(self.grid.cases)
-        scores = np.full(len(self.grid.cases) + 1, np.nan, np.float32)
-        for case in self.baseline.cases:
-            if case.scores and Flag.CACHED not in case.flags:
-                known = GridCase(case.id, case.case_hash, case.evaluator_hash, case.category, None)
-                scores[places.find(known)] = fmean(case.scores)
+        scores = self.of_baseline(lambda case: fmean(case.scores) if case.scores else np.nan)
         meta = self.baseline.meta
-        return Pinned(scores[:-1], self._place(meta.run_id, meta.timestamp))
+        return Pinned(scores, self._place(meta.run_id, meta.timestamp))
+
+    def of_baseline(self, figure: Callable[[CaseResult], float]) -> Matrix:
+        """As a row of the grid."""
+        places = Places(self.grid.cases)
+        row = np.full(len(self.grid.cases) + 1, np.nan, np.float32)
+        for case in self.baseline.cases if self.baseline else ():
+            if Flag.CACHED not in case.flags:
+                known = GridCase(case.id, case.case_hash, case.evaluator_hash, case.category, None)
+                row[places.find(known)] = figure(case)
+        return row[:-1]
 
     @cached_property
     def sound(self) -> list[int]:

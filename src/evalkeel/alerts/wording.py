@@ -36,6 +36,19 @@ _WORDS = {
         "Only {current:.1%} of the {rows} rows of {scope} were scored, {since}.",
         "{scope}的 {rows} 行中只有 {current:.1%} 得到评分，{since}。",
     ),
+    "error_rise": (
+        "{unscored} of the {rows} rows of {scope} ended in an error, where {usual:.1%} usually "
+        "do, {since}.",
+        "{scope}的 {rows} 行中有 {unscored} 行出错，平时为 {usual:.1%}，{since}。",
+    ),
+    "suite_error_rise": (
+        "{unscored} of {rows} rows ended in an error, where {usual:.1%} usually do, {since}.",
+        "{rows} 行中有 {unscored} 行出错，平时为 {usual:.1%}，{since}。",
+    ),
+    "commonest_error": (
+        " The commonest error, in '{error_category}': {commonest_error}",
+        "最常见的错误（类别“{error_category}”）：{commonest_error}",
+    ),
     "missed_run": (
         "The run that was due at {due} has not finished. The last was {run} ({time}).",
         "应于 {due} 开始的运行没有完成。上一次运行是 {run}（{time}）。",
@@ -142,7 +155,8 @@ class Wording:
             text += self.say("broken", names=names, **facts)
         if changed := facts.get("changed"):
             text += self.say("changed", names=comma.join(map(self.say, changed)))
-        return text + (self.say("error", **facts) if facts.get("error") else "")
+        cause = next((key for key in ("error", "commonest_error") if facts.get(key)), None)
+        return text + (self.say(cause, **facts) if cause else "")
 
     def title(self, alerts: Sequence[Alert]) -> str:
         ended = [_has_ended(lead) for lead, *_ in told_together(alerts)]
@@ -196,6 +210,8 @@ def inline(text: str) -> str:
 def _sentence(alert: Alert) -> str:
     if alert.kind == "floor" and alert.once:
         return "always_under"
+    if alert.kind == "coverage" and "usual" in alert.facts:
+        return "suite_error_rise" if alert.category is None else "error_rise"
     if alert.kind == "coverage" and alert.category is not None:
         return "category_outage"
     return alert.kind

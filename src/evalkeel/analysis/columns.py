@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import chain
 from operator import attrgetter
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,16 @@ from evalkeel.analysis.paired import Floats
 from evalkeel.analysis.results import CaseResult
 
 Indexes = NDArray[np.intp]
+
+
+class Placed(Protocol):
+    """A case, as far as it belongs with others."""
+
+    @property
+    def category(self) -> str: ...
+
+    @property
+    def group(self) -> str | None: ...
 
 
 class Scores:
@@ -44,7 +55,7 @@ class Scores:
         return self._sums[np.arange(len(repeats)), repeats - 1] / np.maximum(1, repeats)
 
 
-def units_of(cases: Sequence[CaseResult]) -> Indexes:
+def units_of(cases: Sequence[Placed]) -> Indexes:
     """A number for each case's independent unit: its group, or else the case alone."""
     first: dict[str, int] = {}
     numbers = (
@@ -54,7 +65,7 @@ def units_of(cases: Sequence[CaseResult]) -> Indexes:
     return np.fromiter(numbers, np.intp)
 
 
-def members_by_category(cases: Sequence[CaseResult]) -> dict[str, Indexes]:
+def members_by_category(cases: Sequence[Placed]) -> dict[str, Indexes]:
     """In the order of the names."""
     numbers = {name: n for n, name in enumerate(sorted({case.category for case in cases}))}
     codes = np.fromiter((numbers[case.category] for case in cases), np.intp)

@@ -43,6 +43,7 @@ class Grid:
     output_tokens: Matrix
     refused: Matrix
     cut_off: Matrix
+    unscored: Matrix
 
     def histogram(self) -> list[int]:
         """The last run's cases in each tenth of the scale."""
@@ -70,7 +71,7 @@ def read_grid(session: Session, run_ids: Sequence[str], *, cached: bool) -> Grid
     def columns_of(case_list: str) -> NDArray[np.intp]:
         return np.array([places.find(case) for case in listed(case_list)], np.intp)
 
-    cells = np.full((5, len(run_ids), len(cases)), np.nan, np.float32)
+    cells = np.full((6, len(run_ids), len(cases)), np.nan, np.float32)
     for row, run_id in enumerate(run_ids):
         if parts[run_id]:
             case_lists, *packed = zip(*parts[run_id], strict=True)
@@ -107,8 +108,10 @@ def _stored_parts(session: Session, run_ids: Sequence[str]) -> Iterator[Any]:
 def _figures(cached: bool, scores: bytes, flags: bytes, latencies: bytes, tokens: bytes) -> Matrix:
     bits = np.frombuffer(flags, np.uint8)
     measured = np.frombuffer(scores + latencies + tokens, np.float32).reshape(3, -1)
-    figures = np.vstack([measured, bits & REFUSED > 0, bits & CUT_OFF > 0])
-    figures[:, bits & (UNANSWERED if cached else UNANSWERED | CACHED) > 0] = np.nan
+    figures = np.vstack([measured, bits & REFUSED > 0, bits & CUT_OFF > 0, np.isnan(measured[0])])
+    figures[:-1, bits & UNANSWERED > 0] = np.nan
+    if not cached:
+        figures[:, bits & CACHED > 0] = np.nan
     return figures
 
 

@@ -77,7 +77,7 @@ def _is_complete(record: RunRecord) -> bool:
     if sum(1 for _ in record.journal_rows()) >= report["total_samples"]:
         raise InputError(
             f"{record.path} was changed after it finished; 'evalkeel verify' says how. "
-            "Restore it, or make a new run from its answers with 'evalkeel rescore'."
+            "Restore it from a copy, or make a new run."
         )
     return False
 
@@ -100,7 +100,9 @@ def _plan(
     models = ModelPool(settings, recorded_judges(meta, judges, settings), budget_of(settings))
     answers: Answers
     if meta.source_run:
-        answers = StoredAnswers(RunRecord.find(meta.source_run, record.path.parent))
+        source = RunRecord.find(meta.source_run, record.path.parent)
+        source.check_digest()
+        answers = StoredAnswers(source)
     elif meta.model_info.spec is None:
         answers = RecordedAnswers()
     else:
