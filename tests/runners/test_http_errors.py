@@ -2,14 +2,17 @@
 
 import time
 from email.utils import formatdate
+from typing import get_args
 
+import anthropic
 import pytest
 
+from evalkeel.runners.anthropic import AnthropicRunner
 from evalkeel.runners.openai import OpenAIRunner
 from evalkeel.runners.presets import DashScopeRunner
 from evalkeel.runners.types import Failure, Flag
 from tests.support.files import echo_suite, read_rows
-from tests.support.wire import ask, error_of, raw_reply
+from tests.support.wire import ask, chunk, error_of, raw_reply, sse, streamed
 
 CASE, PASSING, THROTTLED, FATAL = Failure.CASE, Failure.PASSING, Failure.THROTTLED, Failure.FATAL
 
@@ -52,6 +55,13 @@ def gemini_quota(quota):
         (400, error("Your credit balance is too low", type="invalid_request_error"), FATAL),
         (400, error("You have reached your specified API usage limits."), FATAL),
         (402, error("Insufficient Balance"), FATAL),
+        (402, error(code=402, metadata={"reason": "weight_exceeds_budget"}), FATAL),
+        (402, error(code=402, metadata={"reason": "in_flight_budget_exhausted"}), THROTTLED),
+        (200, error(code=402, metadata={"reason": "in_flight_budget_exhausted"}), THROTTLED),
+        (500, error("Context size has been exceeded.", type="server_error"), THROTTLED),
+        (200, error("Context size has been exceeded.", code=500), THROTTLED),
+        (429, error("Your account is not active", code="billing_not_active"), FATAL),
+        (400, error("This organization has been disabled."), FATAL),
         (503, error("The filter is unavailable", code="content_filter_error"), PASSING),
         (401, error(), FATAL),
         (403, error(), FATAL),
@@ -89,12 +99,71 @@ def test_what_an_error_means(server, status, body, failure, stream):
         (400, error("Content Exists Risk")),
         (403, error("m requires moderation", metadata={"flagged_input": "x"})),
         (200, error(code="content_filter")),
+        (400, error(code="cyber_policy")),
+        (400, error(code="bio_policy")),
+        (403, error(code="misalignment_policy_violation")),
     ],
 )
 def test_a_filtered_prompt_is_a_refusal_and_no_error(server, status, body):
     server.reply = raw_reply(body, status)
     answer = ask(OpenAIRunner("m", server.url))
     assert (answer.text, set(answer.flags)) == ("", {Flag.FILTERED, Flag.REFUSED})
+
+
+@pytest.mark.parametrize("code", ["cyber_policy", "bio_policy"])
+def test_a_block_inside_a_stream_is_a_refusal_even_if_the_prompt_names_its_code(server, code):
+    server.reply = streamed(sse(chunk(content="First,"), error(code=code)))
+    answer = ask(OpenAIRunner("m", server.url, stream=True), f"What is {code}?")
+    assert (answer.text, set(answer.flags)) == ("", {Flag.FILTERED, Flag.REFUSED})
+
+
+def test_blocked_and_cut_off_cases_stay_in_the_score(cli, server):
+    limit = error(
+        "Could not finish the message because max_tokens or model output limit was reached."
+    )
+    faults = {"1": error(code="bio_policy"), "2": limit, "3": limit}
+    server.reply = lambda c: raw_reply(faults[c.prompt], 400)(c) if c.prompt in faults else c.prompt
+    flags = ["--base-url", server.url, "--set", "max_tokens=5", "--run-id", "r"]
+    cli("run", echo_suite(10), "--model", "openai:m", *flags)
+    rows = read_rows("r")
+    assert [row["status"] for row in rows] == ["scored"] * 10 and len(server.calls) == 10
+    assert sum(row["passed"] for row in rows) == 7
+    assert sum("cut_off" in row.get("flags", ()) for row in rows) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "failure"),
+    [
+        ("EnforcedSpendLimitReached", FATAL),
+        ("ContractSpendLimitReached", FATAL),
+        ("LinkedOrganizationSpendLimitReached", FATAL),
+        ("OrganizationOnHold", FATAL),
+        ("OrganizationTypeNotSupported", FATAL),
+        ("CMEKKeyDisabled", FATAL),
+        ("CMEKKeyNetworkBlocked", FATAL),
+        ("CMEKNotApproved", FATAL),
+        ("ClaudeCodeKeyCreatorNotMember", FATAL),
+        ("InferenceGeoRequired", FATAL),
+        ("CMEKKeyUnreachable", PASSING),
+        ("RampLimitExceeded", THROTTLED),
+        ("RequestJSONValuesLimitExceeded", CASE),
+        ("OrganizationURLFetchDisabled", CASE),
+    ],
+)
+def test_anthropics_finer_codes_say_what_lasts(server, name, failure):
+    kind = getattr(anthropic, f"{name}Error")
+    (code,) = get_args(kind.__annotations__["error_code"])
+    server.reply = raw_reply(error(details={"error_code": code}), kind.status_code)
+    assert error_of(AnthropicRunner("m", server.origin)).failure is failure
+
+
+def test_credit_that_is_held_for_requests_in_flight_is_waited_for(cli, server):
+    held = error(code=402, metadata={"reason": "in_flight_budget_exhausted"})
+    refusal = raw_reply(held, 402, {"Retry-After": "0"})
+    server.reply = lambda call: refusal(call) if len(server.calls) < 4 else call.prompt
+    flags = ["--base-url", server.url, "--run-id", "r"]
+    assert cli("run", echo_suite(6), "--model", "openrouter:m", *flags).status == 0
+    assert [row["passed"] for row in read_rows("r")] == [True] * 6
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,7 @@
 """A real Ollama server with SmolLM2, through the native API and through `/v1`."""
 
 import json
-import os
 import shutil
-import socket
-import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -13,12 +9,12 @@ import pytest
 from evalkeel.runners.ollama import OllamaRunner
 from evalkeel.runners.types import Failure, Flag
 from tests.support.files import read_meta, read_rows, write_jsonl
-from tests.support.needs import free_port, missing, program
+from tests.support.smol import ollama_with_smol
 from tests.support.wire import ask, error_of
 
 pytestmark = pytest.mark.slow
 
-MODELFILE = """FROM ./weights
+SETTINGS = """
 SYSTEM You are a helpful AI assistant named SmolLM, trained by Hugging Face
 PARAMETER num_ctx 256
 PARAMETER num_thread 1
@@ -27,43 +23,12 @@ QUESTION = "What is the capital of France?"
 FILLER = "One more line of notes. "
 
 
-def weights():
-    hub = pytest.importorskip("huggingface_hub")
-    try:
-        return hub.snapshot_download(
-            "HuggingFaceTB/SmolLM2-135M-Instruct",
-            allow_patterns=["*.json", "*.safetensors", "merges.txt"],
-            ignore_patterns=["*_results.json", "trainer_state.json"],
-        )
-    except OSError:
-        return missing("SmolLM2-135M-Instruct")
-
-
-def wait_for(port):
-    for _ in range(300):
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)) == 0:
-                return
-        time.sleep(0.1)
-    pytest.fail("Ollama did not start")
-
-
 @pytest.fixture(scope="module")
 def ollama(tmp_path_factory):
     """The server's origin, and the start of the model's digest as `ollama list` prints it."""
-    binary, home, port = program("ollama"), tmp_path_factory.mktemp("ollama"), free_port()
-    shutil.copytree(weights(), home / "weights")  # Ollama refuses the hub cache's links
-    (home / "Modelfile").write_text(MODELFILE)
-    own = {"HOME": str(home), "OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
-    how = {"env": {"PATH": os.environ["PATH"], **own}, "cwd": home, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([binary, "serve"], stdout=subprocess.DEVNULL, **how) as serving:
-        try:
-            wait_for(port)
-            subprocess.check_output([binary, "create", "smol"], **how)
-            listing = subprocess.check_output([binary, "list"], text=True, **how)
-            yield f"http://127.0.0.1:{port}", listing.splitlines()[1].split()[1]
-        finally:
-            serving.terminate()
+    home = tmp_path_factory.mktemp("ollama")
+    with ollama_with_smol(home, SETTINGS) as (origin, command):
+        yield origin, command("list").splitlines()[1].split()[1]
     shutil.rmtree(home)
 
 

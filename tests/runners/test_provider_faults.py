@@ -1,5 +1,6 @@
 """Whole runs against services that misbehave."""
 
+import asyncio
 from pathlib import Path
 
 from tests.support.files import echo_suite, read_meta, read_rows
@@ -95,3 +96,21 @@ def test_an_echoed_key_reaches_no_file_or_message(cli, server, monkeypatch):
     files = [path.read_bytes() for path in Path("eval_results").rglob("*") if path.is_file()]
     assert "HTTP 400" in rows()["c0"]["error"]
     assert b"canary" not in b"".join(files) and "canary" not in outcome.out + outcome.err
+
+
+def test_requests_that_overfill_a_shared_context_soon_stop_doing_so(cli, server):
+    """As llama-server does, this fails every request that was in flight with another."""
+    overlapped = []
+
+    async def one_at_a_time(call):
+        before, crowded = len(server.calls), server.in_flight > 1
+        await asyncio.sleep(0.01)
+        if not (crowded or len(server.calls) > before):
+            return call.prompt
+        overlapped.append(call)
+        return error_reply(500, "Context size has been exceeded.")
+
+    server.reply = one_at_a_time
+    cli("run", echo_suite(60), "--model", "openai:m", "--base-url", server.url, "--run-id", "r")
+    assert [row["passed"] for row in read_rows("r")] == [True] * 60
+    assert 0 < len(overlapped) <= 10

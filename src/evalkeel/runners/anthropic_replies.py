@@ -6,7 +6,7 @@ import msgspec
 
 from evalkeel.runners.http import decode_reply, unusable_reply
 from evalkeel.runners.http_errors import ServiceError
-from evalkeel.runners.http_runner import token_count, tool_call
+from evalkeel.runners.http_runner import tier_name, token_count, tool_call
 from evalkeel.runners.http_stream import ReplyStream
 from evalkeel.runners.types import Completion, Flag, Usage
 
@@ -66,6 +66,9 @@ def read_reply(raw: bytes) -> Completion:
 def _answer(message: _Message) -> Completion:
     # The maker says to discard such output, so the model is scored as having given none.
     blocks = () if message.stop_reason == "schema_enforcement_failed" else message.content or ()
+    usage = message.usage or {}
+    # Fast mode has prices of its own, whatever the tier.
+    tier = "fast" if usage.get("speed") == "fast" else usage.get("service_tier")
     return Completion(
         "".join([block.text for block in blocks if block.type == "text" and block.text]),
         reasoning="\n\n".join([block.thinking for block in blocks if block.thinking]) or None,
@@ -74,8 +77,9 @@ def _answer(message: _Message) -> Completion:
         ),
         finish_reason=message.stop_reason,
         flags=_FLAGS.get(message.stop_reason, ()),
-        usage=_usage(message.usage or {}),
+        usage=_usage(usage),
         served_model=message.model or None,
+        service_tier=tier_name(tier),
     )
 
 

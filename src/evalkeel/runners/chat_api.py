@@ -119,12 +119,15 @@ class ChatApiRunner(HttpRunner):
                 settings = settings | {"seed": settings["seed"] + request.repeat}
             body = self._body(request, settings)
             try:
-                stream = self._new_stream() if self.stream else None
-                return await self._exchange(msgspec.json.encode(body), stream)
+                return await self._send(body)
             except ServiceError as error:
                 # A refused request is not paid for, and each setting is changed at most once.
                 if not self._adapt(error, body):
                     raise self._explained(error) from None
+
+    async def _send(self, body: Body) -> Completion:
+        stream = self._new_stream() if self.stream else None
+        return await self._exchange(msgspec.json.encode(body), stream)
 
     def _adapt(self, error: ServiceError, sent: Body) -> bool:
         """Change what the service refused, unless another request has. Says whether to resend."""
@@ -132,10 +135,10 @@ class ChatApiRunner(HttpRunner):
             return False
         if not sent.get("stream") and error.says(_NEEDS_STREAM):
             self.stream = True
-            self._note("stream", f"answers are streamed, {_because(error)}")
+            self._note("stream", f"answers are streamed, {because(error)}")
             return True
         names = (*_OTHER_NAME, *_DROPPABLE)
-        name = next((name for name in names if name in sent and _refuses(error, name)), None)
+        name = next((name for name in names if name in sent and refuses(error, name)), None)
         other = _OTHER_NAME.get(name or "")
         if name is None or other in self._changes:
             return False
@@ -145,7 +148,7 @@ class ChatApiRunner(HttpRunner):
             if other or key != name
         }
         change = f"is sent as {other}" if other else "is not sent"
-        self._note(name, f"{name} {change}, {_because(error)}")
+        self._note(name, f"{name} {change}, {because(error)}")
         return True
 
     def _note(self, name: str, change: str) -> None:
@@ -156,22 +159,26 @@ class ChatApiRunner(HttpRunner):
 
     def _explained(self, error: ServiceError) -> ModelError:
         """A setting with a wrong value would fail every case, so it stops the run."""
-        if error.failure is Failure.CASE and _blames_setting(error, self._settings):
+        if error.failure is Failure.CASE and _blames_setting(error, self._sent_settings()):
             return error.treated_as(Failure.FATAL, "Change that setting.")
         return error
+
+    def _sent_settings(self) -> Body:
+        """The settings, under every name that the service may know them by."""
+        return self._settings
 
 
 def function_tools(tools: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
     return [{"type": "function", "function": tool} for tool in tools]
 
 
-def _because(error: ServiceError) -> str:
+def because(error: ServiceError) -> str:
     return f"because the service said: {excerpt(error.words)}"
 
 
-def _refuses(error: ServiceError, name: str) -> bool:
+def refuses(error: ServiceError, name: str) -> bool:
     """Whether the setting itself is unwelcome, and not merely its value out of range."""
-    if error.param and error.param != name:
+    if error.param and error.param.rpartition(".")[2] != name:
         return False
     word = rf"(?<![a-z_]){name}(?![a-z_])"
     close_by = rf"{word}.{{0,60}}({_REFUSAL})|({_REFUSAL}).{{0,60}}{word}"
@@ -185,5 +192,6 @@ def _blames_setting(error: ServiceError, settings: Mapping[str, Any]) -> bool:
         return bool(context and isinstance(limit, int) and limit >= int(context[1]))
     if error.says(_ABOUT_THE_CASE):
         return False
-    leading_word = re.match(r"\W*(\w*)", error.words)
-    return (error.param or (leading_word and leading_word[1])) in settings
+    # A field within a setting, such as `reasoning.effort`, is named by its path.
+    leading_word = re.match(r"\W*(\w*)", error.param or error.words)
+    return bool(leading_word and leading_word[1] in settings)

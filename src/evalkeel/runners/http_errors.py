@@ -26,6 +26,7 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 _FILTERED = _any_of(
     r"content_filter|content_policy_violation|ResponsibleAIPolicyViolation",  # OpenAI, Azure
     r"flagged as potentially violating|invalid_prompt",
+    r"(bio|cyber)_policy|misalignment_policy_violation",
     r"content (filtering|management) policy",  # Anthropic, Azure
     r"data_?inspection_?failed",  # DashScope
     r"Content Exists Risk",  # DeepSeek
@@ -37,13 +38,25 @@ _TOO_LONG = _any_of(
     r"context[ _](length|size|window|limit)|maximum model length",
     r"(prompt|input) is too long|input (length|token count)",
 )
+_CUT_OFF = _any_of(r"output (token )?limit (was|has been) reached")
+_CROWDED = _any_of(r"Context size has been exceeded")  # llama-server
 _OVER_A_MINUTES_TOKENS = _any_of(r"Request too large")
 _NO_QUOTA = _any_of(
-    r"insufficient_quota|(spend|usage)_limit_exceeded|credit[ _]balance|billing_(error|hard_limit)",
+    r"insufficient_quota|(spend|usage)_limit_(exceeded|reached)|credit[ _]balance",
+    r"billing_(error|hard_limit|not_active)",
     r"reached your specified (workspace )?API usage limits",  # Anthropic
     r"Arrearage|FreeTierOnly|Free allocated quota",  # DashScope
     r"limit: 0\b(?!\.\d)",  # Gemini, for a model that the plan leaves out
     r"exceeded_current_quota|insufficient (balance|credits)|余额不足",
+)
+# OpenRouter holds credit for each request in flight, and frees it when the request ends.
+_CREDIT_ON_HOLD = _any_of(r"in_flight_budget_exhausted")
+# These come as 400 or 429, like the fault of one case or of one minute.
+_ACCOUNT_BARRED = _any_of(
+    r"organization_(on_hold|type_not_supported)|organization has been disabled",  # Anthropic
+    r"cmek_(key_disabled|key_network_blocked|not_approved)|storage_not_approved",
+    r"key_creator_not_member|inference_geo_required|user_profile_(required|not_found)",
+    r"(account|organization)_deactivated|access_terminated|data_residency_mismatch",  # OpenAI
 )
 # DashScope also answers `insufficient_quota` when only the minute's tokens are used up.
 _TOKEN_RATE = _any_of(r"(?<!Free )Allocated quota exceeded", r"error-code#token-limit")
@@ -51,6 +64,7 @@ _DAILY_LIMIT = _any_of(r"per[ _-]?day|daily")
 _BAD_KEY = _any_of(r"invalid_api_key|API_KEY_INVALID|API key not valid|pass a valid API key")
 _NO_MODEL = _any_of(r"model_not_found|Model Not Exist|not a valid model|Invalid model name")
 _RETRY_DELAY = re.compile(r'"retryDelay": "(\d{1,9}(?:\.\d+)?)s"')  # Gemini's Retry-After
+_NOT_ABOUT_CONTENT = (401, 404, 429, 502, 503, 504)
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
     "authentication_error": 401,
@@ -79,6 +93,7 @@ class ServiceError(ModelError):
         self.words = _message(self._fields) or _as_text(document)
         """The service's own message, which may hold a secret."""
         self._everything = _as_text(document)[:_LONGEST_SEARCH]
+        self._codes = " ".join(map(str, _codes(self._fields)))[:_LONGEST_SEARCH]
         self._heading = heading
         wait = retry_after(headers)
         failure, remedy = self._diagnosis(headers, told_to_wait=wait is not None)
@@ -103,11 +118,8 @@ class ServiceError(ModelError):
         """An error that came after HTTP 200. One that names no cause counts as the server's."""
         fields = _error_fields(error)
         labels = [str(fields.get(key)) for key in ("code", "status", "type")]
-        statuses = (
-            int(label) if re.fullmatch(r"[45]\d\d", label) else _STATUS_OF_TYPE.get(label)
-            for label in labels
-        )
-        return cls(next(filter(None, statuses), 500), error, {}, "an error inside HTTP 200")
+        status = next(filter(None, map(_status_of, labels)), 500)
+        return cls(status, error, {}, "an error inside HTTP 200")
 
     @property
     def param(self) -> str | None:
@@ -118,7 +130,17 @@ class ServiceError(ModelError):
     @property
     def filtered(self) -> bool:
         """A content filter blocked the prompt or the answer."""
-        return self.status not in (401, 404, 429, 502, 503, 504) and self.says(_FILTERED)
+        return self.status not in _NOT_ABOUT_CONTENT and self.says(_FILTERED)
+
+    @property
+    def cut_off(self) -> bool:
+        """The model used up its output limit, and the service sent none of what it wrote."""
+        return self.status not in _NOT_ABOUT_CONTENT and self.says(_CUT_OFF)
+
+    @property
+    def crowded(self) -> bool:
+        """Requests that each fit the server's context have overfilled it together."""
+        return self.status >= 500 and self.says(_CROWDED)
 
     @property
     def from_firewall(self) -> bool:
@@ -127,10 +149,13 @@ class ServiceError(ModelError):
 
     @property
     def too_long(self) -> bool:
-        return self.says(_OVER_A_MINUTES_TOKENS if self.status == 429 else _TOO_LONG)
+        words = _OVER_A_MINUTES_TOKENS if self.status == 429 else _TOO_LONG
+        return self.says(words) and not self.crowded
 
     def says(self, pattern: re.Pattern[str]) -> bool:
         """Errors often quote the request, and a case about a low balance is no empty account."""
+        if pattern.search(self._codes):
+            return True
         found = {match[0] for match in pattern.finditer(self._everything)}
         return any(words.encode() not in self._sent for words in found)
 
@@ -143,6 +168,8 @@ class ServiceError(ModelError):
         return f"{self._heading}: {words}. {remedy}".rstrip()
 
     def _diagnosis(self, headers: Mapping[str, str], *, told_to_wait: bool) -> tuple[Failure, str]:
+        if self.crowded or self.says(_CREDIT_ON_HOLD):
+            return Failure.THROTTLED, ""
         if remedy := self._what_user_must_do(headers, told_to_wait=told_to_wait):
             return Failure.FATAL, remedy
         advice = headers.get("x-should-retry")
@@ -160,6 +187,8 @@ class ServiceError(ModelError):
             return f"Redirects are not followed, to keep the key safe. It points to '{target}'."
         if self.status == 402 or (self.says(_NO_QUOTA) and not self.says(_TOKEN_RATE)):
             return "The account has no quota or credit left."
+        if self.says(_ACCOUNT_BARRED):
+            return "No request can work until the account's owner mends this."
         if self.status == 429 and self.says(_DAILY_LIMIT) and not (told_to_wait or self.too_long):
             return "The day's quota is used up."
         if self.filtered:
@@ -200,6 +229,20 @@ def _error_fields(document: Any) -> Mapping[str, Any]:
         inner = document["error"]
         return inner if isinstance(inner, dict) else {"message": inner, **document}
     return document if isinstance(document, dict) else {}
+
+
+def _codes(fields: Mapping[str, Any]) -> list[Any]:
+    """The service's labels for an error, which never quote the request."""
+    details = fields.get("details")
+    finer = details.get("error_code") if isinstance(details, dict) else None
+    return [fields.get("code"), fields.get("type"), finer]
+
+
+def _status_of(label: str) -> int | None:
+    if re.fullmatch(r"[45]\d\d", label):
+        return int(label)
+    # The Responses API has a code for each thing that can be wrong with an image.
+    return 400 if "image" in label.split("_") else _STATUS_OF_TYPE.get(label)
 
 
 def _message(fields: Mapping[str, Any]) -> str:

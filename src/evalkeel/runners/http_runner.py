@@ -3,9 +3,9 @@
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -26,6 +26,13 @@ class DoubtfulError(ModelError):
     """The fault of one case, or of the settings if no call ever works."""
 
 
+class Route(NamedTuple):
+    """Where a request goes, and how a whole reply from there is read."""
+
+    endpoint: Endpoint
+    read: Callable[[bytes], Completion]
+
+
 class HttpRunner(ModelRunner, ABC):
     model: str
     _endpoint: Endpoint
@@ -40,22 +47,26 @@ class HttpRunner(ModelRunner, ABC):
     def _read(self, raw: bytes) -> Completion:
         """The answer in a whole reply."""
 
-    async def _exchange(self, body: bytes, stream: ReplyStream[Any] | None) -> Completion:
-        self._endpoint.open()
+    async def _exchange(
+        self, body: bytes, stream: ReplyStream[Any] | None, route: Route | None = None
+    ) -> Completion:
+        route = route or Route(self._endpoint, self._read)
+        route.endpoint.open()
         started = perf_counter()
         try:
             if stream is None:
-                answer = self._read(await self._endpoint.post(body))
+                answer = route.read(await route.endpoint.post(body))
             else:
-                answer = await self._streamed(body, stream, started)
+                answer = await _streamed(route, body, stream, started)
         except DoubtfulError as error:
             raise self._doubted(error) from None
         except ServiceError as error:
             if error.from_firewall:
                 raise self._doubted(error.treated_as(Failure.CASE, _FIREWALL)) from None
-            if not error.filtered:
+            if not (error.filtered or error.cut_off):
                 raise
-            answer = Completion("", finish_reason=excerpt(error.words), flags=BLOCKED)
+            flags = BLOCKED if error.filtered else (Flag.CUT_OFF,)
+            answer = Completion("", finish_reason=excerpt(error.words), flags=flags)
         self._doubts = None
         return msgspec.structs.replace(_well_formed(answer), latency_s=perf_counter() - started)
 
@@ -66,21 +77,24 @@ class HttpRunner(ModelRunner, ABC):
                 error.failure = Failure.FATAL
         return error
 
-    async def _streamed(self, body: bytes, stream: ReplyStream[Any], started: float) -> Completion:
-        await self._endpoint.stream(body, stream.feed)
-        answer = stream.close()
-        if isinstance(answer, bytes):
-            return self._read(answer)
-        if stream.first_token_at is None:
-            return answer
-        first_token_s = round(stream.first_token_at - started, 6)
-        return msgspec.structs.replace(answer, first_token_s=first_token_s)
-
     async def aclose(self) -> None:
         await self._endpoint.aclose()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.model!r})"
+
+
+async def _streamed(
+    route: Route, body: bytes, stream: ReplyStream[Any], started: float
+) -> Completion:
+    await route.endpoint.stream(body, stream.feed)
+    answer = stream.close()
+    if isinstance(answer, bytes):
+        return route.read(answer)
+    if stream.first_token_at is None:
+        return answer
+    first_token_s = round(stream.first_token_at - started, 6)
+    return msgspec.structs.replace(answer, first_token_s=first_token_s)
 
 
 def _well_formed(answer: Completion) -> Completion:
@@ -99,6 +113,10 @@ def token_count(reported: object) -> int | None:
     if isinstance(reported, int | float) and 0 <= reported < 1 << 40:
         return int(reported)
     return None
+
+
+def tier_name(reported: object) -> str | None:
+    return reported if reported and isinstance(reported, str) else None
 
 
 def tool_call(name: str, arguments: Any) -> ToolCall:

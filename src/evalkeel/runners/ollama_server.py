@@ -136,6 +136,8 @@ def _message(message: Message) -> Message:
     native = message | {"content": text_of(content)}
     if native["role"] == "developer":
         native["role"] = "system"
+    if "reasoning_content" in native:
+        native["thinking"] = native.pop("reasoning_content")
     if message.get("tool_calls"):
         native["tool_calls"] = [
             {"id": call_id, "function": call} for call_id, call in calls_in(message)

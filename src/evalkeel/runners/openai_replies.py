@@ -7,7 +7,7 @@ import msgspec
 
 from evalkeel.runners.http import decode_reply, unusable_reply
 from evalkeel.runners.http_errors import ServiceError
-from evalkeel.runners.http_runner import BLOCKED, text_of, token_count, tool_call
+from evalkeel.runners.http_runner import BLOCKED, text_of, tier_name, token_count, tool_call
 from evalkeel.runners.http_stream import ReplyStream
 from evalkeel.runners.types import Completion, Failure, Flag, ModelError, Usage
 
@@ -15,6 +15,8 @@ _FLAGS: dict[str | None, tuple[Flag, ...]] = {
     "length": (Flag.CUT_OFF,),
     "max_tokens": (Flag.CUT_OFF,),
     "model_length": (Flag.CUT_OFF,),
+    "model_context_window_exceeded": (Flag.CUT_OFF,),
+    "repetition": (Flag.CUT_OFF,),  # vLLM stopped an answer that went round in a loop
     "content_filter": BLOCKED,
     "safety": BLOCKED,
     "sensitive": BLOCKED,
@@ -55,6 +57,7 @@ class _Reply(msgspec.Struct, gc=False):
     choices: list[_Choice] | None = None
     model: str | None = None
     system_fingerprint: Any = None
+    service_tier: Any = None
     usage: Any = None
     error: Any = None
 
@@ -71,7 +74,7 @@ def read_reply(raw: bytes, see_fingerprint: Callable[[Any], None]) -> Completion
     # A filter may leave out the message, but then it gives a reason.
     if choice.message is None and finish_flags(choice.finish_reason) != BLOCKED:
         raise unusable_reply(raw)
-    return _answer(choice.message or _Message(), choice.finish_reason, reply.usage, reply.model)
+    return _answer(choice.message or _Message(), choice.finish_reason, reply)
 
 
 def finish_flags(finish_reason: str | int | None) -> tuple[Flag, ...]:
@@ -81,9 +84,7 @@ def finish_flags(finish_reason: str | int | None) -> tuple[Flag, ...]:
     return _FLAGS.get(reason, ())
 
 
-def _answer(
-    message: _Message, finish_reason: str | int | None, usage: Any, model: str | None
-) -> Completion:
+def _answer(message: _Message, finish_reason: str | int | None, reply: _Reply) -> Completion:
     flags = finish_flags(finish_reason)
     if message.refusal and Flag.REFUSED not in flags:
         flags = (*flags, Flag.REFUSED)
@@ -94,17 +95,21 @@ def _answer(
         tool_calls=tuple([tool_call(f.name or "", f.arguments) for f in functions if f]),
         finish_reason=None if finish_reason is None else str(finish_reason),
         flags=flags,
-        usage=_usage(usage) if isinstance(usage, dict) else Usage(),
-        served_model=model or None,
+        usage=read_usage(reply.usage, "prompt_tokens", "completion_tokens"),
+        served_model=reply.model or None,
+        service_tier=tier_name(reply.service_tier),
     )
 
 
-def _usage(usage: dict[str, Any]) -> Usage:
-    prompt, output = usage.get("prompt_tokens_details"), usage.get("completion_tokens_details")
+def read_usage(usage: Any, input_name: str, output_name: str) -> Usage:
+    """OpenAI's two APIs report usage alike, but for the names of the two counts."""
+    if not isinstance(usage, dict):
+        return Usage()
+    prompt, output = usage.get(f"{input_name}_details"), usage.get(f"{output_name}_details")
     prompt = prompt if isinstance(prompt, dict) else {}
     output = output if isinstance(output, dict) else {}
-    read = token_count(usage.get("prompt_tokens"))
-    written = token_count(usage.get("completion_tokens"))
+    read = token_count(usage.get(input_name))
+    written = token_count(usage.get(output_name))
     reasoning = token_count(output.get("reasoning_tokens"))
     cached = token_count(prompt.get("cached_tokens", usage.get("prompt_cache_hit_tokens")))
     stored = token_count(prompt.get("cache_write_tokens"))
@@ -115,7 +120,17 @@ def _usage(usage: dict[str, Any]) -> Usage:
     # Some services count thinking, which is charged as output, only in the total.
     if read is not None and written is not None and total > read + written:
         reasoning, written = reasoning or total - read - written, total - read
-    return Usage(read, written, cached, stored, reasoning)
+    return Usage(read, written, cached, stored, reasoning, _cost(usage))
+
+
+def _cost(usage: dict[str, Any]) -> float | None:
+    """What OpenRouter charged. With the user's own key that is a fee, beside the vendor's bill."""
+    charges: list[Any] = [usage.get("cost")]
+    if usage.get("is_byok"):
+        details = usage.get("cost_details")
+        charges.append(isinstance(details, dict) and details.get("upstream_inference_cost"))
+    known = all(type(charge) in (int, float) and 0 <= charge < 1e6 for charge in charges)
+    return float(sum(charges)) if known else None
 
 
 class ChunkStream(ReplyStream[_Reply]):
@@ -130,18 +145,19 @@ class ChunkStream(ReplyStream[_Reply]):
         self._calls: list[tuple[str, list[Any]]] = []
         self._arguments_at: dict[int | None, list[Any]] = {}
         self._finish_reason: str | int | None = None
-        self._usage: Any = None
-        self._model: str | None = None
+        self._reply = _Reply()
         self._has_delta = False
 
     def take(self, events: list[_Reply]) -> None:
         if events:
             self._see_fingerprint(events[0].system_fingerprint)
+        reply = self._reply
         for chunk in events:
             if chunk.error:
                 raise ServiceError.inside_reply(chunk.error)
-            self._model = chunk.model or self._model
-            self._usage = chunk.usage or self._usage
+            reply.model = chunk.model or reply.model
+            reply.usage = chunk.usage or reply.usage
+            reply.service_tier = chunk.service_tier or reply.service_tier
             if chunk.choices and not (choice := chunk.choices[0]).index:
                 self._take_choice(choice)
 
@@ -189,7 +205,7 @@ class ChunkStream(ReplyStream[_Reply]):
                 for name, parts in self._calls
             ],
         )
-        return _answer(message, self._finish_reason, self._usage, self._model)
+        return _answer(message, self._finish_reason, self._reply)
 
 
 def _joined(pieces: list[Any]) -> str:

@@ -1,6 +1,7 @@
 """Services that speak OpenAI's protocol, each with its own address, key and habits."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from urllib.parse import quote, urlencode
 
@@ -39,6 +40,10 @@ class AzureRunner(OpenAIRunner):
         api = f"deployments/{quote(self.model, safe='')}" if classic else "v1"
         return join_url(url.geturl(), f"/openai/{api}{self.path}")
 
+    def _api_path(self) -> str:
+        # The classic URL of the Responses API names no deployment.
+        return "".join(re.findall("/deployments/[^/]+", parse_url(self._url).path)) + self.path
+
     def _headers(self, key: str | None) -> dict[str, str]:
         return {"api-key": key} if key else {}
 
@@ -48,6 +53,7 @@ class DeepSeekRunner(OpenAIRunner):
     url_variable = "DEEPSEEK_BASE_URL"
     key_variable = "DEEPSEEK_API_KEY"
     vendor_hosts = ("api.deepseek.com",)
+    past_reasoning_field = "reasoning_content"
     timeout = 660.0
     """The service may queue a request for ten minutes."""
 
@@ -70,6 +76,7 @@ class GeminiRunner(OpenAIRunner):
     url_variable = "GEMINI_BASE_URL"
     key_variable = "GEMINI_API_KEY"
     vendor_hosts = ("generativelanguage.googleapis.com",)
+    past_reasoning_field = "extra_content"
 
 
 class OpenRouterRunner(OpenAIRunner):
@@ -77,6 +84,9 @@ class OpenRouterRunner(OpenAIRunner):
     url_variable = "OPENROUTER_BASE_URL"
     key_variable = "OPENROUTER_API_KEY"
     vendor_hosts = ("openrouter.ai",)
+
+    def _reports_dollars(self) -> bool:
+        return True
 
 
 class VllmServerRunner(OpenAIRunner):

@@ -7,7 +7,9 @@ from evalkeel.base.validation import suggest
 from evalkeel.suite.case import Message
 
 ROLES = ("system", "user", "assistant", "tool")
-_MESSAGE_KEYS = ("role", "content", "name", "tool_calls", "tool_call_id")
+# Where DeepSeek and Gemini want the model's own reasoning back.
+_REASONING_KEYS = ("reasoning_content", "extra_content")
+_MESSAGE_KEYS = ("role", "content", "name", "tool_calls", "tool_call_id", *_REASONING_KEYS)
 _TOOL_KEYS = ("name", "description", "parameters", "input_schema", "strict", "type")
 
 
@@ -33,6 +35,8 @@ def _message(turn: dict[str, Any]) -> Message:
         raise InputError(f"'{role}' is not a role. {suggest(str(role), ROLES)}")
     if role == "tool" and "tool_call_id" not in turn:
         raise InputError("add 'tool_call_id', the id of the call that this answers.")
+    if not isinstance(turn.get("reasoning_content", ""), str):
+        raise InputError("its 'reasoning_content' must be text.")
     calls = turn.get("tool_calls", [])
     if not isinstance(calls, list) or not all(map(_is_call, calls)):
         raise InputError(
