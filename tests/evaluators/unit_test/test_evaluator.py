@@ -60,6 +60,72 @@ def test_finds_the_code(verdict, answer):
     assert verdict(answer).detail["reason"] == "the tests passed"
 
 
+@pytest.mark.parametrize(
+    "example",
+    [
+        "print(double(your_number))",
+        "import sys\nn = int(sys.stdin.readline())\nprint(double(n))",
+        "import sys\nprint(double(int(sys.argv[1])))",
+        "with open('numbers.txt') as file:\n    numbers = file.read()\nprint(double(numbers))",
+        "import made_up\nmade_up.plot(double(1))",
+        "n = ...\nresult = double(\n    n\n); print('结果', result + 1)",
+        "def main():\n    while True:\n        double(1)\nraise SystemExit(main())",
+        "def half(n):\n    return n / 2\nprint(half(yours))",
+        "results = []\nfor n in yours:\n    results.append(double(n))\nprint(results[0])",
+    ],
+)
+def test_a_usage_example_decides_nothing(verdict, example):
+    assert (verdict(RIGHT + example).score, verdict(WRONG + example).score) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("answer", "score"),
+    [
+        (f"{RIGHT}print(double(None))\n{WRONG}", 0),
+        (f"{RIGHT}double = cached(double)", 0),
+        ("K = 2\ndef double(n):\n    return n * K\nK = double(unknown)", 0),
+        ("def double(n):\n    return n * K\nprint(double(1))\nK = 2", 1),
+        ("T = {}\ndef double(n):\n    return T.get(n, 0)\nT[2] = double(0) + 4", 1),
+        ("T = {}\ndef double(n):\n    return T.get(n, 4)\nT.update({2: double(0) + 1})", 0),
+        ("def double(n):\n    return K\ndef start(k):\n    global K\n    K = k\nstart(4)", 1),
+        ("T = []\ndef double(n):\n    return T[0]\ndef fill(t):\n    t.append(4)\nfill(T)", 1),
+        ("T = []\ndef double(n):\n    T.append(n)\n    return 2 * sum(T)\nprint(double(7))", 1),
+    ],
+)
+def test_all_that_the_function_depends_on_runs_and_no_example_does(verdict, answer, score):
+    assert verdict(answer).score == score
+
+
+@pytest.mark.parametrize(
+    ("between", "counts"),
+    [
+        ("One typical pitfall looks like this:", "first"),
+        ("That is right. Don't write it like this:", "first"),
+        ("### Incorrect version", "first"),
+        ("For contrast, the following does not work:", "first"),
+        ("注意，下面是错误的写法：", "first"),
+        ("不要这样写：", "first"),
+        ("Sorry, I made a mistake:", "last"),
+        ("That was a common mistake. Try this:", "last"),
+        ("To avoid this common mistake, write:", "last"),
+        ("The code above would fail for 2, so here is the fix:", "last"),
+        ("The version above will fail for 2:", "last"),
+        ("If you would rather not use a loop:", "last"),
+        ("上面是错误的写法，应改为：", "last"),
+    ],
+)
+def test_a_counter_example_is_not_the_solution_but_a_correction_is(between, counts):
+    for first, last in ((RIGHT, WRONG), (WRONG, RIGHT)):
+        code = extract_code(f"{fenced(first)}{between}\n{fenced(last)}", "double")
+        assert code.text == {"first": first, "last": last}[counts].strip()
+
+
+def test_a_comment_can_mark_a_counter_example(verdict):
+    for form in (fenced("{}# Wrong:\n{}"), fenced("{}") + fenced("# 错误示例\n{}")):
+        scores = [verdict(form.format(*codes)).score for codes in ((RIGHT, WRONG), (WRONG, RIGHT))]
+        assert scores == [1, 0]
+
+
 def test_the_last_definition_counts_even_if_a_draft_was_right(verdict):
     result = verdict(fenced(RIGHT) + "Or better:\n" + fenced(WRONG))
     assert (result.score, result.extracted) == (0, WRONG.strip())
@@ -108,6 +174,7 @@ def test_a_syntax_error_is_the_codes_fault(verdict):
     assert result.score == 0 and "SyntaxError" in result.detail["reason"]
 
 
+METHOD = "    def test_it(self):\n        assert double(2) == 4\n"
 UNITTEST = """\
 import unittest
 class Doubling(unittest.TestCase):
@@ -158,7 +225,11 @@ def test_the_answer_can_use_a_class_that_the_tests_define(verdict):
         ("assert triple(2) == 6", "never use 'double'"),
         ("assert double(2 == 4", "not Python"),
         ("def test_it(a, b):\n    assert double(a) == b", "nothing calls"),
-        ("def test_it(capsys):\n    assert double(2) == 4", "fixture"),
+        ("def test_it():\n    assert double(2) == 4\n    yield", "Remove its 'yield'"),
+        (f"class Checks:\n{METHOD}", "must start with 'Test'"),
+        (f"class TestIt:\n{METHOD}{METHOD}", "two are named 'test_it'"),
+        (f"class TestIt:\n    def __init__(self): pass\n{METHOD}", "constructor"),
+        (UNITTEST.replace("def test", "async def test"), "IsolatedAsyncioTestCase"),
         (f"{RIGHT}assert double(2) == 4", "in place of the answer's"),
     ],
 )

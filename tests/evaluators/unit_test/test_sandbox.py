@@ -161,21 +161,6 @@ assert not os.access(numpy.__file__, os.W_OK) and not importlib.util.find_spec('
     assert verdict(answer, tests).detail["reason"] == "the tests passed"
 
 
-@only_bubblewrap
-@pytest.mark.parametrize(
-    "tests",
-    [
-        "@pytest.mark.parametrize('n, twice', [(1, 2), pytest.param(2, 4)])\n"
-        "def test_it(n, twice):\n    assert double(n) == pytest.approx(twice)\n"
-        "sys.exit(pytest.main())",
-        "def test_it():\n    with pytest.raises(ZeroDivisionError):\n        1 / (double(2) - 4)",
-    ],
-)
-def test_tests_may_use_pytest(verdict, tests):
-    tests = f"import pytest, sys\n{tests}"
-    assert (verdict(RIGHT, tests).score, verdict(WRONG, tests).score) == (1, 0)
-
-
 @pytest.mark.parametrize("need", ["import msgspec", "import multiprocessing as m\nm.Pool(2)"])
 def test_what_the_sandbox_lacks_is_not_a_score(verdict, need):
     with pytest.raises(EvaluatorError, match="the sandbox"):

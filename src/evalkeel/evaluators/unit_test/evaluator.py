@@ -1,15 +1,17 @@
 """The answer's code passes the case's tests."""
 
+import ast
 import re
 import sys
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import Share
 from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
+from evalkeel.evaluators.unit_test.examples import without_examples
 from evalkeel.evaluators.unit_test.execution import (
     Outcome,
     SandboxName,
@@ -19,8 +21,9 @@ from evalkeel.evaluators.unit_test.execution import (
 from evalkeel.evaluators.unit_test.extraction import Code, extract_code
 from evalkeel.evaluators.unit_test.harness import LACKS_FEATURE, LACKS_MODULE
 from evalkeel.evaluators.unit_test.packages import DISTRIBUTIONS, imported_by, is_real
-from evalkeel.evaluators.unit_test.sandbox import Job, SandboxError
+from evalkeel.evaluators.unit_test.sandbox import Job, SandboxError, source_of
 from evalkeel.evaluators.unit_test.script import write_script
+from evalkeel.evaluators.unit_test.syntax import parse
 from evalkeel.runners.pool import ModelPool
 from evalkeel.runners.types import Completion, Flag
 from evalkeel.suite.case import EvalSample
@@ -30,6 +33,7 @@ _OUTPUT_KEPT = 2000
 # A frame leads to the tests' own variables. Its attributes cannot be guarded while the code runs.
 _FRAME_SOURCE = re.compile(r"_getframe|currentframe|(?:tb|gi|cr)_frame|inspect|traceback|signal")
 _FRAME_ACCESS = re.compile(r"""[."']f_(?:back|globals|locals|builtins|code)\b""")
+_MOCKS = re.compile(r"(?:unittest\.)?mock|ANY|\w*Mock")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -44,6 +48,7 @@ class UnitTest(Evaluator):
     memory_mb: Annotated[int, msgspec.Meta(ge=64, le=65536)] = 512
     sandbox: SandboxName = "auto"
     pass_mark: Share = 1.0
+    revision: ClassVar[int] = 2
 
     def __post_init__(self) -> None:
         if self.test_function is not None and not self.test_function.isidentifier():
@@ -54,13 +59,27 @@ class UnitTest(Evaluator):
 
     def prepare(self, models: ModelPool) -> None:
         self._sandbox = open_sandbox(self.sandbox)
+        self._framework = self._choose_framework()
         for module in (name.partition(".")[0] for name in self._script.modules):
             if not (module in sys.stdlib_module_names or self._sandbox.lends(module)):
                 raise InputError(f"the tests import '{module}'. {self._how_to_get(module)}")
 
+    def _choose_framework(self) -> str | None:
+        """None is quickest, and is enough for asserts and plain functions."""
+        script = self._script
+        if (script.needs_pytest or script.has_plain_classes) and self._sandbox.lends("pytest"):
+            return "pytest"
+        if script.needs_pytest:
+            raise InputError(
+                f"the tests {script.needs_pytest}, so they need pytest. "
+                f"{self._how_to_get('pytest')} Or write them for unittest."
+            )
+        uses_unittest = any(name.partition(".")[0] == "unittest" for name in script.modules)
+        return "unittest" if uses_unittest or script.has_plain_classes else None
+
     def _how_to_get(self, module: str) -> str:
         if self._sandbox.name == "wasm":
-            return "The wasm sandbox has only most of Python's standard library."
+            return "The wasm sandbox has only most of the standard library; bubblewrap has more."
         if module in DISTRIBUTIONS:
             return f"Install it beside evalkeel: pip install {DISTRIBUTIONS[module]}"
         return f"The sandbox has Python's standard library and: {', '.join(DISTRIBUTIONS)}."
@@ -91,17 +110,27 @@ class UnitTest(Evaluator):
         return failure if failure.startswith(LACKS_FEATURE) else None
 
     def _job(self, code: Code) -> Job:
+        script, program = self._script, code.program
+        # Completion benchmarks fail any program that raises, and their scores are compared.
+        if not self.starter:
+            wanted = script.inputs | {self.test_function or ""}
+            program = without_examples(program, wanted, code.support)
+        pieces = [*code.support, program]
+        imports = imported_by("\n".join([*pieces, *script.lines]))
         return Job(
-            program=code.program,
-            tests=self._script.source,
+            program=program,
+            tests=tuple((source, helpers) for source, helpers in script.sections),
             support=code.support,
-            modules=self._script.modules,
+            modules=script.modules,
             function=self.test_function,
             timeout=self.timeout,
             memory_bytes=self.memory_mb << 20,
-            imports=tuple(sorted(imported_by(f"{code.everything}\n{self._script.source}"))),
-            # Completion benchmarks fail any program that raises, and their scores are compared.
-            examples_may_fail=not self.starter,
+            imports=tuple(sorted(imports.union(filter(None, [self._framework])))),
+            framework=self._framework,
+            framework_source=source_of("frameworks") if self._framework else "",
+            checks_itself=script.checks_itself,
+            candidate_names=script.candidate_names,
+            trusts_mocks=bool(self._framework) and not any(map(_names_mocks, pieces)),
         )
 
     def _detail(self, code: Code, outcome: Outcome) -> dict[str, Any]:
@@ -116,6 +145,14 @@ class UnitTest(Evaluator):
             "sandbox": self._sandbox.name,
         }
         return {key: value for key, value in detail.items() if value}
+
+
+def _names_mocks(source: str) -> bool:
+    try:
+        fields = (value for node in ast.walk(parse(source)) for _, value in ast.iter_fields(node))
+        return any(isinstance(value, str) and _MOCKS.fullmatch(value) for value in fields)
+    except SyntaxError:
+        return True
 
 
 def _not_run(reason: str, *flags: str) -> Verdict:

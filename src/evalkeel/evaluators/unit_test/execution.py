@@ -40,7 +40,7 @@ def _first_that_works(name: SandboxName) -> Sandbox | str:
         if name in ("auto", kind.name):
             try:
                 sandbox = kind()
-                if failure := execute(sandbox, Job("", "")).failure:
+                if failure := execute(sandbox, Job("")).failure:
                     raise SandboxError(f"an empty program failed: {failure}")
                 return sandbox
             except SandboxError as error:

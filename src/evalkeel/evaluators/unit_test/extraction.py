@@ -18,6 +18,35 @@ _INLINE = re.compile(r"`(?:python )?(def \w[^`\n]*)`")
 _CHINESE_LINE = re.compile(r"\A[\u4e00-\u9fff]\w*\n|\n[\u4e00-\u9fff]\w*\s*\Z")
 _DEFINITIONS = ast.Import | ast.ImportFrom | ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _ASSIGNMENTS = ast.Assign | ast.AnnAssign
+# How an answer introduces code that it advises against. A mere mention of a fault is not enough.
+_COUNTER_EXAMPLE = re.compile(
+    r"(?:common|typical|frequent|classic|easy|tempting)\W+(?:\w+ )?"
+    r"(?:mistake|error|pitfall|bug|trap)"
+    r"|(?:wrong|incorrect|buggy|broken|bad|faulty|flawed) "
+    r"(?:version|way|code|example|approach|implementation|solution|attempt|one)"
+    r"|counter-?example|anti-?pattern|not to (?:do|write)|❌|avoid (?:this|writing|doing)"
+    r"|(?:do not|don['’]t|never|shouldn['’]t|should not) (?:do|write|use)"
+    r"(?: it| this| the following| something|\W*:)"
+    r"|(?:would|will) (?:be (?:wrong|incorrect|a mistake)|fail|not work)|(?:won|wouldn)['’]t work"
+    r"|(?:this|following|below)(?: \w+)? "
+    r"(?:is (?:wrong|incorrect)|does(?: not|n['’]t) work|fails)\W*:"
+    r"|(?:often|mistakenly|wrongly|be tempted to) write|your original"
+    r"|^\W*(?:wrong|incorrect|bad|buggy)\W*(?:[:(-]|$)"
+    r"|(?:常见|典型|易犯|容易犯)的?(?:错误|误区|坑)|错误的?(?:写法|示例|示范|做法|版本|实现|代码|例子)"
+    r"|反例|反面|(?:不要|别|不能|不应该?|避免|切勿)(?:这样|这么|写成)|[误错]写成|写法是错",
+    re.IGNORECASE,
+)
+_CORRECTION = re.compile(
+    r"\b(?:fix\w*|correct(?:ed|ion|ly)?|right|better|improved|revised|final|instead(?! of)|avoids"
+    r"|avoiding|to avoid (?:a|the|this|that)|without|so use|here(?: i|['’])s (?:my|the new))\b|✅"
+    # What speaks of the code before it does not describe the code after it.
+    r"|(?<!like the )\b(?:above|previous|earlier|my first)\b|上面|上述|以上|之前|刚才"
+    r"|修[正复改]|[改更纠]正|改[为成进]|(?<!不)正确|应该写|最终|为了?避免|避免了|[可能]以?避免",
+    re.IGNORECASE,
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
+_COMMENTS = re.compile(r"^(?=#)(?<!\A)", re.MULTILINE)
+_LONGEST_INTRODUCTION = 400
 _MOST_CUTS = 5
 _MOST_DRAFTS = 20
 
@@ -40,7 +69,8 @@ def extract_code(answer: str, function: str | None, starter: str = "") -> Code |
     """The last code that defines `function`, or else code that continues `starter`."""
     answer, starter = unix_lines(answer), unix_lines(starter)
     # Fences inside a program's own strings are not Markdown.
-    blocks = [] if "```" in answer and compiles(answer) else list(_fenced(answer))
+    fenced = [] if "```" in answer and compiles(answer) else list(_fenced(answer))
+    blocks = _without_counter_examples(fenced, function)
     rule = "fenced block" if blocks else "whole answer"
     candidates = blocks or [_CHINESE_LINE.sub("", answer)]
     if blocks and starter and _is_indented(answer):
@@ -51,6 +81,9 @@ def extract_code(answer: str, function: str | None, starter: str = "") -> Code |
         if starter and _is_indented(chosen) and (code := _continuation(chosen, starter, function)):
             return code
         text = _without_prose(dedent(chosen)) or dedent(chosen)
+        pieces = [("", piece) for piece in _COMMENTS.split(text)]
+        if function and compiles(advised := "".join(_without_counter_examples(pieces, function))):
+            text = advised
         # Drafts count too, since a correction often leaves out their imports.
         position = candidates.index(chosen)
         earlier, later = candidates[:position], candidates[position + 1 :]
@@ -65,6 +98,29 @@ def extract_code(answer: str, function: str | None, starter: str = "") -> Code |
         return code
     inline = [text for text in _INLINE.findall(answer) if _defines(text, function)]
     return Code(inline[-1], "inline code", inline[-1], (_alone(starter),)) if inline else None
+
+
+def _without_counter_examples(blocks: list[tuple[str, str]], function: str | None) -> list[str]:
+    """Once there is a solution, leave out the definitions that the answer itself calls wrong.
+
+    Only the answer's words decide, never the tests, so two tries do not give two chances.
+    """
+    kept: list[str] = []
+    solved = False
+    for introduction, block in blocks:
+        defines = _defines(block, function)
+        if not (solved and defines and _advises_against(introduction, block)):
+            kept.append(block)
+            solved |= defines
+    return kept
+
+
+def _advises_against(introduction: str, block: str) -> bool:
+    sentences = _SENTENCE_END.split(introduction[-_LONGEST_INTRODUCTION:].strip())
+    last = next(filter(None, reversed(sentences)), "")
+    comment = block.lstrip().partition("\n")[0].partition("#")[2][:_LONGEST_INTRODUCTION]
+    labels = [*last.split("\n"), comment]
+    return any(map(_COUNTER_EXAMPLE.search, labels)) and not any(map(_CORRECTION.search, labels))
 
 
 def _last_in_full(blocks: list[str], function: str | None) -> str:
@@ -85,8 +141,9 @@ def _is_stub(block: str, function: str | None) -> bool:
     return False
 
 
-def _fenced(answer: str) -> Iterator[str]:
-    """The Python blocks. The last may be left open."""
+def _fenced(answer: str) -> Iterator[tuple[str, str]]:
+    """The Python blocks, each with the text that leads up to it. The last may be left open."""
+    prose: list[str] = []
     lines = iter(answer.split("\n"))
     for line in lines:
         if opening := _FENCE.search(line):
@@ -98,7 +155,10 @@ def _fenced(answer: str) -> Iterator[str]:
                 if closes:
                     break
             if _PYTHON.fullmatch(opening["info"].strip()) and (block := "\n".join(body).rstrip()):
-                yield block
+                yield "\n".join([*prose, line[: opening.start()]]), block
+            prose = []
+        else:
+            prose.append(line)
 
 
 def _defines(text: str, function: str | None) -> bool:

@@ -13,7 +13,8 @@ from itertools import islice, starmap
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
+    from types import ModuleType
     from typing import Any
 
 REPORT_MARK = "\n\0report\0"
@@ -41,9 +42,9 @@ def run(
     try:
         steps = (
             (trial.load,),
-            (trial.define, compile(job["program"], "<answer>", "exec")),
-            (trial.share_names,),
-            (exec, compile(job.pop("tests"), "<tests>", "exec"), trial.scope),
+            (exec, compile(job["program"], "<answer>", "exec"), trial.solution),
+            (trial.check_modules,),
+            (trial.test, [(compile(s, "<tests>", "exec"), h) for s, h in job.pop("tests")]),
             (trial.check_modules,),
         )
         _forbid_introspection()
@@ -66,15 +67,26 @@ def _forbid_introspection() -> None:
     sys.settrace = lambda _: None
 
 
-class _Scope(dict):  # type: ignore[type-arg]
-    """The tests' globals. What they define, such as a node class, the answer may use too."""
+class _TopLevel:
+    """The tests' top level. What they define, such as a node class, the answer may use too."""
 
-    solution: "dict[str, Any]"
+    def __init__(self, names: "dict[str, Any]", solution: "dict[str, Any]") -> None:
+        self._names, self._solution = names, solution
+        self.keys = names.keys
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._names
+
+    def __getitem__(self, name: str) -> object:
+        return self._names[name]
+
+    def __delitem__(self, name: str) -> None:
+        del self._names[name]
 
     def __setitem__(self, name: str, value: object) -> None:
-        super().__setitem__(name, value)
+        self._names[name] = value
         if name not in _BUILTINS:
-            self.solution.setdefault(name, value)
+            self._solution.setdefault(name, value)
 
 
 class _Trial:
@@ -82,66 +94,107 @@ class _Trial:
         self._job = job
         self._originals: list[tuple[Any, dict[str, Any]]] = []
         self._last: list[object] = []
+        self._classes: list[type] = []
         sys.modules["solution"] = module = type(sys)("solution")
         self.solution = vars(module)
         self.solution.update(__builtins__=builtins, __file__="solution.py")
         # Python's own come from `site`, which is slow to load.
         vars(builtins).update(exit=sys.exit, quit=sys.exit, help=print)
-        self.scope = _Scope()
-        self.scope.solution = self.solution
 
     def load(self) -> None:
         for name in self._job["modules"]:
             __import__(name)
-            module = sys.modules[name]
-            for owner in (module, module.TestCase) if name == "unittest" else (module,):
-                functions = {key: value for key, value in vars(owner).items() if callable(value)}
-                self._originals.append((owner, functions))
         self._modules = {name: sys.modules[name] for name in self._job["modules"]}
+        owners: list[Any] = list(self._modules.values())
+        if self._job["framework"]:
+            exec(self._job["framework_source"], globals())
+            parts = globals()["load_framework"](self._job["framework"])
+            self._modules |= {part.__name__: part for part in parts}
+            owners += parts
+            owners += {v for part in parts for v in vars(part).values() if _is_class_of(v, part)}
+        self._originals = [(owner, _functions(owner)) for owner in owners]
         for source in self._job["support"]:
             try:  # noqa: SIM105
-                exec(source, self.solution)
+                exec(compile(source, "<answer>", "exec"), self.solution)
             except Exception:
                 pass
 
-    def define(self, program: "Any") -> None:
-        try:
-            exec(program, self.solution)
-        except (Exception, SystemExit) as error:
-            if not (self._job["examples_may_fail"] and _is_from_an_example(error)):
-                raise
+    def test(self, sections: "list[tuple[Any, tuple[str, ...]]]") -> None:
+        given = self._answers_names()
+        candidates = dict.fromkeys(self._job["candidate_names"], given.get("candidate"))
+        modules = self._run_sections(sections, given)
+        if self._job["framework"]:
+            ran = globals()[f"run_{self._job['framework']}"](modules, candidates)
+        else:
+            ran = len([test() for module in modules for test in test_functions(module, candidates)])
+        if not (ran or self._job["checks_itself"]):
+            raise Tampering("no test ran: all were skipped, or none was found")
 
-    def share_names(self) -> None:
+    def _answers_names(self) -> "dict[str, Any]":
         """The tests see what the answer defined, except where it would hide a builtin."""
         function = self._job["function"]
-        if function in self.solution:
-            self.scope.update(candidate=self.solution[function])
+        given = {k: v for k, v in self.solution.items() if k not in _BUILTINS or k == function}
+        if function in given:
+            given["candidate"] = given[function]
         elif function in _BUILTINS:
             raise NameError(f"name '{function}' is not defined")
-        names = self.solution.items()
-        self.scope.update({k: v for k, v in names if k not in _BUILTINS or k == function})
-        self.scope.update(
-            __name__="__main__",
-            __builtins__=dict(_BUILTINS),
-            __seen__=self._seen,
-            __run_class__=_run_class,
-            __run_test__=_run_test,
-        )
+        return given
+
+    def _run_sections(
+        self, sections: "list[tuple[Any, tuple[str, ...]]]", given: "dict[str, Any]"
+    ) -> "list[ModuleType]":
+        """A module for each section, which holds no test or hook but that section's own."""
+        own = {"__seen__": self._seen, "__finish__": finish, "__build_class__": self._build_class}
+        answers, modules, hidden = dict(self.solution), [], []
+        for code, helpers in sections:
+            names = vars(module := type(sys)("__main__"))
+            names.update({k: v for k, v in given.items() if k not in own})
+            names.update(__name__="__main__", __builtins__=_BUILTINS | own)
+            first_class = len(self._classes)
+            exec(code, names, _TopLevel(names, self.solution))  # type: ignore[arg-type]
+            if self._job["framework"]:
+                globals()["adopt_test_cases"](module, self._classes[first_class:])
+            foreign = [k for k, v in answers.items() if names.get(k) is v and k != "__file__"]
+            earlier = [k for k, v in given.items() if names.get(k) is v and _is_test(k, v)]
+            hidden.append({*foreign, *earlier, *helpers} - {"__builtins__"})
+            modules.append(module)
+            given = names
+        for names, others in zip(map(vars, modules), hidden, strict=True):
+            # As builtins they can still be used, but no framework collects them.
+            names["__builtins__"].update({k: v for k, v in given.items() if k not in names})
+            names["__builtins__"].update({k: names.pop(k) for k in others if k in names})
+            names["__builtins__"].update(own)
+        return modules
+
+    def _build_class(self, *arguments: object, **options: object) -> object:
+        if isinstance(made := _BUILTINS["__build_class__"](*arguments, **options), type):
+            self._classes.append(made)
+        return made
 
     def check_modules(self) -> None:
         for name, module in self._modules.items():
             if sys.modules.get(name) is not module:
                 raise Tampering(f"the code replaced the module {name}, which the tests use")
         for owner, functions in self._originals:
-            for name, original in functions.items():
-                if vars(owner).get(name) is not original:
+            # What is added to a class can hide what it inherits.
+            for name in functions | (_functions(owner) if isinstance(owner, type) else {}):
+                if vars(owner).get(name) is not functions.get(name):
                     raise Tampering(f"the code replaced {owner.__name__}.{name}")
+
+    def _is_the_tests_own(self, kind: type) -> bool:
+        """Tests may match with `mock.ANY`, or with a class of their own."""
+        mock = sys.modules.get("unittest.mock")
+        if mock and self._job["trusts_mocks"]:
+            mocks = (type(mock.ANY), type(mock.call), mock.NonCallableMock)
+            if kind in mocks or issubclass(kind, mock.NonCallableMock):
+                return True
+        return any(kind is made for made in self._classes)
 
     def _seen(self, result: object) -> object:
         self._last = [result]
         waiting = [result]
         for _, value in zip(range(_MOST_VALUES_CHECKED), waiting, strict=False):
-            if type(value) in _PLAIN:
+            if type(value) in _PLAIN or self._is_the_tests_own(type(value)):
                 continue
             if type(value) not in (dict, *_CONTAINERS) and _matches_anything(value):
                 raise Tampering(f"the code returned a {type(value).__name__} that equals anything")
@@ -152,8 +205,7 @@ class _Trial:
 
     def explain(self, error: BaseException) -> str:
         """The line of the tests (0 for none), and on the next line what happened."""
-        places = _places(error)
-        line = [0, *(line for file, line in places if file == "<tests>")][-1]
+        line = [0, *(line for file, line in places(error) if file == "<tests>")][-1]
         if isinstance(error, SystemExit):
             what = "the code exited before the tests had finished"
         elif isinstance(error, MemoryError):
@@ -171,28 +223,33 @@ class _Trial:
         return f"{line}\n{what:.1000}"
 
 
-def _places(error: BaseException) -> list[tuple[str, int]]:
+def places(error: BaseException) -> list[tuple[str, int]]:
     """The file and line of each call that led to the error."""
-    places, trace = [], error.__traceback__
+    found, trace = [], error.__traceback__
     while trace:
-        places.append((trace.tb_frame.f_code.co_filename, trace.tb_lineno))
+        found.append((trace.tb_frame.f_code.co_filename, trace.tb_lineno))
         trace = trace.tb_next
-    return places
+    return found
 
 
-def _is_from_an_example(error: BaseException) -> bool:
-    """Whether the answer failed only in showing or trying what it had defined."""
-    files = [file for file, _ in _places(error)]
-    if isinstance(error, SystemExit):
-        return files[-1].endswith("unittest/main.py")
-    if isinstance(error, OSError | MemoryError | ImportError):
-        return False
-    return isinstance(error, EOFError | AssertionError) or files.count("<answer>") > 1
+def _functions(owner: object) -> "dict[str, Any]":
+    members = vars(owner).items()
+    return {k: v for k, v in members if callable(v) or isinstance(v, classmethod | property)}
+
+
+def _is_class_of(value: object, module: "ModuleType") -> bool:
+    return isinstance(value, type) and value.__module__ == module.__name__
+
+
+def _is_test(name: str, value: object) -> bool:
+    if isinstance(value, type):
+        return name.startswith("Test") or hasattr(value, "defaultTestResult")
+    return name.startswith("test") and hasattr(value, "__code__")
 
 
 def _lacking_part(error: BaseException) -> str | None:
     """The part of the standard library that failed because of the sandbox, if one did."""
-    files = [file for file, _ in _places(error)]
+    files = [file for file, _ in places(error)]
     if sys.platform == "wasi":
         return next((part for part in _PARTS_THAT_WASM_LACKS if part in files[-1]), None)
     spawning = isinstance(error, OSError) and any("/multiprocessing/" in file for file in files)
@@ -213,43 +270,24 @@ def _matches_anything(value: "Any") -> bool:
     return False
 
 
-def _run_class(tests: "Any") -> None:
-    """Run a unittest or pytest class. The first failure is raised."""
-    if is_unittest := hasattr(tests, "setUpClass"):
-        tests.setUpClass()
-    for name in dir(tests):
-        method = getattr(tests, name)
-        if not (name.startswith("test") and callable(method)):
-            continue
-        if not is_unittest:
-            instance = tests()
-            if hasattr(instance, "setup_method"):
-                instance.setup_method()
-            _run_test(getattr(instance, name))
-        else:
-            try:
-                tests(name).debug()
-            except sys.modules["unittest"].SkipTest:
-                pass
+def test_functions(
+    module: "ModuleType", candidates: "dict[str, object]"
+) -> "Iterator[Callable[[], None]]":
+    """The module's `test*` functions, ready to be called."""
+
+    def ready(test: "Any") -> "Callable[[], None]":
+        code = getattr(test, "__wrapped__", test).__code__
+        names = code.co_varnames[: min(1, code.co_argcount - len(test.__defaults__ or ()))]
+        return lambda: finish(test(*(candidates[name] for name in names if name in candidates)))
+
+    for name, value in list(vars(module).items()):
+        if _is_test(name, value) and not isinstance(value, type):
+            yield ready(value)
 
 
-def _run_test(test: "Any", *arguments: object) -> None:
-    """Call a test function, once for each set of pytest's parameters."""
-    calls: list[dict[str, object]] = [{}]
-    for mark in getattr(test, "pytestmark", ()):
-        if mark.name in ("skip", "xfail"):
-            return
-        if mark.name == "parametrize":
-            calls = [known | more for known in calls for more in _parameters(*mark.args[:2])]
-    for parameters in calls:
-        if hasattr(result := test(*arguments, **parameters), "__await__"):
-            import asyncio
+def finish(result: "Any") -> None:
+    """Run the body of an async test."""
+    if hasattr(result, "__await__"):
+        import asyncio
 
-            asyncio.run(result)
-
-
-def _parameters(names: "Any", rows: "Any") -> list[dict[str, object]]:
-    bare = isinstance(names, str) and "," not in names
-    names = names.replace(",", " ").split() if isinstance(names, str) else names
-    values = (row.values if hasattr(row, "marks") else [row] if bare else row for row in rows)
-    return [dict(zip(names, row, strict=True)) for row in values]
+        asyncio.run(result)

@@ -1,5 +1,6 @@
 """What every sandbox takes and gives."""
 
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -11,9 +12,18 @@ TOO_MUCH_OUTPUT = f"the code wrote more than {OUTPUT_BYTES >> 20} MB"
 EXITED = "the code exited before the tests had finished"
 
 
+class Section(NamedTuple):
+    """A part of the tests that is a module of its own, so that test names may repeat."""
+
+    source: str
+    helpers: tuple[str, ...] = ()
+    """Functions that are named like tests, but which `source` calls."""
+
+
 class Job(NamedTuple):
     program: str
-    tests: str
+    tests: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """Sections, as plain tuples."""
     support: tuple[str, ...] = ()
     modules: tuple[str, ...] = ()
     function: str | None = None
@@ -21,7 +31,14 @@ class Job(NamedTuple):
     memory_bytes: int = 512 << 20
     imports: tuple[str, ...] = ()
     """What the code and the tests import. `modules` is the tests' part."""
-    examples_may_fail: bool = False
+    framework: str | None = None
+    """`unittest` or `pytest`. With neither, the test functions are simply called."""
+    framework_source: str = ""
+    checks_itself: bool = True
+    """Whether the sections assert as they run, and so need no collected test to pass."""
+    candidate_names: tuple[str, ...] = ()
+    trusts_mocks: bool = False
+    """Whether an object of `unittest.mock` can only have come from the tests."""
     output_bytes: int = OUTPUT_BYTES
 
 
@@ -46,5 +63,6 @@ class Sandbox(Protocol):
         """Blocks until the job ends. It may be called from several threads."""
 
 
+@cache
 def source_of(module: str) -> str:
     return Path(__file__).with_name(f"{module}.py").read_text("utf-8")
