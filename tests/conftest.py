@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from evalkeel.base import redaction
 from evalkeel.cli.main import main
 from tests.support.server import StandIn
 
@@ -16,6 +17,8 @@ def project(tmp_path, monkeypatch):
     """Each test works in an empty folder, with no vendor's key or address."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(redaction, "_everywhere", {})
+    monkeypatch.setattr(redaction, "_in_messages", set())
     for name in list(os.environ):
         if name.endswith(("_API_KEY", "_BASE_URL")) or name.startswith(
             ("GITHUB_", "OLLAMA_", "ANTHROPIC_", "AZURE_", "OPENAI_")

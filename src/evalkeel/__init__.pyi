@@ -11,8 +11,10 @@ from .run.record import RunRecord as RunRecord
 from .runners.base import ModelRunner as ModelRunner
 from .runners.types import Completion as Completion
 from .runners.types import Failure as Failure
+from .runners.types import Flag as Flag
 from .runners.types import ModelError as ModelError
 from .runners.types import Request as Request
+from .runners.types import ToolCall as ToolCall
 from .runners.types import Usage as Usage
 from .settings.project import Settings as Settings
 from .suite.case import EvalSample as EvalSample

@@ -95,6 +95,16 @@ def test_a_worker_killed_midway_loses_nothing_and_counts_nothing_twice(cli, clus
     assert cli("verify", "many").status == 0
 
 
+def test_a_workers_key_is_masked_after_the_answer_is_scored(cli, cluster, server):
+    server.reply = lambda call: call.headers["Authorization"][7:]
+    suite = echo_suite(4, expected_pattern=r"[a-z]+-\d", evaluator_config={"method": "regex"})
+    model = ["--model", "openai:m", "--base-url", server.url, "--cache"]
+    cli("run", suite, *model, "--cluster", cluster[0], "--run-id", "r")
+    assert {(row["prediction"], row["score"]) for row in read_rows("r")} == {("***", 1)}
+    files = (path for path in Path("eval_results").rglob("*") if path.is_file())
+    assert not any(b"canary" in path.read_bytes() for path in files)
+
+
 def test_limits_hold_across_workers_and_keys_are_their_own(cli, cluster, server):
     async def reply(call):
         await asyncio.sleep(0.2)

@@ -1,37 +1,62 @@
 """Tell a user's runners and evaluators apart without storing what they hold."""
 
 import inspect
+from collections.abc import Mapping
+from typing import Any
 
 from evalkeel.base.hashing import content_hash
-from evalkeel.base.redaction import is_secret_name
+from evalkeel.base.redaction import is_credential, is_key_name, sounds_secret
 
 _UNREADABLE = object()
 
 
-def object_hash(instance: object) -> str:
+def object_hash(instance: object, replaced: Mapping[str, Any] | None = None) -> str:
     """Covers the class's source, and the plain data kept under its constructor's parameter names.
 
     Other attributes, such as a counter, change while it works and say nothing of what it is.
+    Keys are left out, since a new key makes no new model. `replaced` stands in for arguments.
     """
-    known = {name: value for name, value in _argument_hashes(instance).items() if value}
-    return content_hash([source_of(type(instance)), known])
+    hashes = {
+        name: _hash_of(value)
+        for name, value in _arguments(instance, replaced or {}).items()
+        if not (is_credential(name, value) or (value is None and sounds_secret(name)))
+    }
+    return content_hash([source_of(type(instance)), {n: h for n, h in hashes.items() if h}])
 
 
-def hash_covers_all_of(instance: object) -> bool:
-    """False if two such objects could differ in an argument and share a hash."""
-    return all(_argument_hashes(instance).values())
+def cache_arguments(instance: object) -> dict[str, str | None]:
+    """The hash of each argument that could shape an answer, or None where it cannot be read."""
+    return {
+        name: _hash_of(value)
+        for name, value in _arguments(instance, {}).items()
+        if not is_surely_key(name, value)
+    }
 
 
-def _argument_hashes(instance: object) -> dict[str, str | None]:
-    hashes: dict[str, str | None] = {}
-    for name in inspect.signature(type(instance)).parameters:
-        if not is_secret_name(name):  # a new key does not make a new model
-            value = getattr(instance, name, getattr(instance, f"_{name}", _UNREADABLE))
-            try:
-                hashes[name] = content_hash(value)
-            except (TypeError, ValueError, RecursionError):
-                hashes[name] = None
-    return hashes
+def is_surely_key(name: str, value: object) -> bool:
+    """A cache leaves out only these: a wrong guess there would serve another model's answers."""
+    is_token = name.lower().endswith("token") and sounds_secret(name)
+    return (is_key_name(name) or is_token) and (value is _UNREADABLE or is_credential(name, value))
+
+
+def defaults_of(instance: object) -> dict[str, Any]:
+    return {name: p.default for name, p in inspect.signature(type(instance)).parameters.items()}
+
+
+def _arguments(instance: object, replaced: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: replaced.get(
+            name, getattr(instance, name, getattr(instance, f"_{name}", _UNREADABLE))
+        )
+        for name in defaults_of(instance)
+    }
+
+
+def _hash_of(value: object) -> str | None:
+    try:
+        return content_hash(value)
+    except (TypeError, ValueError, RecursionError):
+        return None
 
 
 def source_of(code: object) -> str:

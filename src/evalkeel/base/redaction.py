@@ -1,56 +1,107 @@
-"""Keep secrets out of files and messages."""
+"""Keep secrets out of files and messages.
 
+A value is secret because of where it came from: a `${NAME}`, a key variable, a header or a URL's
+credentials. Only a literal, which has no such origin, is judged by its name, in `is_credential`.
+"""
+
+import json
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from types import ModuleType
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, quote_plus, unquote, urlsplit
+
+import msgspec
 
 from evalkeel.base.errors import InputError
 
 MASK = "***"
+VARIABLE = re.compile(r"\$\{(\w+)\}")
+
 # Shorter values, such as the "x" that local servers take for a key, would mask ordinary words.
 _SHORTEST_SECRET = 6
-_SECRET_NAME = re.compile(
+_SHORTEST_KEY = 12
+_SHORTEST_PIECE = 8
+_COMMON = re.compile(r"[^\W\d]{,11}|[\d.]{,7}")
+"""A word or a small number, which any answer may hold."""
+_KEY_NAME = re.compile(
+    r"(api.?key|(secret|access|private).?key|secret|passw(or)?d|credentials?|cookies?|authorization)$",
+    re.IGNORECASE,
+)
+_SUSPECT_NAME = re.compile(
     r"api_?key|(?<![a-z])key(?![a-z])|secret|passw|credential|cookie|signature|auth(?!or(?!iz))"
     r"|(?<!stop_)(?<![be]os_)(?<!pad_)token(?!s|iz|_id)",
     re.IGNORECASE,
 )
+_PROSE = re.compile(r"[A-Za-z]{1,15}(_[A-Za-z]{1,15})*|(?!Bearer |Basic |-----).*\s.*", re.DOTALL)
+_KEY_SHAPE = re.compile(r"\bsk-[\w*-]{6,}|(?<=\bBearer )[\w.~+/=-]{8,}|(?<=://)[^/\s]+(?=@)")
+_HEADER = "a header's secret"
+_PLAIN_HEADERS = frozenset({"content-type", "accept", "user-agent"})
+_PLAIN_QUERY_KEYS = frozenset({"api-version"})
 # A larger collection on an object is its data, not its settings.
 _MOST_SETTINGS = 200
-_SECRET_SHAPE = re.compile(r"\bsk-[\w*-]{6,}|(?<=\bBearer )[\w.~+/=-]{8,}|(?<=://)[^/\s]+(?=@)")
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
-_HEADER = "a header, perhaps secret"
-_PLAIN_QUERY_KEYS = frozenset({"api-version"})
-_PLAIN_HEADERS = frozenset({"content-type", "accept", "user-agent"})
 
-_SHORTEST_KEY = 12
-
-_known: set[str] = set()
-_keys: set[str] = set()
+_in_messages: set[str] = set()
+_everywhere: dict[bytes, str] = {}
+"""Each spelling of a secret, under the bytes that it has inside a JSON string."""
 
 
 def remember_secret(value: str | None) -> None:
-    """From now on `redact` masks this credential, and so does `without_keys`."""
-    _remember_doubtful(value)
-    if value and len(value) >= _SHORTEST_KEY:
-        _keys.add(value)
+    """From now on `redact` masks this value, and so does `mask` unless it is a common one."""
+    if value and len(value := _encodable(value.strip())) >= _SHORTEST_SECRET:
+        spellings = _spellings(value)
+        _in_messages.update(spellings)
+        if not _COMMON.fullmatch(value):
+            _everywhere.update({msgspec.json.encode(text)[1:-1]: text for text in spellings})
 
 
-def _remember_doubtful(value: str | None) -> None:
-    """A header or part of a URL may be a secret, or an ordinary word that answers may hold."""
-    if value and len(value) >= _SHORTEST_SECRET:
-        _known.add(value)
+def _spellings(value: str) -> set[str]:
+    escaped = {value, repr(value)[1:-1]}
+    for _ in range(2):  # an echoed body may hold JSON as text, as a tool call's arguments are
+        escaped |= {
+            json.dumps(t, ensure_ascii=only)[1:-1] for t in escaped for only in (True, False)
+        }
+    escaped |= {text.replace("/", r"\/") for text in escaped}
+    encoded = {quote(value), quote(value, safe=""), quote_plus(value)}
+    encoded |= {re.sub("%..", lambda byte: byte[0].lower(), text) for text in encoded}
+    return escaped | encoded
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()  # half a surrogate pair is no text
+
+
+def sounds_secret(name: str) -> bool:
+    return bool(_SUSPECT_NAME.search(name)) and not name.endswith("_env")
+
+
+def is_key_name(name: str) -> bool:
+    """Whether the name leaves no doubt, as `api_key` does and `sort_key` does not."""
+    return bool(_KEY_NAME.search(name))
+
+
+def is_credential(name: str, value: object) -> bool:
+    """Whether a literal is a key: its name says so, or hints at it and the value looks like one."""
+    if is_key_name(name):
+        return not isinstance(value, int | float)
+    if not (isinstance(value, str) and sounds_secret(name)):
+        return False
+    likely = re.fullmatch(r"(?i)key|auth|.*token", name)
+    shortest = _SHORTEST_SECRET if likely else _SHORTEST_KEY
+    return len(value) >= shortest and not _PROSE.fullmatch(value)
 
 
 def remember_secrets_in(value: object, name: str = "", depth: int = 5) -> None:
-    """Remember what settings or an object's attributes hold under secret names and in URLs."""
+    """Remember the headers, URL credentials and keys in settings or an object's attributes."""
     if isinstance(value, str):
-        if _is_secret(name, value):
-            remember = _remember_doubtful if name == _HEADER else remember_secret
-            remember(value.removeprefix("Bearer "))
-        elif "://" in value and " " not in value and not _VARIABLE.search(value):
+        if VARIABLE.search(value):
+            return
+        if is_credential(name, value):
+            remember_secret(re.sub(r"^(Bearer|Basic|Token) ", "", value))
+        elif sounds_secret(name) and len(value) >= _SHORTEST_SECRET:
+            _in_messages.add(value)
+        if "://" in value and " " not in value:
             _remember_url(value)
     elif isinstance(value, Mapping | list | tuple):
         if depth > 0 and len(value) <= _MOST_SETTINGS:
@@ -60,91 +111,142 @@ def remember_secrets_in(value: object, name: str = "", depth: int = 5) -> None:
         remember_secrets_in(getattr(value, "__dict__", {}), "", depth - 1)
 
 
-def _named_parts(value: Mapping[Any, Any] | Sequence[Any], name: str) -> list[tuple[str, Any]]:
+def remember_key_variables() -> None:
+    """A user's code reads its keys from the environment by itself."""
+    for name, value in _key_variables().items():
+        if is_credential(name, value):
+            remember_secret(value)
+
+
+def _key_variables() -> dict[str, str]:
+    variables = os.environ.items()
+    return {n: value for n, value in variables if len(value) >= _SHORTEST_KEY and sounds_secret(n)}
+
+
+def _named_parts(value: Any, name: str) -> list[tuple[str, Any]]:
     """Each part with the name that it is judged by. Any unusual header may be a credential."""
     if not isinstance(value, Mapping):
         return [(name, inner) for inner in value]
     if name.lower().endswith("headers"):
-        return [(_header_name(str(key)), inner) for key, inner in value.items()]
+        return [("" if str(k).lower() in _PLAIN_HEADERS else _HEADER, v) for k, v in value.items()]
     return [(str(key), inner) for key, inner in value.items()]
 
 
-def _header_name(name: str) -> str:
-    return name if is_secret_name(name) or name.lower() in _PLAIN_HEADERS else _HEADER
-
-
-def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name)) and not name.endswith("_env")
-
-
-def _is_secret(name: str, value: str) -> bool:
-    return is_secret_name(name) and not _VARIABLE.search(value)
-
-
 def _remember_url(url: str) -> None:
+    for value in _url_credentials(url):
+        remember_secret(value)
+        remember_secret(unquote(value))
+
+
+def _url_credentials(url: str) -> list[str]:
     try:
         parts = urlsplit(url)
     except ValueError:
-        return
+        return []
     pairs = (pair.partition("=") for pair in parts.query.split("&"))
     values = [value for key, _, value in pairs if key not in _PLAIN_QUERY_KEYS]
-    for value in (*values, parts.password or parts.username or ""):
-        _remember_doubtful(value)
-        _remember_doubtful(unquote(value))
-
-
-def redact(text: str) -> str:
-    """`text` without known secrets, secret variables' values, or what is shaped like a key."""
-    from_environment = {
-        value
-        for name, value in os.environ.items()
-        if len(value) >= 2 * _SHORTEST_SECRET and _SECRET_NAME.search(name)
-    }
-    for secret in sorted(_known | from_environment, key=len, reverse=True):
-        text = text.replace(secret, MASK)
-    return _SECRET_SHAPE.sub(lambda found: found[0] if "${" in found[0] else MASK, text)
-
-
-def without_keys(answer: str) -> str:
-    """Unlike `redact`, this is quick, and changes a text only where it holds a known credential."""
-    for key in tuple(_keys):
-        answer = answer.replace(key, MASK)
-    return answer
-
-
-def redact_data(value: Any) -> Any:
-    """A copy of JSON-like settings that is safe to store. `${NAME}` references stay."""
-    remember_secrets_in(value)
-    return _map_strings(
-        value, "", lambda name, text: MASK if _is_secret(name, text) else redact(text)
-    )
+    return [*values, parts.password or parts.username or ""]
 
 
 def expand_variables(value: Any) -> Any:
     """Replace each `${NAME}` in JSON-like settings from the environment; secrets are remembered."""
-    expanded = _map_strings(value, "", lambda _, text: _VARIABLE.sub(_from_environment, text))
+    expanded = map_strings(value, lambda _, text: VARIABLE.sub(_from_environment, text))
     remember_secrets_in(expanded)
     return expanded
-
-
-def _map_strings(value: Any, name: str, change: Callable[[str, str], str]) -> Any:
-    if isinstance(value, str):
-        return change(name, value)
-    if not isinstance(value, Mapping | list | tuple):
-        return value
-    parts = [_map_strings(inner, known_as, change) for known_as, inner in _named_parts(value, name)]
-    return dict(zip(value, parts, strict=True)) if isinstance(value, Mapping) else parts
 
 
 def _from_environment(reference: re.Match[str]) -> str:
     if not (value := os.environ.get(reference[1])):
         raise InputError(f"the settings use {reference[0]}: set that environment variable.")
-    before = reference.string[: reference.start()]
-    if is_secret_name(reference[1]) or before.count("/") > 2:  # the latter is in a URL's path
-        _remember_doubtful(value)
+    remember_secret(value)
+    remember_secret(value.removeprefix("Bearer "))
+    if "://" in value:  # messages name an address without its credentials and query
+        remember_secret(re.sub(r"(?<=://)[^/]*@|/?(\?.*)?$", "", value))
     return value
+
+
+def map_strings(value: Any, change: Callable[[str, str], str], name: str = "") -> Any:
+    """A copy of JSON-like settings, with `change(name, text)` in place of each text."""
+    if isinstance(value, str):
+        return change(name, value)
+    if not isinstance(value, Mapping | list | tuple):
+        return value
+    parts = [map_strings(inner, change, known_as) for known_as, inner in _named_parts(value, name)]
+    return dict(zip(value, parts, strict=True)) if isinstance(value, Mapping) else parts
+
+
+def redact(text: str) -> str:
+    """A message without known secrets, key variables' values, or what is shaped like a key."""
+    return _without_shapes(_without(_encodable(text), _in_messages | {*_key_variables().values()}))
 
 
 def describe_error(error: BaseException) -> str:
     """One safe line about an exception from code that is not ours."""
     return redact(f"{type(error).__name__}: {error}".removesuffix(": "))
+
+
+def redact_data(value: Any) -> Any:
+    """A copy of JSON-like settings that is safe to store. `${NAME}` references stay."""
+    remember_secrets_in(value)
+    return map_strings(value, _storable)
+
+
+def _storable(name: str, text: str) -> str:
+    if is_credential(name, text) and not VARIABLE.search(text):
+        return MASK
+    credentials = _url_credentials(text) if "://" in text and " " not in text else []
+    literal = (c for c in credentials if len(c) >= _SHORTEST_SECRET and not VARIABLE.search(c))
+    return _without_shapes(_without(text, [*literal, *_everywhere.values()]))
+
+
+def _without(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, MASK)
+    return text
+
+
+def _without_shapes(text: str) -> str:
+    return _KEY_SHAPE.sub(lambda found: found[0] if "${" in found[0] else MASK, text)
+
+
+def secrets_in(encoded: bytes) -> list[str]:
+    """The known secrets in a JSON document. It is quick enough for every row."""
+    return [secret for spelling, secret in tuple(_everywhere.items()) if spelling in encoded]
+
+
+def mask(value: Any, quoted: Iterable[str] = ()) -> Any:
+    """JSON-like output of a model or an evaluator without the known secrets, and with all else.
+
+    An evaluator cuts and normalises what it quotes, so pieces of the `quoted` secrets go too.
+    """
+    secrets = list(_everywhere.values())
+    pieces = {piece for secret in quoted for piece, _, _ in _pieces(secret)}
+
+    def masked(part: Any) -> Any:
+        if isinstance(part, dict):
+            return {_without(str(key), secrets): masked(inner) for key, inner in part.items()}
+        if isinstance(part, list | tuple):
+            return [masked(inner) for inner in part]
+        if isinstance(part, str):
+            return _without_pieces(_without(part, secrets), pieces)
+        return MASK if isinstance(part, int) and str(part) in secrets else part
+
+    return masked(value)
+
+
+def _pieces(text: str) -> Iterable[tuple[str, int, int]]:
+    """Each run of a few letters and digits, whatever their case and whatever is between them."""
+    places = [place for place, character in enumerate(text) if character.isalnum()]
+    letters = "".join(text[place].lower()[0] for place in places)
+    for first, last in enumerate(range(_SHORTEST_PIECE - 1, len(places))):
+        yield letters[first : last + 1], places[first], places[last] + 1
+
+
+def _without_pieces(text: str, pieces: set[str]) -> str:
+    kept, done = [], 0
+    for piece, start, end in _pieces(text) if pieces else ():
+        if piece in pieces:
+            if start >= done:
+                kept.append(text[done:start])
+            done = end
+    return MASK.join([*kept, text[done:]])

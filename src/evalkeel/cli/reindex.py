@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from evalkeel.base.errors import InputError
+from evalkeel.base.redaction import redact
 from evalkeel.cli import options, output
 from evalkeel.history.store import EvalResultStore
 
@@ -22,8 +23,9 @@ def main(args: Namespace) -> int:
     store = EvalResultStore(settings=settings)
     indexed = store.sync(again=True)
     removed = store.prune() if args.prune or not settings.database else 0
+    name = redact(store.database.name)
     if args.json:
-        output.emit({"indexed": indexed, "removed": removed, "database": store.database.name})
+        output.emit({"indexed": indexed, "removed": removed, "database": name})
     else:
-        print(f"{store.database.name}: {indexed} runs indexed, {removed} removed.")
+        print(f"{name}: {indexed} runs indexed, {removed} removed.")
     return 0

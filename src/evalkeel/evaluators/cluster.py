@@ -7,7 +7,9 @@ from functools import partial
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from evalkeel.base.redaction import describe_error
+from msgspec.structs import replace
+
+from evalkeel.base.redaction import describe_error, mask, remember_key_variables
 from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
 from evalkeel.evaluators.scoring import Scoring
 from evalkeel.runners.cluster import Cluster
@@ -76,6 +78,7 @@ class RemoteScoring:
 def _scoring(
     own_object: Evaluator | None, default: Mapping[str, Any], settings: Settings
 ) -> Scoring:
+    remember_key_variables()
     # Dask decides how many cores a worker uses.
     return Scoring(
         ModelPool(settings), own_object or default, None, default.get("pass_mark"), spread=False
@@ -85,9 +88,13 @@ def _scoring(
 def _score_batch(parcel: Parcel[Scoring], items: list[Item]) -> _Scored | Exception:
     async def one(scoring: Scoring, case: EvalSample, answer: Completion) -> Verdict | Exception:
         try:
-            return await scoring.scorer(case).verdict(case, answer)
+            verdict = await scoring.scorer(case).verdict(case, answer)
         except (ModelError, EvaluatorError) as error:
+            if isinstance(error, EvaluatorError):
+                error.detail = mask(error.detail)
             return error.with_traceback(None)
+        # Only this worker may know its own keys.
+        return replace(verdict, extracted=mask(verdict.extracted), detail=mask(verdict.detail))
 
     async def each(scoring: Scoring) -> list[Verdict | Exception]:
         return await asyncio.gather(*(one(scoring, *item) for item in items))

@@ -1,6 +1,7 @@
 """Which evaluator scores which case, and the one gate that every verdict passes."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from copy import copy
 from decimal import Decimal
 from numbers import Real
@@ -10,7 +11,12 @@ import msgspec
 
 from evalkeel.base.errors import InputError
 from evalkeel.base.hashing import content_hash
-from evalkeel.base.redaction import describe_error, redact_data
+from evalkeel.base.redaction import (
+    describe_error,
+    redact_data,
+    remember_key_variables,
+    remember_secrets_in,
+)
 from evalkeel.base.registry import import_from_project
 from evalkeel.base.validation import Share, build, convert, parameters
 from evalkeel.evaluators.auto import pick_method
@@ -19,6 +25,7 @@ from evalkeel.evaluators.objects import usable
 from evalkeel.evaluators.placement import Placement
 from evalkeel.evaluators.registry import EVALUATORS
 from evalkeel.runners.pool import ModelPool
+from evalkeel.runners.returned import as_usage, plain_data
 from evalkeel.runners.types import Completion, Failure, ModelError
 from evalkeel.suite.case import EvalSample
 from evalkeel.suite.evaluator_config import as_config, merge_configs
@@ -36,6 +43,8 @@ class Scorer(NamedTuple):
     evaluator: Evaluator
     hash: str
     evaluate: Callable[[EvalSample, Completion], Awaitable[Verdict]]
+    foreign: bool = False
+    """A user wrote the evaluator, so what it gives is checked."""
 
     def hash_for(self, case: EvalSample) -> str:
         if case.expected_pattern is None or self.name not in ("regex", "weighted"):
@@ -47,8 +56,9 @@ class Scorer(NamedTuple):
 
     async def verdict(self, case: EvalSample, answer: Completion) -> Verdict:
         """A verdict with a valid score; else `EvaluatorError`, or a judge's fatal `ModelError`."""
+        evaluate = self._storable_outcome if self.foreign else self.evaluate
         try:
-            verdict = await self.evaluate(case, answer)
+            verdict = await evaluate(case, answer)
         except EvaluatorError:
             raise
         except ModelError as error:
@@ -57,14 +67,36 @@ class Scorer(NamedTuple):
             raise EvaluatorError(str(error)) from None
         except Exception as error:
             raise EvaluatorError(describe_error(error)) from None
-        score: object = verdict.score
+        score: Any = verdict.score
         if type(score) is float and 0 <= score <= 1:
             return verdict
-        if hasattr(score, "item"):  # numpy and torch scalars
-            score = score.item()
+        with suppress(AttributeError, TypeError, ValueError, RuntimeError):
+            score = score.item()  # numpy and torch scalars
         if not (isinstance(score, Real | Decimal) and 0 <= float(score) <= 1):
             raise EvaluatorError(f"{self.name} gave {score!r:.80}; a score is from 0 to 1.")
         return msgspec.structs.replace(verdict, score=float(score))
+
+    async def _storable_outcome(self, case: EvalSample, answer: Completion) -> Verdict:
+        try:
+            given: Any = await self.evaluate(case, answer)
+        except EvaluatorError as error:
+            error.detail, error.usage = _detail(error.detail), error.usage and as_usage(error.usage)
+            raise
+        if not isinstance(given, Verdict):
+            return Verdict(given)
+        flags: Any = given.flags or ()
+        return Verdict(
+            given.score,
+            None if given.extracted is None else plain_data(str(given.extracted)),
+            _detail(given.detail),
+            tuple(plain_data(str(flag)) for flag in ([flags] if isinstance(flags, str) else flags)),
+            given.usage and as_usage(given.usage),
+        )
+
+
+def _detail(given: object) -> dict[str, Any]:
+    detail = {} if given is None else plain_data(given)
+    return detail if isinstance(detail, dict) else {"reason": detail}
 
 
 class Scoring:
@@ -141,11 +173,15 @@ class Scoring:
         options = {key: value for key, value in config.items() if key != "method"}
         evaluator = self._configure(method, options)
         evaluator.prepare(self._models)
+        remember_key_variables()
+        foreign = not type(evaluator).__module__.startswith("evalkeel.")
+        if foreign:
+            remember_secrets_in(evaluator)
         identity = [method, evaluator.revision, evaluator.pass_mark, evaluator.describe()]
         evaluate = evaluator.evaluate
         if type(evaluator).evaluate is Evaluator.evaluate:
             evaluate = Placement(evaluator, may_move=self._spread).evaluate
-        return Scorer(method, evaluator, content_hash(identity), evaluate)
+        return Scorer(method, evaluator, content_hash(identity), evaluate, foreign)
 
     def _configure(self, method: str, options: dict[str, Any]) -> Evaluator:
         where = f"evaluator '{method}'"

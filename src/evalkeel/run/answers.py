@@ -9,7 +9,7 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.lines import LineFile
 from evalkeel.evaluators.text.refusals import looks_like_refusal
 from evalkeel.run.record import ROWS, RunRecord
-from evalkeel.run.rows import decode_row
+from evalkeel.run.rows import Row, decode_row
 from evalkeel.runners.client import ModelClient
 from evalkeel.runners.reasoning import split_reasoning
 from evalkeel.runners.types import Completion, Flag, ModelError, Request, Usage
@@ -108,7 +108,17 @@ class StoredAnswers:
         if not source.finished:
             raise InputError(f"run '{source.run_id}' is not finished. Resume it first.")
         self._lines = LineFile.open(source.path / ROWS)
-        self._numbers = {(row.id, row.repeat): n for n, row in enumerate(source.rows())}
+        self._numbers: dict[tuple[str, int], int] = {}
+        self._masked: set[tuple[str, int]] = set()
+        for number, row in enumerate(source.rows()):
+            self._numbers[row.id, row.repeat] = number
+            if row.masked:
+                self._masked.add((row.id, row.repeat))
+
+    def masked_row(self, case: EvalSample, repeat: int) -> Row | None:
+        """The source's row, if a secret was taken out of its answer."""
+        key = case.id, repeat
+        return decode_row(self._lines[self._numbers[key]]) if key in self._masked else None
 
     def has(self, case: EvalSample, repeat: int) -> bool:
         return (case.id, repeat) in self._numbers

@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from evalkeel.base.clock import now
 from evalkeel.evaluators.base import EvaluatorError
 from evalkeel.evaluators.scoring import Scorer, Scoring
-from evalkeel.run.answers import Answers
+from evalkeel.run.answers import Answers, StoredAnswers
 from evalkeel.run.journal import Journal
 from evalkeel.run.meta import RunMeta
 from evalkeel.run.rows import Row
@@ -110,8 +112,7 @@ class Engine:
 
     async def _work(self, jobs: Iterator[tuple[int, EvalSample, int]]) -> None:
         for slot, case, repeat in jobs:
-            row = await self._complete(slot, case, repeat)
-            self._journal.append(slot, row)
+            row = self._journal.append(slot, await self._complete(slot, case, repeat))
             for observer in self._observers:
                 observer.finished_row(row)
             if self._steering:
@@ -120,7 +121,7 @@ class Engine:
     async def _complete(self, slot: int, case: EvalSample, repeat: int) -> Row:
         scorer = self._scoring.scorer(case)
         row = self._journal.get(slot)
-        if row is None or (answer := row.answer()) is None:
+        if row is None or row.masked or (answer := row.answer()) is None:
             try:
                 answer = await self._answers.get(case, repeat)
             except ModelError as error:
@@ -128,6 +129,9 @@ class Engine:
                 row.error = self._describe(error)
                 return row
             row = self._row(case, repeat, scorer, answer)
+            stored = self._answers if isinstance(self._answers, StoredAnswers) else None
+            if stored and (source := stored.masked_row(case, repeat)):
+                return _scored_as_before(row, source)
             if self._answers.paid and not scorer.evaluator.instant:
                 self._journal.append(slot, row)
         await self._score(row, case, answer, scorer)
@@ -176,3 +180,11 @@ class Engine:
             evaluator_hash=scorer.hash_for(case),
             timestamp=self._fixed_time or now(),
         )
+
+
+def _scored_as_before(row: Row, source: Row) -> Row:
+    """A masked answer is not what the model said, so only its first verdict can stand."""
+    if source.status == "scored" and source.evaluator_hash == row.evaluator_hash:
+        return replace(source, timestamp=row.timestamp, judge_usage=None)
+    error = "a secret was masked in this answer, so it cannot be scored anew. Ask the model again."
+    return replace(row, masked=True, error=error)

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from evalkeel.base.files import replacing
+from evalkeel.base.redaction import secrets_in
 from evalkeel.run.rows import Row, decode_row
 from evalkeel.suite.suite import EvalSuite
 
@@ -67,10 +68,14 @@ class Journal:
         start = self._starts[slot]
         return None if start == _ABSENT else decode_row(self._line_at(start))
 
-    def append(self, slot: int, row: Row) -> None:
+    def append(self, slot: int, row: Row) -> Row:
+        """Write the row without its secrets, and give it as written."""
         if self._failure:  # another line would be joined to the torn one
             raise self._failure
         line = _encode(row) + b"\n"
+        if secrets_in(line):
+            row = row.without_secrets()
+            line = _encode(row) + b"\n"
         try:
             written = self._writer.write(line)
             while written < len(line):
@@ -80,6 +85,7 @@ class Journal:
             raise
         self._note(slot, row)
         self._end += len(line)
+        return row
 
     def finish(self) -> None:
         """Leave one line for each row, in the suite's order."""

@@ -36,7 +36,9 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     """How to call it again, without secrets. None for recorded answers."""
     address: str | None = None
     settings: dict[str, Any] = {}
-    """As sent."""
+    """As sent, with each `${NAME}` as it was written."""
+    source_hash: str | None = None
+    """Of a `python:` model's code alone. `code` in the settings covers its options too."""
     served_models: tuple[str, ...] = ()
     """The names that the server reported, the most frequent first."""
     notes: tuple[str, ...] = ()

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from evalkeel.base.clock import now
 from evalkeel.base.errors import InputError, RunStopped
 from evalkeel.base.files import write_json
-from evalkeel.base.redaction import describe_error, redact_data
+from evalkeel.base.redaction import describe_error, mask, redact_data
 from evalkeel.evaluators.base import Evaluator
 from evalkeel.evaluators.scoring import Scoring
 from evalkeel.run.answers import Answers, ModelAnswers
@@ -24,7 +24,9 @@ from evalkeel.run.meta import DatasetInfo, EvaluatorInfo, ModelInfo, PromptInfo,
 from evalkeel.run.provenance import git_revision, package_versions
 from evalkeel.run.record import REPORT, ROWS, RunRecord, new_run_id
 from evalkeel.run.summary import summarise
+from evalkeel.runners.description import notes_of
 from evalkeel.runners.pool import ModelPool
+from evalkeel.runners.returned import plain_data
 from evalkeel.settings.models import ModelSpec
 from evalkeel.suite.prompt import Prompt
 from evalkeel.suite.suite import EvalSuite
@@ -137,7 +139,7 @@ class Plan:
         model = replace(model, served_models=served)
         if isinstance(self.answers, ModelAnswers):
             client = self.answers.client
-            notes = tuple(dict.fromkeys((*model.notes, *client.runner.notes())))
+            notes = tuple(dict.fromkeys((*model.notes, *notes_of(client.runner))))
             model = replace(model, settings=client.settings(), notes=notes)
         return replace(
             meta,
@@ -154,7 +156,8 @@ class Plan:
                 own = (row for row in record.final_rows() if row.evaluator == scorer.name)
                 scores = [row.score for row in own if row.score is not None]
                 try:
-                    return msgspec.to_builtins(scorer.evaluator.aggregate(scores), enc_hook=_plain)
+                    outcome = scorer.evaluator.aggregate(scores)
+                    return mask(plain_data(msgspec.to_builtins(outcome, enc_hook=_plain)))
                 except Exception as error:  # the rows and the report matter more
                     log.warning("%s.aggregate failed: %s", scorer.name, describe_error(error))
         return None

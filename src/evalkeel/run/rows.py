@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from evalkeel.base.redaction import mask, secrets_in
 from evalkeel.runners.types import Completion, Flag, ToolCall, Usage
 from evalkeel.suite.case import EvalSample
 
@@ -13,6 +14,8 @@ Status = Literal["scored", "model_error", "evaluator_error"]
 NOT_SCORED_YET = "not scored yet"
 """The error of an answer that is saved while it waits for a slow evaluator."""
 _EVALUATOR_FLAGS = (Flag.NO_ANSWER, Flag.JUDGES_DISAGREE)
+_FROM_THE_MODEL = ("prediction", "reasoning", "finish_reason", "served_model", "flags")
+_FROM_THE_EVALUATOR = ("extracted", "detail", "error")
 
 
 class Row(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -50,6 +53,8 @@ class Row(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     cached_tokens: int | None = None
     reasoning_tokens: int | None = None
     judge_usage: Usage | None = None
+    masked: bool = False
+    """A secret was taken out of the answer, so the stored one cannot be scored again."""
 
     @classmethod
     def unscored(
@@ -99,6 +104,18 @@ class Row(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
             reasoning_tokens=given.usage.reasoning_tokens,
         )
 
+    def without_secrets(self) -> "Row":
+        """The fields that are copied from the case stay, since they are checked against it."""
+        quoted = secrets_in(msgspec.json.encode([self.prediction, self.tool_calls]))
+        safe = {name: mask(getattr(self, name)) for name in _FROM_THE_MODEL}
+        safe |= {name: mask(_plain(getattr(self, name)), quoted) for name in _FROM_THE_EVALUATOR}
+        safe["flags"] = tuple(safe["flags"])
+        calls = tuple(ToolCall(mask(call.name), mask(call.arguments)) for call in self.tool_calls)
+        changed = (safe["prediction"], calls) != (self.prediction, self.tool_calls)
+        return msgspec.structs.replace(
+            self, **safe, tool_calls=calls, masked=self.masked or changed
+        )
+
     def answer(self) -> Completion | None:
         """What the model gave, to be scored again."""
         if self.prediction is None:
@@ -120,6 +137,10 @@ class Row(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
             first_token_s=self.first_token_s,
             served_model=self.served_model,
         )
+
+
+def _plain(value: Any) -> Any:
+    return msgspec.to_builtins(value, enc_hook=str)
 
 
 _NO_ANSWER = Completion("")

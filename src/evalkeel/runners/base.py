@@ -1,17 +1,18 @@
 """The contract for a model."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from inspect import isawaitable
 from typing import Any, TypeVar
 
-from evalkeel.base.identity import object_hash
+from evalkeel.base.identity import defaults_of, object_hash
 from evalkeel.base.loop import block_on
 from evalkeel.base.subclasses import accepted
 from evalkeel.base.threads import DaemonThreads
 from evalkeel.runners.batching import Batcher
-from evalkeel.runners.types import Completion, ModelError, Request
+from evalkeel.runners.returned import as_completion
+from evalkeel.runners.types import Completion, Request
 
 T = TypeVar("T")
 
@@ -67,11 +68,20 @@ class ModelRunner:
 
     def describe(self) -> dict[str, Any]:
         """The settings that shape the answers, as sent. They are recorded and hashed."""
-        return {"code": object_hash(self)}
+        return {"code": self._code_hash({})}
 
     def notes(self) -> list[str]:
         """What the record should say about the calls so far, such as a dropped setting."""
         return []
+
+    def _code_hash(self, replaced: Mapping[str, Any] | None) -> str:
+        """Of its source and options, with some replaced. With None, of its source alone."""
+        original = self._original()
+        return object_hash(original, defaults_of(original) if replaced is None else replaced)
+
+    def _original(self) -> object:
+        """The user's own object, where this one wraps it."""
+        return self
 
     def _writes(self, method: str) -> bool:
         return getattr(type(self), method) is not getattr(ModelRunner, method)
@@ -95,12 +105,3 @@ class ModelRunner:
             return [answer.text for answer in answers]
 
         return block_on(ask_all())
-
-
-def as_completion(answer: object) -> Completion:
-    """What a user's code returned."""
-    if isinstance(answer, Completion):
-        return answer
-    if not isinstance(answer, str):
-        raise ModelError(f"the runner gave {type(answer).__name__}; return the answer as a str.")
-    return Completion(answer.encode(errors="replace").decode())  # half a surrogate pair is no text

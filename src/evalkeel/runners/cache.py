@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from evalkeel.base.redaction import secrets_in
 from evalkeel.runners.types import Completion, Flag
 
 log = logging.getLogger(__name__)
@@ -39,7 +40,9 @@ class AnswerCache:
         )
 
     def put(self, key: str, answer: Completion) -> None:
-        self._execute("REPLACE INTO answers VALUES (?, ?)", [key, msgspec.json.encode(answer)])
+        """An answer that holds a secret is not kept: masked, it might be scored otherwise."""
+        if not secrets_in(encoded := msgspec.json.encode(answer)):
+            self._execute("REPLACE INTO answers VALUES (?, ?)", [key, encoded])
 
     def close(self) -> None:
         if self._database:

@@ -8,19 +8,15 @@ from typing import Any
 import msgspec
 
 from evalkeel.base.hashing import content_hash
-from evalkeel.base.redaction import (
-    describe_error,
-    redact,
-    redact_data,
-    remember_secrets_in,
-    without_keys,
-)
-from evalkeel.runners.base import ModelRunner, as_completion
+from evalkeel.base.redaction import describe_error
+from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.cache import AnswerCache
 from evalkeel.runners.cost import Budget, Meter, estimate_tokens
+from evalkeel.runners.description import describe
 from evalkeel.runners.objects import spec_of
 from evalkeel.runners.pacing import Rate, Slots
 from evalkeel.runners.retries import Attempts, Health, Outage
+from evalkeel.runners.returned import as_completion
 from evalkeel.runners.types import Completion, Failure, ModelError, Request
 from evalkeel.settings.models import ModelSpec
 
@@ -47,11 +43,7 @@ async def attempt(runner: ModelRunner, request: Request, timeout: float | None) 
         raise ModelError(describe_error(error), Failure.PASSING) from None
     except Exception as error:
         raise ModelError(describe_error(error)) from None
-    # A gateway that echoes, or an agent that prints its settings, may answer with the key.
-    text, reasoning = without_keys(answer.text), answer.reasoning and without_keys(answer.reasoning)
-    return msgspec.structs.replace(
-        answer, text=text, reasoning=reasoning, latency_s=round(latency, 6)
-    )
+    return msgspec.structs.replace(answer, latency_s=round(latency, 6))
 
 
 class ModelClient:
@@ -62,15 +54,13 @@ class ModelClient:
         budget: Budget | None = None,
         cache: AnswerCache | None = None,
     ) -> None:
-        remember_secrets_in(vars(runner))
+        self.description = describe(runner, spec)
+        self.identity, self.address = self.description.identity, self.description.address
         self.runner = runner
         self.spec = spec
         self.concurrency = spec.concurrency or runner.default_concurrency()
-        self.identity = content_hash([spec.model, self.settings()])
-        """The hash of the model and its settings as they were asked for."""
         address = runner.address if isinstance(runner.address, str) else spec.base_url
-        self.address = address and redact(address)
-        self.meter = Meter(spec, self.settings(), address, budget)
+        self.meter = Meter(spec, self.description.settings, address, budget)
         self.calls = 0
         """Requests sent, retries included."""
         self._timeout = spec.timeout or runner.timeout
@@ -90,10 +80,7 @@ class ModelClient:
 
     def settings(self) -> dict[str, Any]:
         """The runner's settings as they stand now, safe to store."""
-        # A user's class need not report the options that it was built with.
-        given = self.spec.options if self.spec.provider == "python" else {}
-        settings: dict[str, Any] = redact_data(given | self.runner.describe())
-        return settings
+        return describe(self.runner, self.spec).settings
 
     def stop(self, reason: str) -> None:
         """Make no more calls. Those in flight finish, since they are paid for."""
@@ -105,7 +92,7 @@ class ModelClient:
         """The answer, or a `ModelError` that is either final for this request or `FATAL`."""
         if self._cache is None:
             return await self._call_until_done(request)
-        key = content_hash([self.identity, self.address, self.spec.options, request])
+        key = content_hash([self.description.cache_scope, request])
         if (answer := self._cache.get(key)) is None:
             answer = await self._call_until_done(request)
             self._cache.put(key, answer)

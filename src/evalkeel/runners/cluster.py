@@ -14,12 +14,14 @@ import dask
 import distributed
 
 from evalkeel.base.errors import InputError
-from evalkeel.base.redaction import describe_error
+from evalkeel.base.redaction import describe_error, remember_secret
 from evalkeel.runners import cluster_worker
 from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.cluster_worker import Parcel, RunnerFacts
+from evalkeel.runners.description import Described
 from evalkeel.runners.registry import RunnerSource
 from evalkeel.runners.types import Completion, Failure, ModelError, Request
+from evalkeel.settings.models import ModelSpec
 
 T = TypeVar("T")
 
@@ -76,8 +78,8 @@ class Cluster:
         self._parcels.append(parcel.key)
         return parcel
 
-    def runner(self, source: RunnerSource, timeout: float | None) -> ModelRunner:
-        return RemoteRunner(self, self.parcel(cluster_worker.runner_maker(source)), timeout)
+    def runner(self, source: RunnerSource, spec: ModelSpec) -> ModelRunner:
+        return RemoteRunner(self, self.parcel(cluster_worker.runner_maker(source, spec)), spec)
 
     def call_now(self, task: Callable[..., T | Exception], *args: object) -> T:
         outcome: T | Exception = self._client.submit(task, *args, pure=False).result()
@@ -124,31 +126,27 @@ def _unwrap(outcome: T | Exception) -> T:
     return outcome
 
 
-class RemoteRunner(ModelRunner):
+class RemoteRunner(Described):
     """Stands for a runner that each worker builds for itself, with its own keys."""
 
     timeout = None  # the worker keeps the deadline, so that time in Dask's queue does not count
 
-    def __init__(
-        self, cluster: Cluster, parcel: Parcel[ModelRunner], timeout: float | None
-    ) -> None:
+    def __init__(self, cluster: Cluster, parcel: Parcel[ModelRunner], spec: ModelSpec) -> None:
         self._cluster = cluster
         self._parcel = parcel
-        self._timeout = timeout
-        self._facts: RunnerFacts = cluster.call_now(cluster_worker.inspect_runner, parcel)
-        self.concurrency = self._facts.concurrency
-        self.address = self._facts.address
+        self._spec = spec
+        facts: RunnerFacts = cluster.call_now(cluster_worker.inspect_runner, parcel, spec)
+        self.concurrency, self.description, self._notes, self.address = facts
 
     async def complete(self, request: Request) -> Completion:
-        answer, facts = await self._cluster.call(
-            cluster_worker.complete, self._parcel, request, self._timeout
+        answer, secrets, facts = await self._cluster.call(
+            cluster_worker.complete, self._parcel, request, self._spec
         )
-        if facts and len(facts.notes) >= len(self._facts.notes):
-            self._facts = facts
+        for secret in secrets:
+            remember_secret(secret)
+        if facts and len(facts.notes) >= len(self._notes):
+            self.description, self._notes = facts.description, facts.notes
         return answer
 
-    def describe(self) -> dict[str, Any]:
-        return self._facts.settings
-
     def notes(self) -> list[str]:
-        return self._facts.notes
+        return self._notes

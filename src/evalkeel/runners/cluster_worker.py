@@ -8,14 +8,17 @@ from functools import cache, partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import cloudpickle
+import msgspec
 from distributed import secede
 
 from evalkeel.base.errors import EvalkeelError, InputError
-from evalkeel.base.redaction import describe_error, redact_data, remember_secrets_in
+from evalkeel.base.redaction import describe_error, redact, secrets_in
 from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.client import attempt
+from evalkeel.runners.description import Description, describe, notes_of
 from evalkeel.runners.registry import RunnerSource, as_runner
 from evalkeel.runners.types import Completion, Failure, ModelError, Request
+from evalkeel.settings.models import ModelSpec
 
 T = TypeVar("T")
 
@@ -66,53 +69,54 @@ def release(keys: Iterable[str]) -> None:
 
 class RunnerFacts(NamedTuple):
     concurrency: int
-    settings: dict[str, Any]
+    description: Description
     notes: list[str]
     address: str | None
 
     @classmethod
-    def of(cls, runner: ModelRunner) -> "RunnerFacts":
-        return cls(
-            runner.default_concurrency(),
-            redact_data(runner.describe()),
-            runner.notes(),
-            runner.address,
-        )
+    def of(cls, runner: ModelRunner, spec: ModelSpec) -> "RunnerFacts":
+        description = describe(runner, spec)
+        return cls(runner.default_concurrency(), description, notes_of(runner), runner.address)
 
 
-def runner_maker(source: RunnerSource) -> Callable[[], ModelRunner]:
-    return partial(_ready_runner, source)
+def runner_maker(source: RunnerSource, spec: ModelSpec) -> Callable[[], ModelRunner]:
+    return partial(_ready_runner, source, spec)
 
 
-def _ready_runner(source: RunnerSource) -> ModelRunner:
+def _ready_runner(source: RunnerSource, spec: ModelSpec) -> ModelRunner:
     runner = as_runner(source)
-    remember_secrets_in(vars(runner))
+    describe(runner, spec)  # so that this worker knows its secrets
     runner.prepare()
     return runner
 
 
-def inspect_runner(parcel: Parcel[ModelRunner]) -> RunnerFacts | Exception:
+def inspect_runner(parcel: Parcel[ModelRunner], spec: ModelSpec) -> RunnerFacts | Exception:
     try:
-        return RunnerFacts.of(parcel.open())
+        return RunnerFacts.of(parcel.open(), spec)
     except Exception as error:
         return InputError(_on_a_worker(error))
 
 
 def complete(
-    parcel: Parcel[ModelRunner], request: Request, timeout: float | None
-) -> tuple[Completion, RunnerFacts | None] | Exception:
-    """The answer, and the runner's facts if it has something to note."""
+    parcel: Parcel[ModelRunner], request: Request, spec: ModelSpec
+) -> tuple[Completion, list[str], RunnerFacts | None] | Exception:
+    """The answer, the secrets in it, and the runner's facts if it has something to note.
+
+    The answer is masked once it is scored, by a process that may not have this worker's keys.
+    """
     secede()  # waiting for a model must not take up one of the worker's threads
     try:
         runner = parcel.open()
     except Exception as error:
         return ModelError(_on_a_worker(error), Failure.FATAL)
     try:
-        answer = wait_for(attempt(runner, request, timeout or runner.timeout))
+        answer = wait_for(attempt(runner, request, spec.timeout or runner.timeout))
     except ModelError as error:
         return error.with_traceback(None)
-    return answer, RunnerFacts.of(runner) if runner.notes() else None
+    facts = RunnerFacts.of(runner, spec) if notes_of(runner) else None
+    return answer, secrets_in(msgspec.json.encode(answer)), facts
 
 
 def _on_a_worker(error: Exception) -> str:
-    return f"on a worker: {error if isinstance(error, EvalkeelError) else describe_error(error)}"
+    said = redact(str(error)) if isinstance(error, EvalkeelError) else describe_error(error)
+    return f"on a worker: {said}"

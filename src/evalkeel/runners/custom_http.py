@@ -7,7 +7,6 @@ from uuid import uuid4
 import msgspec
 
 from evalkeel.base.errors import InputError
-from evalkeel.base.redaction import remember_secrets_in
 from evalkeel.base.validation import Count, Frozen, Share, convert
 from evalkeel.runners.body_template import BodyTemplate, JsonPath, as_text
 from evalkeel.runners.http import decode_reply
@@ -53,7 +52,6 @@ class CustomHttpRunner(HttpRunner):
     seed: int | None = None
 
     def __post_init__(self) -> None:
-        remember_secrets_in(self.headers, "headers")
         self._aim_at(self._full_url(), self.headers)
         self._settings = {n: value for n in _SETTINGS if (value := getattr(self, n)) is not None}
         self._template = BodyTemplate(self.body, (*_PLACES, *_SETTINGS))

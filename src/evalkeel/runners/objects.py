@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 from evalkeel.base.errors import InputError
-from evalkeel.base.identity import object_hash
 from evalkeel.base.subclasses import reuses_a_name, written_at
 from evalkeel.runners.base import ModelRunner
 from evalkeel.settings.models import ModelSpec
@@ -60,5 +59,5 @@ class _OnlyRun(ModelRunner):
     def run(self, prompt: str, **kwargs: Any) -> str:
         return self.runner.run(prompt, **kwargs)
 
-    def describe(self) -> dict[str, Any]:
-        return {"code": object_hash(self.runner)}
+    def _original(self) -> object:
+        return self.runner

@@ -8,7 +8,7 @@ import msgspec
 
 from evalkeel.base.errors import InputError, import_extra
 from evalkeel.base.hashing import content_hash
-from evalkeel.base.identity import hash_covers_all_of
+from evalkeel.base.identity import cache_arguments
 from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.cache import AnswerCache
 from evalkeel.runners.client import ModelClient
@@ -100,9 +100,7 @@ class ModelPool:
         if key not in self._clients:
             spec = self._spec(role, model)
             source = spec if isinstance(model, str | dict) else model
-            runner = (
-                self.cluster.runner(source, spec.timeout) if self.cluster else as_runner(source)
-            )
+            runner = self.cluster.runner(source, spec) if self.cluster else as_runner(source)
             self._prepare(runner)
             cache = None
             if cached:
@@ -111,7 +109,9 @@ class ModelPool:
         return self._clients[key]
 
     def _cache_for_object(self, model: object, spec: ModelSpec) -> AnswerCache | None:
-        if self._cache and not (isinstance(model, ModelRunner) and hash_covers_all_of(model)):
+        if self._cache and not (
+            isinstance(model, ModelRunner) and all(cache_arguments(model).values())
+        ):
             log.warning(
                 "'%s' is not cached, since it cannot be told from another like it. A ModelRunner "
                 "is, if it keeps each constructor argument as plain data under the same name.",

@@ -14,7 +14,8 @@ from evalkeel.base.identity import source_of
 from evalkeel.base.redaction import describe_error, redact_data, remember_secrets_in
 from evalkeel.base.registry import import_from_project
 from evalkeel.base.validation import build
-from evalkeel.runners.base import ModelRunner, as_completion
+from evalkeel.runners.base import ModelRunner
+from evalkeel.runners.returned import as_completion
 from evalkeel.runners.types import Completion, ModelError, Request
 
 _Parameter = inspect.Parameter
@@ -45,22 +46,34 @@ def python_runner(model: str, base_url: str | None = None, **options: Any) -> Mo
             "method or a ModelRunner, as in python:app:answer or python:app:agent.ask."
         )
     # The whole module, since a prompt is commonly a constant beside the function.
-    code = content_hash([source_of(module), source_of(target), redact_data(options)])
-    return CallableRunner(target, model, code, call_options)
+    sources = [source_of(module), source_of(target)]
+
+    def code_hash(replaced: Mapping[str, Any] | None) -> str:
+        if replaced is None:
+            return content_hash([*sources, {}])
+        hashed = {name: replaced.get(name, value) for name, value in options.items()}
+        return content_hash([*sources, redact_data(hashed)])
+
+    return CallableRunner(target, model, code_hash, call_options)
 
 
 def callable_runner(function: Callable[..., Any], name: str) -> ModelRunner:
     """For a function that is passed as an object."""
-    return CallableRunner(function, name, content_hash(source_of(function)), {})
+    code = content_hash(source_of(function))
+    return CallableRunner(function, name, lambda _: code, {})
 
 
 class CallableRunner(ModelRunner):
     def __init__(
-        self, function: Callable[..., Any], name: str, code: str, options: Mapping[str, Any]
+        self,
+        function: Callable[..., Any],
+        name: str,
+        code_hash: Callable[[Mapping[str, Any] | None], str],
+        options: Mapping[str, Any],
     ) -> None:
         self._function = function
         self._name = name
-        self._code = code
+        self._hash_with = code_hash
         self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
         declared = _parameters(function)
         first = next(iter(declared.values()), None)
@@ -75,7 +88,10 @@ class CallableRunner(ModelRunner):
             remember_secrets_in(getattr(holder, "__dict__", {}))
 
     def describe(self) -> dict[str, Any]:
-        return {"code": self._code, **msgspec.to_builtins(self._options, enc_hook=str)}
+        return {"code": self._code_hash({}), **msgspec.to_builtins(self._options, enc_hook=str)}
+
+    def _code_hash(self, replaced: Mapping[str, Any] | None) -> str:
+        return self._hash_with(replaced)
 
     def notes(self) -> list[str]:
         left_out = f"{self._name} has no 'tools' parameter, so it was not given the cases' tools."

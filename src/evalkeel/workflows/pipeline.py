@@ -85,7 +85,8 @@ class EvalPipeline:
             hash=client.identity,
             spec=storable(spec),
             address=client.address,
-            settings=client.settings(),
+            settings=client.description.settings,
+            source_hash=client.description.source_hash,
         )
         try:
             return plan, plan.describe(
