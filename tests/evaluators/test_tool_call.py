@@ -94,3 +94,17 @@ def test_an_agents_action_is_a_call_unless_it_is_the_final_answer():
     action = '{"action": "%s", "action_input": {"city": "Oslo"}}'
     assert ToolCalls().score(action % "find", {"name": "find", "arguments": {"city": "Oslo"}}) == 1
     assert ToolCalls().score(action % "Final Answer", "none") == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<tool_call>\n<function=look>\n<parameter=at>\n1\n</parameter>\n</function>\n</tool_call>",
+        "<|channel>thought\nHm.<channel|><|tool_call>call:look{at:1}<tool_call|>",
+        "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant"
+        '<|channel|>commentary to=functions.look json<|message|>{"at": 1}<|call|>',
+    ],
+)
+def test_a_call_in_a_models_own_notation_counts(text):
+    assert ToolCalls().score(text, {"name": "look", "arguments": {"at": 1}}) == 1
+    assert ToolCalls().score(text, "none") == 0

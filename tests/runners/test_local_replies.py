@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from evalkeel.runners.hf import HFRunner
-from evalkeel.runners.hf.calls import split_tool_calls
+from evalkeel.runners.tool_calls import split_tool_calls
 from evalkeel.runners.types import Request, ToolCall
 from evalkeel.runners.vllm import VllmEngineRunner
 from tests.runners.tiny_models import ask, save_model, tokenizer

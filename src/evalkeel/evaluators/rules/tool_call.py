@@ -10,6 +10,7 @@ from evalkeel.evaluators.text.calls import CALL_TAG, calls_in, calls_written
 from evalkeel.evaluators.text.fields import FieldMatcher, decoded
 from evalkeel.evaluators.text.json_values import as_json
 from evalkeel.evaluators.text.schemas import Schema, schema_for
+from evalkeel.runners.tool_calls import split_tool_calls
 from evalkeel.runners.types import Completion, Flag, ToolCall
 from evalkeel.suite.case import EvalSample
 
@@ -49,6 +50,7 @@ class ToolCalls(Rule):
         expected = _expected(case)
         tools = {str(tool.get("name")): tool for tool in case.tools}
         made = made or calls_written(text, {*tools, *(call.name for call in expected or ())})
+        made = made or split_tool_calls(text, case.tools)[1]
         made = [ToolCall(call.name, call.arguments or {}) for call in made]
         shown = as_json(made) if made else None
         if expected == []:

@@ -10,9 +10,9 @@ import msgspec
 
 from evalkeel.base.hashing import content_hash
 from evalkeel.base.redaction import describe_error
-from evalkeel.runners.hf.calls import split_tool_calls
 from evalkeel.runners.hf.generation import Generation
 from evalkeel.runners.reasoning import split_reasoning
+from evalkeel.runners.tool_calls import split_tool_calls
 from evalkeel.runners.types import Completion, Flag, ModelError, Request, ToolCall, Usage
 from evalkeel.suite.case import Message
 
@@ -91,7 +91,9 @@ class Chat:
             if not (calls or cut_off):
                 text, calls = self._split_declared_calls(text, request)
         for token in self._special_tokens.keys() & generated:
-            text = text.replace(self._special_tokens[token], "")
+            special = self._special_tokens[token]
+            # SentencePiece writes a space before each word but the first.
+            text = text.removeprefix(f"{special} ").replace(special, "")
         return Completion(
             text,
             reasoning=reasoning,

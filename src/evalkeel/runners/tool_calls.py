@@ -1,4 +1,4 @@
-"""Read the tool calls that a local model writes, in each family's notation."""
+"""Read the tool calls that a model writes as text, in each family's notation."""
 
 import re
 from collections.abc import Callable, Sequence
