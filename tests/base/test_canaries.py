@@ -240,6 +240,23 @@ def test_a_constant_that_only_sounds_secret_stays_in_the_answer(fresh):
     assert (row["prediction"], row["score"]) == ('{"customer_name": "Bob"}', 1)
 
 
+def test_literal_keys_and_the_key_of_a_modules_client(fresh, monkeypatch):
+    monkeypatch.setenv("LLM", "canary_of_the_client")
+    Path("app.py").write_text("""
+import os, openai
+client = openai.OpenAI(api_key=os.environ["LLM"])
+def answer(prompt, token, api_key):
+    said = f"{client.api_key} {token} {api_key}"
+    if prompt == "0":
+        raise RuntimeError(said)
+    return said
+""")
+    options = ["--set", "token=canary_of_a_token", "api_key=canary_of_a_key", "--run-id", "r"]
+    fresh("run", echo_suite(2), "--model", "python:app:answer", *options)
+    assert read_rows("r")[1]["prediction"] == "*** *** ***"
+    assert not files_with(b"canary_")
+
+
 class Signed(ModelRunner):
     def __init__(self, signature, api_key):
         self.signature, self.api_key = signature, api_key

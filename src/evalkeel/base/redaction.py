@@ -87,8 +87,9 @@ def is_credential(name: str, value: object) -> bool:
         return not isinstance(value, int | float)
     if not (isinstance(value, str) and sounds_secret(name)):
         return False
-    likely = re.fullmatch(r"(?i)key|auth|.*token", name)
-    shortest = _SHORTEST_SECRET if likely else _SHORTEST_KEY
+    if name.lower().endswith("token"):  # a tokenizer's are written like <eos> or [SEP]
+        return len(value) >= _SHORTEST_SECRET and not value.startswith(("<", "["))
+    shortest = _SHORTEST_SECRET if name.lower() in ("key", "auth") else _SHORTEST_KEY
     return len(value) >= shortest and not _PROSE.fullmatch(value)
 
 

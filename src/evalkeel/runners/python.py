@@ -28,8 +28,9 @@ def python_runner(model: str, base_url: str | None = None, **options: Any) -> Mo
     if base_url and callable(target) and "base_url" in _parameters(target):
         options["base_url"] = base_url
     module = sys.modules.get(model.partition(":")[0])
-    constants = getattr(module, "__dict__", {}).items()
-    remember_secrets_in({name: value for name, value in constants if isinstance(value, str)})
+    for name, value in list(getattr(module, "__dict__", {}).items()):
+        if not isinstance(value, Mapping | list | tuple):  # a constant, or such as an SDK's client
+            remember_secrets_in(value, name, depth=2)
     call_options = options
     if isinstance(target, type):
         target, call_options = _construct(target, options, model), {}
