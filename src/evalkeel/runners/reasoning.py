@@ -24,8 +24,9 @@ def _literal(opening: str, closing: str, *around_answer: str) -> _Marks:
 
 
 _TAGS = ("think", "thinking", "reasoning", "thought", "seed:think", "mm:think", "longcat_think")
-_NEXT_MESSAGE = r"(?:<\|end\|>\s?)?(?:<\|start\|>assistant)?"
-_FINAL_CHANNEL = rf"{_NEXT_MESSAGE}<\|channel\|>final(?: ?(?:<\|constrain\|>)?json)?<\|message\|>"
+# Patterns start with a plain "<", since `re` then scans many times as fast.
+_NEXT_MESSAGE = r"<(?:\|end\|>\s?<)?(?:\|start\|>assistant<)?"
+_FINAL_CHANNEL = rf"{_NEXT_MESSAGE}\|channel\|>final(?: ?(?:<\|constrain\|>)?json)?<\|message\|>"
 _HARMONY_FRAME = rf"{_FINAL_CHANNEL}|<\|(?:return|end)\|>"
 _MARKS = (
     *(_Marks(f"<(?i:{tag})>", f"</(?i:{tag})>") for tag in _TAGS),
@@ -50,7 +51,7 @@ _MARKS = (
     ),
     # gpt-oss: each message that is neither final nor addressed to one of the case's tools.
     _Marks(
-        r"(?:<\|start\|>assistant<|<(?<!\w<))\|channel\|>(?:analysis|commentary)"
+        r"<(?:\|start\|>assistant<|(?<!\w<))\|channel\|>(?:analysis|commentary)"
         r"(?: to=(?!functions)[\w. ]{1,60}(?:<\|constrain\|>\w{1,9})?)?<\|message\|>",
         r"<\|(?:end|call)\|>|(?=<\|(?:start|channel)\|>)",
         _HARMONY_FRAME,
