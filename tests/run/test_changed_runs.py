@@ -71,6 +71,14 @@ def test_a_check_that_had_to_leave_a_run_out_does_not_pass(cli):
     assert "run 'new' fails its digest" in outcome.out.splitlines()[0]
 
 
+def test_a_check_that_cannot_read_a_run_s_report_does_not_pass(cli):
+    shutil.rmtree("eval_results/new")
+    cli("reindex")
+    Path("eval_results/old/report.json").write_text("{")
+    outcome = cli("check", "--json")
+    assert (outcome.status, len(outcome.json["left_out"])) == (3, 1)
+
+
 def test_an_edited_report_changes_no_figure_of_the_history_and_makes_no_page(cli):
     path = Path("eval_results/new/report.json")
     path.write_text(json.dumps(json.loads(path.read_text()) | {"mean_score": 1.0}))

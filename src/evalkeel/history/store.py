@@ -90,21 +90,23 @@ class EvalResultStore:
         """Index the folder's runs that are new or changed, or all `again`. Gives their number."""
         if not self._follows_folder:
             return 0
-        indexed, saved, refused = self._digests(), 0, {}
-        for run_id, (folder, digest) in self._finished_runs().items():
+        indexed, saved = self._digests(), 0
+        finished, refused = self._finished_runs()
+        for run_id, (folder, digest) in finished.items():
             if again or run_id not in indexed or indexed[run_id] != digest:
                 try:
                     self.save(RunRecord(folder))
                     saved += 1
                 except InputError as error:
-                    log.warning("%s", error)
                     refused[folder] = str(error)
+        for reason in refused.values():
+            log.warning("%s", reason)
         self.refused = refused
         return saved
 
     def prune(self) -> int:
         """Forget the runs that are not in the results folder. Gives their number."""
-        gone = self._digests().keys() - self._finished_runs().keys()
+        gone = self._digests().keys() - self._finished_runs()[0].keys()
         with self.database.writing() as session:
             for run_id in gone:
                 delete_run(session, run_id)
@@ -194,18 +196,19 @@ class EvalResultStore:
         with self.database.reading() as session:
             return dict(session.run("SELECT run_id, digest FROM eval_runs"))
 
-    def _finished_runs(self) -> dict[str, tuple[Path, str | None]]:
-        """Of two folders that hold one id, the one named after it counts."""
+    def _finished_runs(self) -> tuple[dict[str, tuple[Path, str | None]], dict[Path, str]]:
+        """By id, and the unreadable ones. Of two folders with one id, that of its name counts."""
+        damaged = {}
         found: dict[str, tuple[Path, str | None]] = {}
         for path in sorted(self.results_dir.glob(f"*/{REPORT}")):
             try:
                 run = msgspec.json.decode(path.read_bytes(), type=_Finished)
             except (msgspec.DecodeError, UnicodeDecodeError, OSError) as error:
-                log.warning("%s is damaged, and left out of the history: %s.", path, error)
+                damaged[path.parent] = f"{path} is damaged, and left out of the history: {error}."
                 continue
             if run.run_id not in found or path.parent.name == run.run_id:
                 found[run.run_id] = path.parent, run.digest
-        return found
+        return found, damaged
 
 
 def _is_folder(location: str) -> bool:
