@@ -196,6 +196,22 @@ def test_a_variable_counts_by_name_in_the_hash_and_by_value_in_the_cache(
     assert len(hashes) == 1
 
 
+def test_values_that_an_older_record_holds_reach_nothing_new(fresh, server, monkeypatch):
+    monkeypatch.setenv("BOT_PASS", "canary-1")
+    echo_suite(1)
+    server.reply = lambda _: error_reply(400)
+    run = run_chat(fresh, server, "--set", 'extra_body={"pwd": "${BOT_PASS}"}', "stop=${BOT_PASS}")
+    meta = read_meta(run)
+    meta["model_info"]["settings"] |= {"pwd": "canary-1", "stop": ["canary-1"]}
+    meta["model_info"]["hash"] = "of the values"
+    Path("eval_results", run, "meta.json").write_text(json.dumps(meta))
+    Path("eval_results", run, "report.json").unlink()
+    assert fresh("report", run, "--output", "report.html").status == 0
+    server.reply = lambda call: call.prompt
+    assert fresh("resume", run).status == 0
+    assert not files_with(b"canary")
+
+
 def test_an_answer_is_scored_before_it_is_masked(fresh, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "canary-1234")
     server.reply = lambda _: "canary-1234"

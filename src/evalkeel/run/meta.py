@@ -1,10 +1,13 @@
 """`meta.json`: what was run, on what, and how."""
 
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import force_setattr
 
+from evalkeel.base.redaction import VARIABLE
 from evalkeel.settings.models import ModelSpec
 from evalkeel.suite.prompt import Prompt
 
@@ -42,6 +45,32 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     served_models: tuple[str, ...] = ()
     """The names that the server reported, the most frequent first."""
     notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        """An older record holds the values of variables, which must reach no new report."""
+        if self.spec:
+            options = {"base_url": self.spec.base_url, **self.spec.options}
+            extra = options.get("extra_body")
+            written = options | extra if isinstance(extra, dict) else options
+            force_setattr(self, "settings", _with_references(self.settings, written))
+            if self.address and not VARIABLE.search(self.address):
+                address = _with_references(self.address, options["base_url"])
+                force_setattr(self, "address", _with_references(address, options.get("url")))
+
+
+def _with_references(sent: Any, written: Any) -> Any:
+    """`sent`, with the text of `written` wherever that holds a `${NAME}`."""
+    if isinstance(written, str) and VARIABLE.search(written):
+        if isinstance(sent, str):
+            return written
+        with suppress(msgspec.DecodeError):  # a body may be written as JSON text
+            return _with_references(sent, msgspec.json.decode(written))
+        written = [written]  # as `stop` is sent
+    if isinstance(sent, dict) and isinstance(written, dict):
+        return {key: _with_references(value, written.get(key)) for key, value in sent.items()}
+    if isinstance(sent, list) and isinstance(written, list) and len(sent) == len(written):
+        return list(map(_with_references, sent, written))
+    return sent
 
 
 class PromptInfo(msgspec.Struct, frozen=True, kw_only=True):

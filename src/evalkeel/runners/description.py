@@ -58,7 +58,7 @@ def describe(runner: ModelRunner, spec: ModelSpec) -> Description:
     options = {"base_url": spec.base_url, **spec.options}
     referring = {name: value for name, value in options.items() if any(_references(value))}
     written = {name: value for name, value in given.items() if name in referring}
-    settings = as_written(plain_data(given) | reported, spec) | redact_data(written)
+    settings = _as_written(plain_data(given) | reported, spec) | redact_data(written)
     hashed = _for_hash(settings) | {n: settings[n] for n in written if n not in reported}
     source_hash = None
     scope: list[object] = [_variables(options)]
@@ -74,7 +74,7 @@ def describe(runner: ModelRunner, spec: ModelSpec) -> Description:
     return Description(
         settings,
         identity,
-        address and redact(as_written(address, spec)),
+        address and redact(_as_written(address, spec)),
         content_hash([identity, address, spec.options, scope]),
         source_hash,
     )
@@ -99,7 +99,7 @@ def _reported(runner: ModelRunner, spec: ModelSpec) -> dict[str, Any]:
     return reported
 
 
-def as_written(sent: Any, spec: ModelSpec) -> Any:
+def _as_written(sent: Any, spec: ModelSpec) -> Any:
     """Settings that were sent, with the spec's references in place of their values, and no key."""
     references = list(_references([spec.base_url, spec.options]))
     texts = {(name, VARIABLE.sub(_value, text)): text for name, text in references}

@@ -17,7 +17,6 @@ from evalkeel.run.meta import CANDIDATE_KINDS, RunMeta
 from evalkeel.run.plan import Plan
 from evalkeel.run.record import RunRecord, RunReference
 from evalkeel.run.summary import Report
-from evalkeel.runners.description import as_written
 from evalkeel.runners.objects import OBJECT_PROVIDER
 from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.models import ModelSpec
@@ -118,10 +117,8 @@ def _plan(
 def _refuse_or_note_change(meta: RunMeta, now: dict[str, Any]) -> None:
     """Mending a bug in one's own runner is the usual reason to resume; other changes are not."""
     spec = meta.model_info.spec
-    # An older record holds the values of variables, in its settings and in its hash.
-    before = as_written(meta.model_info.settings, spec) if spec else meta.model_info.settings
-    if before == now != meta.model_info.settings:
-        return
+    if now == (before := meta.model_info.settings):
+        return  # an older record's hash covers the values of variables
     if spec and spec.provider in (OBJECT_PROVIDER, "python"):
         log.warning("the code of '%s' has changed since this run began.", meta.model_info.name)
         return
