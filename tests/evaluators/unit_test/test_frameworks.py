@@ -161,6 +161,12 @@ def test_tests_of_one_name_all_run_with_their_own_constants(verdict, form):
         "def test_it(): assert double(2) == 4\ndef test_it(): assert double(1) == 2",
         "def test_it(): assert double(2) == 4\ntry: test_it()\nexcept AssertionError: pass",
         "def test_it(): assert double(2) == 4\nALL = [test_it]\nassert double(1)",
+        "def check(f): assert f(2) == 4\ndef unused(): check(double)\nassert double(1)",
+        "from functools import partial\ndef twice(n): assert double(n) == n + n\n"
+        "test_it = partial(twice, 2)",
+        "class TestFailed(Exception): pass\nif double(2) != 4: raise TestFailed",
+        f"{CASE}    def test_it(self): assert double(2) == 4\n"
+        "assert unittest.main(argv=[''], exit=False).result.wasSuccessful()",
         "if True:\n    def test_it(): assert double(2) == 4",
         "import unittest\ndef main():\n    class T(unittest.TestCase):\n"
         "        def test_it(self): assert double(2) == 4\n"
@@ -247,3 +253,10 @@ def test_tests_that_need_pytest_are_refused_where_it_is_missing(verdict, sandbox
     evaluator = UnitTest(tests="def test_it(tmp_path): assert double(2)", sandbox=sandbox)
     with pytest.raises(InputError, match=r"fixture tmp_path.*(pip install pytest|bubblewrap)"):
         evaluator.score(RIGHT, None)
+
+
+@only_bubblewrap
+@pytest.mark.parametrize("head", ["", "import pytest\n"])
+def test_the_answer_cannot_skip_a_subtest(verdict, head):
+    answer = "import unittest\ndef double(n):\n    if n == 2: raise unittest.SkipTest\n    return 2"
+    assert verdict(answer, head + FOR_UNITTEST["subTest"]).score == 0

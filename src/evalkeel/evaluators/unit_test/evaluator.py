@@ -116,7 +116,8 @@ class UnitTest(Evaluator):
             wanted = script.inputs | {self.test_function or ""}
             program = without_examples(program, wanted, code.support)
         pieces = [*code.support, program]
-        imports = imported_by("\n".join([*pieces, *script.lines]))
+        imports = imported_by("\n".join(pieces))
+        imports |= {name.partition(".")[0] for name in (*script.modules, self._framework) if name}
         return Job(
             program=program,
             tests=tuple((source, helpers) for source, helpers in script.sections),
@@ -125,7 +126,7 @@ class UnitTest(Evaluator):
             function=self.test_function,
             timeout=self.timeout,
             memory_bytes=self.memory_mb << 20,
-            imports=tuple(sorted(imports.union(filter(None, [self._framework])))),
+            imports=tuple(sorted(imports)),
             framework=self._framework,
             framework_source=source_of("frameworks") if self._framework else "",
             checks_itself=script.checks_itself,

@@ -10,6 +10,7 @@ from evalkeel.evaluators.unit_test.syntax import Definition, names_in, parse
 _Import = ast.Import | ast.ImportFrom
 # What only a program that is started by hand does.
 _INTERACTIVE = ("input", "sys.stdin", "sys.argv", "unittest.main", "pytest.main", "doctest.testmod")
+_MOST_STATEMENTS = 1000
 
 
 class _Effects(NamedTuple):
@@ -20,6 +21,7 @@ class _Effects(NamedTuple):
     """Global names whose values it may replace or alter."""
     hands_over: set[str]
     """Global names that it passes to a call made for its effect."""
+    is_interactive: bool
 
 
 def without_examples(program: str, wanted: Set[str], support: tuple[str, ...] = ()) -> str:
@@ -32,6 +34,8 @@ def without_examples(program: str, wanted: Set[str], support: tuple[str, ...] = 
         if all(isinstance(node, Definition | _Import) for node in body):
             return program
         before = [node for source in support for node in parse(source).body]
+        if len(before + body) > _MOST_STATEMENTS:
+            return program
         examples = _Program(before + body, wanted).examples()
     except (SyntaxError, RecursionError):
         return program
@@ -54,16 +58,20 @@ class _Program:
         self._wanted = {name for e in self._effects.values() for name in e.binds & wanted}
         self._wanted -= self._imported
 
-    def _called(self, node: ast.stmt) -> list[Definition]:
+    def _called(self, node: ast.stmt) -> list[ast.stmt]:
         """The definitions that the statement may run, short of the wanted ones."""
-        names = list(self._effects[node].reads & self._definitions.keys() - self._wanted)
-        for name in names:  # It grows on the way.
-            reads = self._effects[self._definitions[name]].reads
-            names += (reads & self._definitions.keys()) - self._wanted - set(names)
-        return [self._definitions[name] for name in names]
+        found, seen = [node], set(self._wanted)
+        for caller in found:  # It grows on the way.
+            names = self._effects[caller].reads - seen
+            seen |= names
+            found += [self._definitions[name] for name in names if name in self._definitions]
+        return found[1:]
+
+    def _is_interactive(self, parts: list[ast.stmt]) -> bool:
+        return any(self._effects[part].is_interactive for part in parts)
 
     def _changes(self, parts: list[ast.stmt]) -> set[str]:
-        if any(map(_is_interactive, parts)):
+        if self._is_interactive(parts):
             return set()
         changed = {name for part in parts for name in self._effects[part].changes}
         handed = {name for part in parts for name in self._effects[part].hands_over}
@@ -92,7 +100,7 @@ class _Program:
         examples, results = set(), set(self._wanted)
         for node in spare:
             reads = {name for part in parts[node] for name in self._effects[part].reads}
-            if reads & results or any(map(_is_interactive, parts[node])) or _tries(parts[node]):
+            if reads & results or self._is_interactive(parts[node]) or _tries(parts[node]):
                 examples.add(node)
                 results |= self._effects[node].binds | self._changes([node])
         # What prepares an example, and serves nothing else, is a part of it.
@@ -137,7 +145,9 @@ def _effects(node: ast.stmt) -> _Effects:
     declared = {s.get_name() for s in symbols if s.is_declared_global()}
     reads = {s.get_name() for s in symbols if s.is_referenced()} | declared
     changes = declared | names.intersection(_altered(node))
-    return _Effects(reads, binds, changes, names.intersection(_handed_over(node)))
+    return _Effects(
+        reads, binds, changes, names.intersection(_handed_over(node)), _is_interactive(node)
+    )
 
 
 def _handed_over(node: ast.stmt) -> Iterator[str]:

@@ -189,7 +189,7 @@ def _outcomes_plugin() -> "Any":
             if report.failed:
                 self.raised.append(error or AssertionError(f"{item.name}: {report.longrepr}"))
             elif isinstance(error, skips):
-                self.raised += _skips_by_the_answer(first, error.__context__)
+                self.raised += _skips_by_the_answer(first, error, error.__context__)
             elif report.when == "call":
                 lenient = any(not m.kwargs.get("strict") for m in item.iter_markers("xfail"))
                 self.ran += report.passed or not lenient

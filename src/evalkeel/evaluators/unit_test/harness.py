@@ -150,6 +150,8 @@ class _Trial:
             names = vars(module := type(sys)("__main__"))
             names.update({k: v for k, v in given.items() if k not in own})
             names.update(__name__="__main__", __builtins__=_BUILTINS | own)
+            if self._job["framework"]:
+                sys.modules["__main__"] = module
             first_class = len(self._classes)
             exec(code, names, _TopLevel(names, self.solution))  # type: ignore[arg-type]
             if self._job["framework"]:
@@ -244,7 +246,7 @@ def _is_class_of(value: object, module: "ModuleType") -> bool:
 def _is_test(name: str, value: object) -> bool:
     if isinstance(value, type):
         return name.startswith("Test") or hasattr(value, "defaultTestResult")
-    return name.startswith("test") and hasattr(value, "__code__")
+    return name.startswith("test") and (hasattr(value, "__code__") or hasattr(value, "func"))
 
 
 def _lacking_part(error: BaseException) -> str | None:
@@ -276,8 +278,9 @@ def test_functions(
     """The module's `test*` functions, ready to be called."""
 
     def ready(test: "Any") -> "Callable[[], None]":
-        code = getattr(test, "__wrapped__", test).__code__
-        names = code.co_varnames[: min(1, code.co_argcount - len(test.__defaults__ or ()))]
+        code = getattr(getattr(test, "__wrapped__", test), "__code__", None)
+        required = code.co_argcount - len(test.__defaults__ or ()) if code else 0
+        names = code.co_varnames[:required] if code else ()
         return lambda: finish(test(*(candidates[name] for name in names if name in candidates)))
 
     for name, value in list(vars(module).items()):

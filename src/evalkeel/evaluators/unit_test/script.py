@@ -75,8 +75,8 @@ def write_script(tests: str | tuple[str, ...], function: str | None) -> Script:
     return Script(
         tuple(sections),
         source.split("\n"),
-        _modules(tree),
-        frozenset(_mentioned(tree) - names_in(tree, ast.Store) - _parameters_in(tree)),
+        _modules(outline.nodes),
+        frozenset(_inputs(outline.nodes)),
         any(map(_can_fail, ast.walk(outline.reachable(script)))),
         tuple(sorted(candidate_names)),
         next(outline.pytest_features(collected), None),
@@ -111,6 +111,10 @@ def _may_be_test(node: Definition) -> bool:
     return node.name.startswith("test") or bool(_ENTRY_POINT.fullmatch(node.name))
 
 
+def _may_start(node: Function) -> bool:
+    return _may_be_test(node) or bool(node.decorator_list or _PYTEST_HOOK.fullmatch(node.name))
+
+
 def _tests_in(body: list[ast.stmt]) -> Iterator[Function]:
     """The test functions, and the test methods of the classes."""
     for node in body:
@@ -134,6 +138,10 @@ def _holds_test(node: ast.AST) -> bool:
     return any(isinstance(part, Definition) and _may_be_test(part) for part in ast.walk(node))
 
 
+def _last_name(node: ast.expr) -> str:
+    return str(getattr(node, "attr", None) or getattr(node, "id", ""))
+
+
 def _required(function: Function) -> list[str]:
     arguments = [*function.args.posonlyargs, *function.args.args]
     return [a.arg for a in arguments[: len(arguments) - len(function.args.defaults)]]
@@ -153,7 +161,7 @@ class _Plan(NamedTuple):
 class _Outline:
     def __init__(self, tree: ast.Module, function: str | None) -> None:
         self._tree, self._function = tree, function
-        self._nodes = nodes = list(ast.walk(tree))
+        self.nodes = nodes = list(ast.walk(tree))
         self._classes = [node for node in nodes if isinstance(node, ast.ClassDef)]
         self._methods = {member for node in self._classes for member in node.body}
         self._definitions: dict[str, list[Definition]] = {}
@@ -163,16 +171,19 @@ class _Outline:
         for node in _flat(tree.body):
             if isinstance(node, Definition):
                 self._definitions.setdefault(node.name, []).append(node)
-        for part in nodes:
+        # A function that nothing calls does not call what it names.
+        roots = [n for n in tree.body if not isinstance(n, Function) or _may_start(n)]
+        for part in ast.walk(self.reachable(roots)):
             if isinstance(part, ast.Name):
                 self._uses.setdefault(part.id, []).append(part.lineno)
-            elif isinstance(part, ast.Import | ast.ImportFrom):
+        for part in nodes:
+            if isinstance(part, ast.Import | ast.ImportFrom):
                 origin = f"{part.module}." if isinstance(part, ast.ImportFrom) else ""
                 self.imported |= {a.asname or a.name: origin + a.name for a in part.names}
         # Fixtures are functions, and `parametrize` and `fixture(name=…)` give names as text.
         self._fixtures = {n.name for n in nodes if isinstance(n, Function) and n.decorator_list}
         for call in (node for node in nodes if isinstance(node, ast.Call)):
-            if ast.unparse(call.func).endswith(("parametrize", "fixture")):
+            if _last_name(call.func) in ("parametrize", "fixture"):
                 self._fixtures |= set(re.findall(r"\w+", " ".join(self._labels(call))))
 
     def _labels(self, call: ast.Call) -> Iterator[str]:
@@ -207,7 +218,7 @@ class _Outline:
                     script.append(node)
                     given = "".join(str(self._function) for _ in self.candidate(node))
                     calls.append(f"__finish__({node.name}({given}))")
-            elif node.decorator_list or _PYTEST_HOOK.fullmatch(node.name):
+            elif _may_start(node):
                 collected.append(node)
         return _Plan(script, calls, collected, tuple(helpers))
 
@@ -266,8 +277,8 @@ class _Outline:
     def pytest_features(self, collected: list[ast.stmt]) -> Iterator[str]:
         if any(name.partition(".")[0] == "pytest" for name in self.imported.values()):
             yield "import pytest"
-        names = {node.name for node in self._nodes if isinstance(node, Function)}
-        hooks = filter(_PYTEST_HOOK.fullmatch, names | names_in(self._tree, ast.Store))
+        names = {node.name for node in self.nodes if isinstance(node, Function)}
+        hooks = filter(_PYTEST_HOOK.fullmatch, names | self._uses.keys())
         yield from (f"define {name}" for name in sorted(hooks))
         for test in _tests_in(collected):
             if names := set(filter(_PYTEST_FIXTURE.fullmatch, _required(test))):
@@ -297,7 +308,7 @@ class _Outline:
                 yield f"two are named '{name}'. Rename one"
         if base and "Asyncio" not in base and any(type(t) is ast.AsyncFunctionDef for t in tests):
             yield "they are async. Derive it from unittest.IsolatedAsyncioTestCase"
-        attributes = (part.attr for part in self._nodes if isinstance(part, ast.Attribute))
+        attributes = (part.attr for part in self.nodes if isinstance(part, ast.Attribute))
         if base or not tests or self._is_named(node) or node.name in attributes:
             return
         if not node.name.startswith("Test"):
@@ -333,14 +344,17 @@ def _parameters_in(tree: ast.AST) -> set[str]:
     return {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
 
 
-def _mentioned(tree: ast.AST) -> set[str]:
-    names = names_in(tree)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Attribute):
-            names.add(node.attr)
-        elif isinstance(node, ast.ImportFrom):
-            names |= {alias.name for alias in node.names}
-    return names
+def _inputs(nodes: list[ast.AST]) -> set[str]:
+    read, own = set(), set()
+    for node in nodes:
+        match node:
+            case ast.Name(name, ast.Load()) | ast.Attribute(ast.Name("solution"), name):
+                read.add(name)
+            case ast.Name(name) | ast.arg(name):
+                own.add(name)
+            case ast.ImportFrom("solution", aliases):
+                read |= {alias.name for alias in aliases}
+    return read - own
 
 
 def _refuse_if_vacuous(
@@ -357,7 +371,8 @@ def _refuse_if_vacuous(
             )
     if any(isinstance(node, Definition) and node.name == function for node in tree.body):
         raise InputError(f"the tests define '{function}' in place of the answer's. Remove it.")
-    if function and not is_given and not _mentioned(live) & {function, "candidate"}:
+    named = {getattr(node, field, None) for node in nodes for field in ("id", "attr", "name")}
+    if function and not is_given and not named & {function, "candidate"}:
         raise InputError(f"the tests never use '{function}'. Check 'test_function'.")
 
 
@@ -370,13 +385,15 @@ def _can_fail(node: ast.AST) -> bool:
     return False
 
 
-def _modules(tree: ast.Module) -> tuple[str, ...]:
+def _modules(nodes: list[ast.AST]) -> tuple[str, ...]:
     names = set()
-    for node in ast.walk(tree):
+    for node in nodes:
         if isinstance(node, ast.Import):
             names |= {alias.name for alias in node.names}
         elif isinstance(node, ast.ImportFrom):
             names.add(node.module or ".")
+        elif isinstance(node, ast.Call) and _last_name(node.func) == "importorskip":
+            names |= {str(a.value) for a in node.args[:1] if isinstance(a, ast.Constant)}
     return tuple(sorted(names - {"solution"}))
 
 
@@ -388,9 +405,14 @@ def _watched(source: str, tree: ast.Module, imported: dict[str, str]) -> str:
     text = source.encode()
     starts = [0, 0, *accumulate(len(line) + 1 for line in text.split(b"\n"))]
     edits = []
+    # unittest.main(exit=False) ends nothing, and tests may read what it returns.
+    read = set()
     for node in _outside_f_strings(tree):
-        if isinstance(node, ast.Call):
-            opening = b"(0 and " if _ends_the_script(node, imported) else b"__seen__("
+        if isinstance(node, ast.Assign | ast.Attribute) and isinstance(node.value, ast.Call):
+            read |= {node.value for keyword in node.value.keywords if keyword.arg == "exit"}
+        elif isinstance(node, ast.Call):
+            is_off = node not in read and _ends_the_script(node, imported)
+            opening = b"(0 and " if is_off else b"__seen__("
             edits.append((starts[node.lineno] + node.col_offset, 0, opening))
             edits.append((starts[node.end_lineno or 0] + (node.end_col_offset or 0), 0, b")"))
         elif isinstance(node, ast.Raise) and _ends_the_script(node.exc, imported):
@@ -405,7 +427,8 @@ def _watched(source: str, tree: ast.Module, imported: dict[str, str]) -> str:
 def _ends_the_script(node: ast.expr | None, imported: dict[str, str]) -> bool:
     match node:
         case ast.Call(ast.Name(first) | ast.Attribute(ast.Name(first)) as callee, arguments):
-            name = imported.get(first, first) + ast.unparse(callee).removeprefix(first)
+            rest = f".{callee.attr}" if isinstance(callee, ast.Attribute) else ""
+            name = imported.get(first, first) + rest
             successes = (ast.unparse(a) == "0" or _ends_the_script(a, imported) for a in arguments)
             return name in _RUNNERS or (name in _EXITS and all(successes))
     return False
