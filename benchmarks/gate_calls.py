@@ -15,7 +15,7 @@ from benchmarks.measuring import print_table
 from benchmarks.simulation import compared, gated, paired, simulate, stopped_rule
 
 CASES = 2000
-HEADINGS = ["median calls", "fewer by", "gate: regressed", "compare: regressed"]
+HEADINGS = ["gate", "gate --early-pass", "compare: regressed"]
 
 
 def simulated(trials: int) -> Iterator[list[object]]:
@@ -24,9 +24,9 @@ def simulated(trials: int) -> Iterator[list[object]]:
             rng, runs, verdicts, covered = np.random.default_rng(3), [], [], []
             for seed in range(trials):
                 pairs = simulate(rng, CASES, categories, drop).pairs
-                runs.append(gated(pairs, seed))
+                runs.append(_both_ways(pairs, seed))
                 verdicts.append(compared(pairs))
-                if (rule := stopped_rule(pairs, seed)).outcome:
+                if (rule := stopped_rule(pairs, seed, early_pass=True)).outcome:
                     low, high = rule.total.change(0.03, 0.025).ci95
                     covered.append(low <= -drop <= high)
             figures = _figures(runs, verdicts, CASES)
@@ -44,16 +44,22 @@ def real(path: Path, trials: int) -> Iterator[list[object]]:
     for size in (-0.2, -0.1, -0.05, -0.005, 0.005, 0.05):
         base, new = min(changes, key=lambda names: abs(changes[names] - size))
         pairs = paired(scores[base], scores[new], categories)
-        runs = [gated(pairs, seed) for seed in range(trials)]
+        runs = [_both_ways(pairs, seed) for seed in range(trials)]
         figures = _figures(runs, [compared(pairs)], len(rows))
         yield [base, new, f"{100 * changes[base, new]:+.1f}", *figures]
 
 
-def _figures(runs: Sequence[tuple[str, int]], verdicts: Sequence[str], cases: int) -> list[str]:
-    calls = median(asked for _, asked in runs)
-    by_gate = [verdict for verdict, _ in runs]
-    shares = (f"{each.count('regressed') / len(each):.0%}" for each in (by_gate, verdicts))
-    return [f"{calls:.0f}", f"{cases / calls:.1f}x", *shares]
+def _both_ways(pairs: Sequence, seed: int) -> list[tuple[str, int]]:
+    return [gated(pairs, seed, early_pass) for early_pass in (False, True)]
+
+
+def _figures(runs: Sequence, verdicts: Sequence[str], cases: int) -> Iterator[str]:
+    """For each way to gate: median calls, how many times fewer, and the share that regressed."""
+    for own in zip(*runs, strict=True):
+        calls = median(asked for _, asked in own)
+        regressed = np.mean([verdict == "regressed" for verdict, _ in own])
+        yield f"{calls:,.0f} ({cases / calls:.1f}x), {regressed:.0%}"
+    yield f"{verdicts.count('regressed') / len(verdicts):.0%}"
 
 
 if __name__ == "__main__":

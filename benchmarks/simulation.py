@@ -28,9 +28,16 @@ def pass_chances(rng: np.random.Generator, cases: int) -> np.ndarray:
 
 
 def simulate(
-    rng: np.random.Generator, cases: int, categories: int, drop: float = 0, kind: str = KINDS[0]
+    rng: np.random.Generator,
+    cases: int,
+    categories: int | Sequence[str],
+    drop: float = 0,
+    kind: str = KINDS[0],
 ) -> Trial:
-    """The drop comes from cases that break for good, each with the same chance."""
+    """The drop comes from cases that break for good, each with the same chance.
+
+    `categories` is their number, or each case's own.
+    """
     size = 5 if kind == "groups of 5" else 1
     units = cases // size
     mean = {"noisy": 0.5, "skewed": 0.95}.get(kind, 0.7465)
@@ -45,8 +52,9 @@ def simulate(
         return np.repeat(rng.random(chances.shape) < chances, size, axis=0).astype(float)
 
     base, new = run(before, 5 if kind == "5 repeats against 1" else 1), run(after, 1)
-    names = [str(index % categories) for index in range(len(base))]
-    return Trial(paired(base.tolist(), new.tolist(), names, size), -drop)
+    if isinstance(categories, int):
+        categories = [str(index % categories) for index in range(cases)]
+    return Trial(paired(base.tolist(), new.tolist(), categories, size), -drop)
 
 
 def paired(
@@ -70,9 +78,11 @@ def compared(pairs: Sequence[Pair]) -> str:
     return overall(*judge(judged_of(pairs), SETTINGS.tolerance))
 
 
-def stopped_rule(pairs: Sequence[Pair], seed: int) -> StoppingRule:
+def stopped_rule(pairs: Sequence[Pair], seed: int, early_pass: bool = False) -> StoppingRule:
     units = shuffled_units(pairs, seed)
-    rule = StoppingRule(units, SETTINGS, repeats=1)
+    rule = StoppingRule(
+        units, Settings(early_pass=early_pass), repeats=(len(pairs[0].base.scores), 1)
+    )
     for unit in units:
         if rule.decided:
             break
@@ -81,8 +91,9 @@ def stopped_rule(pairs: Sequence[Pair], seed: int) -> StoppingRule:
     return rule
 
 
-def gated(pairs: Sequence[Pair], seed: int) -> tuple[str, int]:
+def gated(pairs: Sequence[Pair], seed: int, early_pass: bool = False) -> tuple[str, int]:
     """The verdict, and the cases asked one at a time. `cleared` stands for an early pass."""
-    if (rule := stopped_rule(pairs, seed)).outcome:
-        return rule.outcome, len(rule.counted)
-    return overall(*judge(judged_of(pairs), SETTINGS.tolerance, rule.final_alpha)), len(pairs)
+    rule = stopped_rule(pairs, seed, early_pass)
+    if rule.outcome == "cleared" and overall(*rule.changes()) == "inconclusive":
+        return "inconclusive", len(rule.counted)
+    return (rule.outcome, len(rule.counted)) if rule.outcome else (compared(pairs), len(pairs))

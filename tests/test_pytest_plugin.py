@@ -34,6 +34,40 @@ def user_tests(pytester, monkeypatch):
     return run
 
 
+def test_errors_in_a_category_and_a_change_behind_the_cache_fail(user_tests):
+    result = user_tests("""
+import os
+
+class Hidden(Echo):
+    def run(self, prompt, **kwargs):
+        return os.environ.get("REPLY", prompt)
+
+def test_cache(evalkeel, monkeypatch):
+    from evalkeel import EvalPipeline
+
+    EvalPipeline("suite.jsonl", Hidden(), "exact", cache=True).run("cached")
+    monkeypatch.setenv("REPLY", "oops")
+    evalkeel.run("suite.jsonl", Hidden(), "exact", cache=True).assert_no_regression("cached")
+
+CASES = [{"prompt": f"{n}", "reference": n, "category": "ab"[n >= 6]} for n in range(200)]
+
+def test_errors(evalkeel):
+    evalkeel.run(CASES, Echo(), "exact", run_id="base")
+    evalkeel.run(CASES, Echo(failing=6), "exact").assert_no_regression("base")
+
+def test_accuracy(evalkeel):
+    evalkeel.run(CASES, Echo(failing=6), "exact").assert_accuracy(0.9)
+""")
+    result.assert_outcomes(failed=3)
+    result.stdout.fnmatch_lines(
+        [
+            "E*It got worse: 100.0 points lower*",
+            "E*Errors rose in a: 6 of 6 rows*no luck*",
+            "E*6 of the 6 rows of the category 'a' were not scored*",
+        ]
+    )
+
+
 def test_failures_show_the_cases_behind_them(user_tests):
     result = user_tests("""
 def test_base(evalkeel):

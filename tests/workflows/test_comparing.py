@@ -292,8 +292,41 @@ def test_a_category_that_was_hardly_scored_is_named():
     asked("a", answers(300, **kind))
     asked("b", answers(300, response=lambda n: None if n < 7 else f"answer {n}", **kind))
     found = compare("a", "b")
-    assert (found.verdict, found.unchecked) == ("unchanged", ["safety"])
+    assert (found.verdict, found.unchecked) == ("inconclusive", ["safety"])
     assert "could not be compared: safety." in found.summary["en"]
+
+
+@pytest.mark.parametrize(
+    ("size", "verdict"), [(1, "inconclusive"), (2, "inconclusive"), (5, "regressed")]
+)
+@pytest.mark.parametrize("rest", [(), range(100, 200)])
+def test_a_category_that_collapses_is_never_cleared(size, verdict, rest):
+    kind = {"category": lambda n: "safety" if n < size else "qa"}
+    scored("a", answers(600, wrong=rest, **kind))
+    scored("b", answers(600, wrong=range(size), **kind))
+    found = compare("a", "b")
+    assert (found.verdict, found.total_verdict) == (verdict, "improved" if rest else "unchanged")
+    assert "safety (-100.0)" in found.summary["en"]
+
+
+def test_the_summary_names_the_option_that_was_set(cli):
+    write_jsonl("suite.jsonl", ({"prompt": f"{n}", "reference": n} for n in range(20)))
+    Path("bots.py").write_text(
+        "def ask(prompt, mode='good'):\n"
+        "    return prompt if mode == 'good' else 'no'\n"
+        "class Bot:\n"
+        "    def __init__(self, mode='good'):\n"
+        "        self.mode = mode\n"
+        "    def __call__(self, prompt):\n"
+        "        return ask(prompt, self.mode)\n"
+    )
+    for name in ("ask", "Bot"):
+        for mode in ("good", "bad"):
+            model = ("--model", f"python:bots:{name}", "--set", f"mode={mode}")
+            cli("run", "suite.jsonl", *model, "--run-id", name + mode)
+        found = compare(f"{name}good", f"{name}bad")
+        assert [change.name for change in found.settings] == ["model.mode"]
+        assert "all of it from changing mode from good to bad." in found.summary["en"]
 
 
 def test_an_unproven_rise_is_not_said_to_have_held():

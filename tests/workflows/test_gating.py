@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from evalkeel import Completion, EvalPipeline, ModelError, ModelRunner, gate
+from evalkeel import Completion, EvalPipeline, ModelError, ModelRunner, compare, gate
 from evalkeel.report.comparison_markdown import comparison_markdown
 from tests.support.files import echo_suite, read_meta, read_rows, write_jsonl
 from tests.support.server import error_reply
@@ -76,7 +76,7 @@ def test_a_regression_stops_the_run_and_every_output_says_so(gate_cli, server):
 
 
 def test_an_unchanged_model_is_cleared_early_and_moves_no_baseline(gate_cli, cli):
-    outcome = gate_cli()
+    outcome = gate_cli("--early-pass")
     assert (outcome.status, outcome.json["verdict"]) == (0, "unchanged")
     assert outcome.json["calls"] < 250
     assert outcome.json["ci95"][0] > -0.03
@@ -118,7 +118,7 @@ def test_the_result_depends_on_the_order_and_not_on_timing():
     for wrong in (range(0, 1200, 9), ()):
         jitter = random.Random(0)
         results = [
-            gated(Echo(wrong, delay=delay), concurrency=concurrency)
+            gated(Echo(wrong, delay=delay), concurrency=concurrency, early_pass=True, order_seed=3)
             for concurrency, delay in (
                 (1, lambda n: 0),
                 (20, lambda n, slow=set(wrong): 0.02 * (n in slow)),
@@ -139,30 +139,95 @@ def test_a_slow_case_holds_the_others_back():
 
 def test_every_category_is_asked_before_a_change_is_cleared():
     with_base(2000, category=lambda n: f"rare{n}" if n < 5 else "common")
-    result = gated(model := Echo())
+    result = gated(model := Echo(), early_pass=True)
     assert (result.verdict, result.stopped_early) == ("unchanged", True)
     assert set(model.asked) >= set(range(5))
     assert result.calls < 300
 
 
-def test_a_small_category_that_breaks_fails_the_gate():
-    with_base(2000, category=lambda n: "tools" if n < 7 else "common")
-    result = gated(Echo(wrong=range(7)))
+both_ways = pytest.mark.parametrize("early_pass", [False, True])
+
+
+@both_ways
+@pytest.mark.parametrize("size", [5, 7])
+def test_a_small_category_that_breaks_fails_the_gate(size, early_pass):
+    with_base(1000, category=lambda n: "tools" if n < size else "common")
+    result = gated(Echo(wrong=range(size)), early_pass=early_pass)
     assert (result.verdict, result.categories["tools"].verdict) == ("regressed", "regressed")
 
 
-def test_a_category_that_only_errors_is_not_cleared():
-    with_base(1000, category=lambda n: "tools" if n < 7 else "common")
-    result = gated(Echo(failing=range(7)))
+@both_ways
+@pytest.mark.parametrize(("size", "failing"), [(7, 7), (50, 20), (30, 14)])
+def test_errors_in_a_category_are_not_cleared(size, failing, early_pass):
+    with_base(1000, category=lambda n: "tools" if n < size else "common")
+    result = gated(Echo(failing=range(failing)), early_pass=early_pass, order_seed=0)
     assert (result.exit_status(), "'tools'" in result.incomplete) == (3, True)
+    assert [(rise.errors, rise.error) for rise in result.error_rises] == [(failing, "no luck")]
 
 
-def test_a_run_that_stops_with_a_pass_has_the_coverage_that_it_needs():
-    with_base(3000, category=lambda n: "tools" if n < 30 else "common")
-    result = gated(Echo(failing=range(14)))
-    rows = read_rows(result.run_id)
-    assert result.exit_status() == 0
-    assert sum(row["status"] == "scored" for row in rows) >= 0.95 * len(rows)
+@both_ways
+def test_a_stray_error_passes(early_pass):
+    with_base(1000, category=lambda n: "tools" if n < 5 else "common")
+    result = gated(Echo(failing=[0, 500]), early_pass=early_pass)
+    assert (result.verdict, result.exit_status(strict=True)) == ("unchanged", 0)
+
+
+def test_a_pass_comes_only_after_every_case():
+    with_base(1000)
+    result = gated(model := Echo())
+    assert (result.verdict, result.stopped_early, result.not_asked) == ("unchanged", False, {})
+    assert sorted(model.asked) == list(range(1000))
+
+
+def test_a_drop_that_compare_proves_fails_the_gate_in_any_order():
+    with_base(1000, category=lambda n: "tools" if n < 100 else "common")
+    assert {gated(Echo(range(8)), order_seed=seed).verdict for seed in range(8)} == {"regressed"}
+
+
+def test_an_early_pass_says_what_it_left_and_draws_an_order_that_can_be_repeated():
+    with_base(1000, category=lambda n: "tools" if n < 100 else "common")
+    models = [Echo(), Echo(), Echo()]
+    first, second = (gated(model, early_pass=True, concurrency=1) for model in models[:2])
+    gated(models[2], early_pass=True, concurrency=1, order_seed=first.order_seed)
+    assert first.order_seed != second.order_seed
+    assert models[1].asked != models[0].asked == models[2].asked
+    tools = 100 - sum(n < 100 for n in models[0].asked)
+    assert first.not_asked == {"common": 1000 - first.calls - tools, "tools": tools}
+    assert f"{tools} in tools" in first.summary["en"]
+    assert f"tools {tools} 个" in first.summary["zh"]
+    assert f"--order-seed {first.order_seed}" in comparison_markdown(first)
+
+
+def test_the_seed_is_the_models_and_the_order_seed_the_gates(gate_cli, server):
+    def asked(*flags):
+        server.calls.clear()
+        found = gate_cli("--early-pass", "--concurrency", "1", "--order-seed", "7", *flags).json
+        assert found["order_seed"] == 7
+        return [call.prompt for call in server.calls], server.calls[0].body.get("seed")
+
+    order, seed = asked()
+    assert (seed, asked("--seed", "5")) == (None, (order, 5))
+
+
+def test_cached_answers_do_not_stand_in_for_the_candidates(cli, server):
+    echo_suite(40)
+    Path("evalkeel.yaml").write_text("cache: true")
+    model = ("--model", "openai:m", "--base-url", server.url, "--evaluator", "exact")
+    cli("run", "suite.jsonl", *model, "--run-id", "base")
+    server.reply = lambda call: "broken"
+    assert cli("run", "suite.jsonl", *model, "--json").json["accuracy"] == 1
+    outcome = cli("gate", "suite.jsonl", *model, "--baseline", "base", "--json")
+    assert (outcome.status, outcome.json["verdict"]) == (1, "regressed")
+
+
+def test_cases_that_a_gate_did_not_reach_are_called_not_asked():
+    with_base(1000, Echo(wrong=range(0, 1000, 3)))
+    stopped = gated(Echo(wrong=range(0, 1000, 3)), early_pass=True, order_seed=1)
+    for sides in (("base", stopped.run_id), (stopped.run_id, "base")):
+        found = compare(*sides)
+        assert (found.unpaired.added, found.unpaired.removed) == (0, 0)
+        assert found.unpaired.not_asked == 1000 - stopped.calls
+        assert found.summary["en"].endswith("all of it from cases that were not asked.")
 
 
 @pytest.mark.parametrize(
@@ -171,7 +236,7 @@ def test_a_run_that_stops_with_a_pass_has_the_coverage_that_it_needs():
 def test_a_floor_is_either_proven_or_judged_on_the_whole_suite(floor, status, early):
     wrong = range(0, 600, 5)
     with_base(600, Echo(wrong))
-    result = gated(Echo(wrong), min_accuracy=floor)
+    result = gated(Echo(wrong), min_accuracy=floor, early_pass=True, order_seed=0)
     assert (result.exit_status(), result.stopped_early) == (status, early)
     assert result.floors["accuracy"].met is (status == 0)
 
@@ -212,13 +277,13 @@ def test_new_cases_are_asked_and_put_down_to_the_suite():
 def test_a_case_left_out_of_the_suite_does_not_stop_an_early_pass():
     with_base(1000)
     echo_suite(900)
-    assert gated(Echo()).stopped_early
+    assert gated(Echo(), early_pass=True).stopped_early
 
 
 def test_cases_asked_for_a_category_do_not_bias_the_scores():
-    with_base(1000, category=lambda n: "safety" if n < 5 else "qa")
-    result = gated(Echo(wrong=range(5)), seed=1)
-    assert (result.stopped_early, result.broken) == (True, 5)
+    with_base(1000, category=lambda n: "safety" if n < 2 else "qa")
+    result = gated(Echo(wrong=range(2)), early_pass=True, order_seed=1)
+    assert (result.verdict, result.stopped_early, result.broken) == ("inconclusive", True, 2)
     moved = result.new.mean_score - result.base.mean_score
     assert result.delta == pytest.approx(moved) == pytest.approx(result.causes.model)
     assert "safety (-100.0)" in result.summary["en"]

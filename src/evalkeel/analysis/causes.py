@@ -1,6 +1,6 @@
 """Why the headline score moved."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from math import fsum
 
 import msgspec
@@ -16,7 +16,7 @@ class Causes(msgspec.Struct, frozen=True):
     """Different answers to the same cases, scored alike: the model, its settings or the prompt."""
     evaluator: float = 0.0
     suite: float = 0.0
-    """Cases added, removed or edited."""
+    """Cases added, removed or edited, and those that a partial run did not ask."""
     errors: float = 0.0
     """Unchanged cases that only one of the runs scored."""
 
@@ -41,6 +41,20 @@ def attribute(pairing: Pairing, start: float | None, end: float | None) -> tuple
     evaluator = _rise((pair.base, pair.like) for pair in both if pair.like) / size + unsplit
     errors = kept_end - kept_start - model - evaluator
     return Causes(*map(_tidy, (model, evaluator, suite, errors))), _tidy(unsplit)
+
+
+def moved_by_leaving_out(pairing: Pairing, ids: Collection[str]) -> float:
+    """The part of `suite` that comes from these unpaired cases."""
+
+    def effect(kept: list[CaseResult], others: list[CaseResult]) -> float:
+        without = mean_score(kept)
+        own = [case for case in others if case.id in ids]
+        return 0.0 if without is None else _score_or(kept + own, without) - without
+
+    if not ids:
+        return 0.0
+    before = effect([pair.base for pair in pairing.pairs], pairing.only_base)
+    return _tidy(effect([pair.new for pair in pairing.pairs], pairing.only_new) - before)
 
 
 def _rise(steps: Iterable[tuple[CaseResult, CaseResult]]) -> float:

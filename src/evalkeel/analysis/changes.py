@@ -7,14 +7,17 @@ import numpy as np
 
 from evalkeel.analysis import paired
 from evalkeel.analysis.columns import Indexes, Scores, members_by_category, units_of
-from evalkeel.analysis.paired import ALPHA, Floats, SignFlipTest
+from evalkeel.analysis.paired import ALPHA, CollapseTest, Floats, SignFlipTest
 from evalkeel.analysis.pairing import Judged
 
 Verdict = Literal["regressed", "improved", "unchanged", "inconclusive"]
 
-# The categories' share of false findings, against the total's. At 1 the two would spend nearly all
-# of 5%, with nothing to spare for units that are not quite independent.
+# The categories' share of false findings, against the total's. The two leave 0.75 of the 5% for a
+# gate's early looks.
 CATEGORY_SHARE = 0.7
+# A category's drop that is too large to pass over, proven or not: half of its score and 10 points,
+# or 20 points that would be proven if it were the only category.
+_COLLAPSE, _LEAST_COLLAPSE, _STEEP = 0.5, 0.1, 0.2
 
 
 class Change(msgspec.Struct, frozen=True, kw_only=True):
@@ -39,6 +42,15 @@ class Change(msgspec.Struct, frozen=True, kw_only=True):
     cases_needed: int | None = None
     """If inconclusive: about how many cases in all would settle it."""
 
+    @property
+    def suspect(self) -> bool:
+        """Whether it fell far, although too few cases fell to prove it."""
+        if self.verdict != "inconclusive" or self.delta is None:
+            return False
+        drop = 1e-9 - self.delta
+        collapsed = drop >= max(_LEAST_COLLAPSE, _COLLAPSE * (self.base_score or 0))
+        return collapsed or (drop >= _STEEP and (self.p_value or 0) <= 2 * ALPHA)
+
 
 class Differences(NamedTuple):
     """Paired cases as columns."""
@@ -62,10 +74,11 @@ class Differences(NamedTuple):
         _, units = np.unique(self.units[indexes], return_inverse=True)
         return Differences(base, new, tested, crossed, units)
 
-    def test(self) -> SignFlipTest:
-        return SignFlipTest(paired.sums_by(self.units, self.tested))
+    def tests(self) -> tuple[SignFlipTest, CollapseTest]:
+        return paired.tests_of(self.tested, self.units)
 
     def change(self, p_value: float, adjusted: float, alpha: float, tolerance: float) -> Change:
+        p_value = min(p_value, adjusted)  # a collapse may be proven where the signs prove nothing
         sizes = np.bincount(self.units).astype(float)
         totals = paired.sums_by(self.units, self.new - self.base)[sizes > 0]
         sizes = sizes[sizes > 0]
@@ -110,22 +123,28 @@ def judge(
         return Change(), {}
     members = members_by_category([new for _, new in judged])
     whole = Differences.of(judged)
-    p_value = whole.test().p_value
-    total = whole.change(p_value, p_value, alpha, tolerance)
-    if len(members) == 1:
+    signs, collapse = whole.tests()
+    if len(members) == 1:  # the total's signs are its own, so its share goes to the other test
+        adjusted = _two_sided(whole, collapse.p_drop, collapse.p_rise)
+        total = whole.change(signs.p_value, min(signs.p_value, adjusted), alpha, tolerance)
         return total, dict.fromkeys(members, total)
-    parts = {name: whole.only(indexes) for name, indexes in members.items()}
-    tests = [part.test() for part in parts.values()]
-    drops = paired.adjust([test.p_drop for test in tests], tests)
-    rises = paired.adjust([test.p_rise for test in tests], tests)
-    adjusted = np.minimum(1.0, 2 * np.minimum(drops, rises) / CATEGORY_SHARE).tolist()
-    return total, {
-        name: part.change(test.p_value, p_value, alpha, tolerance)
-        for (name, part), test, p_value in zip(parts.items(), tests, adjusted, strict=True)
+    parts = [whole.only(indexes) for indexes in members.values()]
+    tests = [part.tests() for part in parts]
+    corrected = zip(members, parts, tests, *paired.adjust_categories(tests), strict=True)
+    return whole.change(signs.p_value, signs.p_value, alpha, tolerance), {
+        name: part.change(own[0].p_value, _two_sided(part, drop, rise), alpha, tolerance)
+        for name, part, own, drop, rise in corrected
     }
 
 
+def _two_sided(part: Differences, p_drop: float, p_rise: float) -> float:
+    """A category's p-value for the way that it moved, on the scale of the total's."""
+    return min(1.0, 2 * float(p_drop if part.tested.sum() < 0 else p_rise) / CATEGORY_SHARE)
+
+
 def overall(total: Change, categories: dict[str, Change]) -> Verdict:
-    """A category that regresses decides, even where the total holds."""
-    fallen = any(change.verdict == "regressed" for change in categories.values())
-    return "regressed" if fallen else total.verdict
+    """A category that regresses decides, even where the total holds. A suspect one leaves doubt."""
+    if any(change.verdict == "regressed" for change in (total, *categories.values())):
+        return "regressed"
+    suspect = any(change.suspect for change in categories.values())
+    return "inconclusive" if suspect else total.verdict

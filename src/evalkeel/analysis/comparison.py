@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
-from evalkeel.analysis.causes import Causes, attribute
+from evalkeel.analysis.causes import Causes, attribute, moved_by_leaving_out
 from evalkeel.analysis.changes import Change, Verdict, judge, overall
 from evalkeel.analysis.differences import (
     FlagChange,
@@ -17,6 +17,7 @@ from evalkeel.analysis.differences import (
     losses_by_symptom,
     setting_changes,
 )
+from evalkeel.analysis.error_rates import ErrorRise, error_rises
 from evalkeel.analysis.pairing import Judged, Pairing, judged_of
 from evalkeel.analysis.results import CallFigures, CaseResult, RunResults, mean_score
 from evalkeel.analysis.sufficiency import unchecked_categories
@@ -68,10 +69,12 @@ class CaseCounts(msgspec.Struct, frozen=True):
     edited: int
     unscored: int
     scored_unlike: int
+    not_asked: int = 0
+    """By a run that was filtered, or that a gate stopped early."""
 
 
 class Comparison(Change, frozen=True, kw_only=True):
-    """The figures are the total's. The verdict is also `regressed` if a category's is."""
+    """The figures are the total's. The verdict takes in the categories too."""
 
     categories: dict[str, Change]
     causes: Causes
@@ -97,6 +100,10 @@ class Comparison(Change, frozen=True, kw_only=True):
     fixed_cases: list[CaseChange]
     unchecked: list[str] = []
     """Categories in which most of the cases that the base scored could not be compared."""
+    error_rises: list[ErrorRise] = []
+    """Where more rows went unscored than chance explains. Any makes the comparison incomplete."""
+    unasked: float = 0.0
+    """The part of `causes.suite` that comes from cases which one run did not ask."""
     notes: list[str] = []
     summary: dict[str, str] = {}
     """A few plain sentences, by language: `en` and `zh`."""
@@ -124,15 +131,25 @@ def compare_results(
     """The gate brings `changes` of its own, since it has looked at the results many times."""
     judged = judged_of(pairing.pairs)
     total, categories = changes or judge(judged, tolerance)
-    if incomplete and total.verdict != "regressed":
-        total = replace(total, verdict="inconclusive")
+    before, after = base.meta, new.meta
+    rises = error_rises(pairing.pairs, (before.repeats, after.repeats))
+    incomplete = incomplete or (_why_errors_fail(rises[0]) if rises else None)
+    unchecked = unchecked_categories(pairing.pairs)
+    in_doubt = {*unchecked, *(rise.category for rise in rises)}
+    categories = {
+        name: _not_cleared(change) if name in in_doubt else change
+        for name, change in categories.items()
+    }
+    total = _not_cleared(total) if incomplete else total
+    verdict = overall(_not_cleared(total) if unchecked else total, categories)
+    unasked = _not_asked(base, new, pairing.only_new) | _not_asked(new, base, pairing.only_base)
     named = {case.category for case in new.cases} | {case.category for case in pairing.only_base}
     start, end = mean_score(base.cases), mean_score(new.cases)
     causes, unsplit = attribute(pairing, start, end)
     moved = [pair for pair in judged if pair[0].scores != pair[1].scores]
-    before, after = base.meta, new.meta
+    settings = setting_changes(before, after)
     return Comparison(
-        **asdict(replace(total, verdict=overall(total, categories))),
+        **asdict(replace(total, verdict=verdict)),
         categories={name: categories.get(name, Change()) for name in sorted(named)},
         causes=causes,
         unsplit=unsplit,
@@ -141,19 +158,39 @@ def compare_results(
         incomplete=incomplete,
         base=_side(base, start),
         new=_side(new, end),
-        unpaired=_unpaired(pairing),
+        unpaired=_unpaired(pairing, unasked),
         rescored=sum(pair.like not in (None, pair.base) for pair in pairing.pairs),
-        settings=setting_changes(before, after),
+        settings=settings,
         model_changed=(before.model_info.hash, before.model_version)
-        != (after.model_info.hash, after.model_version),
+        != (after.model_info.hash, after.model_version)
+        or any(change.name.startswith("model.") for change in settings),
         prompt_changed=before.prompt_info.hash != after.prompt_info.hash,
         flags=flag_changes(pairing.pairs, (before.repeats, after.repeats)),
         losses=losses_by_symptom(moved),
         broken_cases=_largest(moved, -1, examples, categories),
         fixed_cases=_largest(moved, 1, examples, categories),
-        unchecked=unchecked_categories(pairing.pairs),
+        unchecked=unchecked,
+        error_rises=rises,
+        unasked=moved_by_leaving_out(pairing, unasked),
         notes=_cache_notes(new.cases),
     )
+
+
+def _not_cleared(change: Change) -> Change:
+    return change if change.verdict == "regressed" else replace(change, verdict="inconclusive")
+
+
+def _why_errors_fail(rise: ErrorRise) -> str:
+    where = "across the suite" if rise.category is None else f"in the category '{rise.category}'"
+    return f"errors rose {where}. Mend their cause, or retry them with 'evalkeel resume'."
+
+
+def _not_asked(run: RunResults, other: RunResults, unpaired: Sequence[CaseResult]) -> set[str]:
+    """The ids among the other run's unpaired cases that `run` left out by stopping or filtering."""
+    filters = run.meta.dataset_info.filters
+    if run.meta.stopped_early or (filters and filters != other.meta.dataset_info.filters):
+        return {case.id for case in unpaired} - {case.id for case in run.cases}
+    return set()
 
 
 def _side(results: RunResults, score: float | None) -> Side:
@@ -173,12 +210,15 @@ def _side(results: RunResults, score: float | None) -> Side:
     )
 
 
-def _unpaired(pairing: Pairing) -> CaseCounts:
-    gone, come = pairing.only_base, pairing.only_new
-    edited = len({case.id for case in gone} & {case.id for case in come})
+def _unpaired(pairing: Pairing, unasked: set[str]) -> CaseCounts:
+    gone = {case.id for case in pairing.only_base} - unasked
+    come = {case.id for case in pairing.only_new} - unasked
+    edited = len(gone & come)
     unscored = sum(not pair.scored for pair in pairing.pairs)
     unlike = sum(pair.scored for pair in pairing.unlike())
-    return CaseCounts(len(come) - edited, len(gone) - edited, edited, unscored, unlike)
+    return CaseCounts(
+        len(come) - edited, len(gone) - edited, edited, unscored, unlike, len(unasked)
+    )
 
 
 def _largest(

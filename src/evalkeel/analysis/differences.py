@@ -32,6 +32,10 @@ class FlagChange(msgspec.Struct, frozen=True):
 
 def setting_changes(base: RunMeta, new: RunMeta) -> list[SettingChange]:
     before, after = dict(_settings(base)), dict(_settings(new))
+    if _python_options(base) != _python_options(new):
+        # The hash of the code covers the options too, so it shows nothing more here.
+        before.pop("model.code", None)
+        after.pop("model.code", None)
     return [
         SettingChange(name, before.get(name), after.get(name))
         for name in before | after
@@ -40,12 +44,19 @@ def setting_changes(base: RunMeta, new: RunMeta) -> list[SettingChange]:
     ]
 
 
+def _python_options(meta: RunMeta) -> dict[str, Any]:
+    """Those that go to a class's constructor are not among the settings that it describes."""
+    spec = meta.model_info.spec
+    return spec.options if spec and spec.model.startswith("python:") else {}
+
+
 def _settings(meta: RunMeta) -> Iterator[tuple[str, Any]]:
     model, prompt, evaluator = meta.model_info, meta.prompt_info.prompt, meta.evaluator_info
     yield "model", model.name
     yield "model.id", model.spec.model if model.spec and model.spec.name else None
     yield "model.version", meta.model_version
-    yield from ((f"model.{key}", value) for key, value in model.settings.items())
+    options = _python_options(meta) | model.settings
+    yield from ((f"model.{key}", value) for key, value in options.items())
     yield "prompt.system", prompt.system
     yield "prompt.template", prompt.template
     yield "prompt.examples", msgspec.to_builtins(prompt.examples) or None

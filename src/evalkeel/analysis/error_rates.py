@@ -1,17 +1,22 @@
 """Whether a run has more unscored rows than chance explains, in total or in a category."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from evalkeel.analysis import paired
 from evalkeel.analysis.columns import Indexes, members_by_category, units_of
 from evalkeel.analysis.pairing import Pair
+from evalkeel.analysis.results import CaseResult
 
 ERROR_ALPHA = 0.01
 """The chance of a false finding: half for the total, and half for all the categories."""
+
+_CASES_NAMED = 20
 
 Counts = NDArray[np.int64]
 
@@ -25,20 +30,50 @@ class ErrorRise(msgspec.Struct, frozen=True, kw_only=True):
     base_rows: int
     p_value: float
     """One-sided, and corrected for there being several tests."""
+    cases: tuple[str, ...] = ()
+    """The ids of the first cases that gained errors."""
     error: str | None = None
-    """The commonest message, where the rows are at hand."""
+    """Their commonest message, where the rows are at hand."""
 
 
 def error_rises(
     pairs: Sequence[Pair], repeats: tuple[int, int], alpha: float = ERROR_ALPHA
 ) -> list[ErrorRise]:
     """Test each case's unscored rows against the base's. `repeats` are the base's and the new's."""
-    before = repeats[0] - np.fromiter((len(pair.base.scores) for pair in pairs), np.int64)
-    after = repeats[1] - np.fromiter((len(pair.new.scores) for pair in pairs), np.int64)
-    if not after.any():
+    before = _errors([pair.base for pair in pairs], repeats[0])
+    return _rises_among([pair.new for pair in pairs], before, repeats, alpha)
+
+
+def lost_categories(
+    cases: Sequence[CaseResult], repeats: int, min_coverage: float, alpha: float = ERROR_ALPHA
+) -> list[ErrorRise]:
+    """For a run with no base: the categories under the floor whose errors are no stray few."""
+    rises = _rises_among(cases, np.zeros(len(cases), np.int64), (repeats, repeats), alpha)
+    return [
+        rise
+        for rise in rises
+        if rise.category is not None and (rise.rows - rise.errors) / rise.rows < min_coverage
+    ]
+
+
+def _errors(cases: Sequence[CaseResult], repeats: int) -> Counts:
+    return repeats - np.fromiter((len(case.scores) for case in cases), np.int64)
+
+
+def _rises_among(
+    cases: Sequence[CaseResult], before: Counts, repeats: tuple[int, int], alpha: float
+) -> list[ErrorRise]:
+    after = _errors(cases, repeats[1])
+    worse = [cases[index] for index in np.flatnonzero(after * repeats[0] > before * repeats[1])]
+    if not worse:
         return []
-    cases = [pair.new for pair in pairs]
-    return rises_in(before, after, repeats, members_by_category(cases), units_of(cases), alpha)
+
+    def named(rise: ErrorRise) -> ErrorRise:
+        own = (case.id for case in worse if rise.category in (None, case.category))
+        return replace(rise, cases=tuple(islice(own, _CASES_NAMED)))
+
+    members, units = members_by_category(cases), units_of(cases)
+    return list(map(named, rises_in(before, after, repeats, members, units, alpha)))
 
 
 def rises_in(

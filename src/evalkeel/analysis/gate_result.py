@@ -25,6 +25,10 @@ class GateResult(Comparison, frozen=True, kw_only=True):
     stopped_early: bool
     floors: dict[str, Floor]
     """By what they are a floor on: `coverage`, and `accuracy` if it has one."""
+    order_seed: int | None = None
+    """As `--order-seed`, it gives the same order of cases again."""
+    not_asked: dict[str, int] = {}
+    """How many cases of each category an early stop left unasked, the most first."""
 
     def exit_status(self, *, strict: bool = False) -> ExitStatus:
         status = super().exit_status(strict=strict)

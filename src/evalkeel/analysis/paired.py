@@ -13,12 +13,14 @@ Floats = NDArray[np.float64]
 ALPHA = 0.025
 """The chance of a false finding in one direction: each end of a 95% interval."""
 
+FEW_UNITS = 12
+"""The most that `CollapseTest` takes. With more, the signs alone prove about as much."""
+
 # Sizes are rounded to this many steps of the largest. Both have many divisors, so that the
 # halves, thirds and fifths which repeats give stay whole.
 _FINE_STEPS, _COARSE_STEPS, _MOST_FOR_FINE = 2520, 120, 24
 _MOST_ADDITIONS = 10_000_000
 _FEWEST_TO_PROVE = 6  # that all fall; five do so by chance more often than ALPHA
-_MOST_FOR_COLLAPSE = 12  # units; with more, the signs alone prove as much
 _Z_POWER_80 = 0.8416212335729143
 
 
@@ -56,7 +58,7 @@ class CollapseTest:
         self.levels: Floats = np.ones(1)
         self.p_drop = self.p_rise = 1.0
         # The chances are given that some unit moved, so a quiet category costs the others nothing.
-        if units <= _MOST_FOR_COLLAPSE and falls + rises:
+        if units <= FEW_UNITS and falls + rises:
             tail = np.cumsum(_chances_of_sums(np.ones(2 * units, np.int64))) / (1 - 0.5**units)
             tail[max(0, units - 1) :] = 1.0  # one net fall shows nothing, given that one moved
             self.levels = tail

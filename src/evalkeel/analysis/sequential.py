@@ -13,7 +13,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from evalkeel.analysis.changes import CATEGORY_SHARE, Change, Differences, judge, verdict_of
-from evalkeel.analysis.paired import ALPHA, Floats
+from evalkeel.analysis.error_rates import error_rises
+from evalkeel.analysis.paired import ALPHA, FEW_UNITS, Floats
 from evalkeel.analysis.pairing import Judged, Pair, judged_of
 from evalkeel.analysis.results import CaseResult
 from evalkeel.analysis.sufficiency import unchecked_categories
@@ -21,14 +22,15 @@ from evalkeel.settings.project import Settings
 
 # The shares of its wealth that each of several gamblers stakes on every unit.
 _STAKES = (0.2, 0.35, 0.55, 0.9)
-# With several categories, the 5% of false alarms is split between the early looks and the test at
-# the end of the suite. The latter gets more, since it is what finds the smallest drops.
-_EARLY_ALPHA, _FINAL_ALPHA = 0.0058, 0.0225
+# The test at the end of the suite is `compare`'s own. The early looks get what it leaves of twice
+# its alpha: half for the total, and half for the categories.
+_EARLY_SHARE = (1 - CATEGORY_SHARE) / 2
 # The chance of clearing a drop that is beyond the tolerance.
 _CLEARING_ALPHA = 0.05
 _CATEGORY_TOLERANCE = 0.2
 # Evidence of a drop that proves nothing yet, but is too much to stop looking.
 _SUSPICION = 2.0
+_SUSPICIOUS_ERRORS = 0.3  # a p-value
 
 
 class Bets:
@@ -111,13 +113,24 @@ def _lower_end(values: Floats, weights: Floats, alpha: float) -> float:
 class StoppingRule:
     """Takes units (groups, or lone cases) in their random order, and says when to stop.
 
-    Once the total holds and the floors are met, it wants only the categories that are still open.
+    It stops only for a regression, unless the settings allow an early pass. Then, once the total
+    holds and the floors are met, it wants only the categories that are still open.
     What it decides depends on the order and the results alone, never on timing.
     """
 
-    def __init__(self, units: Sequence[Sequence[Pair]], settings: Settings, repeats: int) -> None:
-        """A case that the baseline lacks comes as a pair with no `like`."""
-        self._tolerance, self._repeats = settings.tolerance, repeats
+    def __init__(
+        self,
+        units: Sequence[Sequence[Pair]],
+        settings: Settings,
+        repeats: tuple[int, int],
+        alpha: float = ALPHA,
+    ) -> None:
+        """A case that the baseline lacks comes as a pair with no `like`.
+
+        `repeats` are the base's and the new run's. `alpha` is that of the test at the end.
+        """
+        self._tolerance, self._early_pass = settings.tolerance, settings.early_pass
+        self._base_repeats, self._repeats = repeats
         self._min_coverage = settings.min_coverage
         self._largest = max(map(len, units))
         self._left: defaultdict[str, int] = defaultdict(int)
@@ -133,9 +146,10 @@ class StoppingRule:
             for name, scores in base_scores.items()
         }
         self._several = len(self._categories) > 1
-        self._alpha = _EARLY_ALPHA if self._several else ALPHA
-        self.final_alpha = _FINAL_ALPHA if self._several else ALPHA
-        """What is left for the test at the end of the suite."""
+        # One category that is not small gets no test of its own, which leaves more for the looks.
+        small = sum(any(pair.like for pair in unit) for unit in units) <= FEW_UNITS
+        self._alpha = alpha * _EARLY_SHARE if self._several or small else alpha
+        self._final_alpha = alpha
         # Shares from 0 to 1 are bet on as values from -1 to 1.
         self._coverage = Bets(2 * settings.min_coverage - 1) if settings.min_coverage else None
         self._accuracy = Bets(2 * settings.min_accuracy - 1) if settings.min_accuracy else None
@@ -172,13 +186,20 @@ class StoppingRule:
         for name, pairs in by_category.items():
             self._add_to_category(name, pairs)
         if self._total_holds and not self._open and not self.decided:
-            # The last categories may have brought errors that the sample did not show.
-            scored = sum(len(pair.new.scores) for pair in self.counted)
-            covered = scored >= self._min_coverage * len(self.counted) * self._repeats
-            if covered and not unchecked_categories(self.counted):
+            if self._enough_scored():
                 self.outcome = "cleared"
             else:
                 self._to_the_end = True
+
+    def _enough_scored(self) -> bool:
+        """The last categories may have brought errors that the sample did not show."""
+        scored = sum(len(pair.new.scores) for pair in self.counted)
+        known = [pair for pair in self.counted if pair.base.scores]
+        return (
+            scored >= self._min_coverage * len(self.counted) * self._repeats
+            and not unchecked_categories(self.counted)
+            and not error_rises(known, (self._base_repeats, self._repeats), _SUSPICIOUS_ERRORS)
+        )
 
     def _add_to_total(self, unit: Sequence[Pair]) -> None:
         self.sample += unit
@@ -192,7 +213,7 @@ class StoppingRule:
             self._accuracy.add(2 * passed / scored - 1, scored / most)
         if self.total.drop.wealth >= 1 / self._alpha:
             self.outcome = "regressed"
-        elif self.total.holds:
+        elif self._early_pass and self.total.holds:
             floors = filter(None, (self._coverage, self._accuracy))
             self._total_holds = all(floor.wealth >= 1 / ALPHA for floor in floors)
 
@@ -206,28 +227,28 @@ class StoppingRule:
         evidence.add(judged_of(pairs))
         if self._several and evidence.drop.wealth >= len(self._categories) / self._alpha:
             self.outcome = "regressed"
-        elif evidence.holds or (evidence.judged and not self._several):
+        elif (evidence.judged and not self._several) or (self._early_pass and evidence.holds):
             self._open.discard(name)
         elif self._left[name]:
             self._open.add(name)
         elif evidence.judged:
             self._conclude(name, Differences.of(evidence.judged))
         else:
-            self._to_the_end = True
+            self._to_the_end = self._early_pass
 
     def _conclude(self, name: str, whole: Differences) -> None:
         """A category too small for bets to settle is all asked, so its last test is known."""
-        test = whole.test()
-        if test.p_drop > self.final_alpha:
+        tests = whole.tests()
+        if (p_drop := min(test.p_drop for test in tests)) > self._final_alpha:
             self._open.discard(name)
             return
         # Bonferroni's bound: what it proves, Holm's would prove at the end of the suite.
-        adjusted = min(1.0, test.p_value * len(self._categories) / CATEGORY_SHARE)
-        change = whole.change(test.p_value, adjusted, self.final_alpha, self._tolerance)
-        if self._several and change.verdict == "regressed":
+        adjusted = min(1.0, 2 * p_drop * len(tests) * len(self._categories) / CATEGORY_SHARE)
+        change = whole.change(tests[0].p_value, adjusted, self._final_alpha, self._tolerance)
+        if change.verdict == "regressed":
             self._proven[name], self.outcome = change, "regressed"
         else:
-            self._to_the_end = True
+            self._to_the_end = self._early_pass
 
     def changes(self) -> tuple[Change, dict[str, Change]]:
         """The total and the categories, as they stood at the decision."""

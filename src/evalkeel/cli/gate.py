@@ -1,6 +1,6 @@
-"""Run a candidate in random order, and stop as soon as its verdict against a baseline is safe."""
+"""Run a candidate in random order against a baseline, and stop once it is proven worse."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from evalkeel.base.errors import InputError
 from evalkeel.cli import options, verdicts
@@ -12,6 +12,13 @@ def configure(parser: ArgumentParser) -> None:
     options.add_suite(parser)
     parser.add_argument("--baseline", metavar="RUN_OR_FILE", help="default: the pinned baseline")
     parser.add_argument("--run-id", metavar="ID")
+    add = parser.add_argument_group("stopping").add_argument
+    add(
+        "--early-pass",
+        action=BooleanOptionalAction,
+        help="pass once large drops are ruled out, without asking every case",
+    )
+    add("--order-seed", type=int, metavar="N", help="ask the cases in an earlier gate's order")
     verdicts.add_verdict(parser)
     options.add_floors(parser)
     options.add_models(parser)

@@ -24,7 +24,7 @@ COMMANDS = {
     "list": "list the runs",
     "export": "write a run's rows, or all runs' metrics, as CSV",
     "compare": "say whether a run got worse than another, why, and where",
-    "gate": "run a candidate until its verdict against a baseline is safe",
+    "gate": "run a candidate against a baseline, and fail if it got worse",
     "baseline": "promote, list and roll back baselines",
     "leaderboard": "rank models and versions side by side",
     "clusters": "find the kinds of prompt that fail",

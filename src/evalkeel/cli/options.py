@@ -45,7 +45,7 @@ def add_models(parser: ArgumentParser) -> None:
     add("--temperature", type=float, help="above 0, scores are a mean of 5 samples by default")
     add("--top-p", type=float)
     add("--max-tokens", "--max-new-tokens", type=int, metavar="N")
-    add("--seed", type=int)
+    add("--seed", type=int, help="sent to the model")
     add("--sample", help="sample at temperature 0.7, unless another is given", **SWITCH)
     add("--repeats", type=int, metavar="K", help="ask each case K times")
     add_prompt(parser)

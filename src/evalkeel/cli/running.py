@@ -105,10 +105,23 @@ def _against_floors(report: Report, args: Namespace, settings: Settings) -> Exit
             f"To try those rows again: {resume_command(record)}"
         )
         return ExitStatus.INCOMPLETE
+    if lost := _lost_category(report, _record(report, args, settings), settings.min_coverage):
+        output.fail(lost)
+        return ExitStatus.INCOMPLETE
     if floor is not None and accuracy < floor:
         output.note(f"failed: the accuracy of {accuracy:.1%} is under the floor of {floor:.1%}.")
         return ExitStatus.QUALITY_FAILED
     return ExitStatus.OK
+
+
+def _lost_category(report: Report, record: RunRecord, min_coverage: float) -> str | None:
+    if all(figures["coverage"] >= min_coverage for figures in report["categories"].values()):
+        return None
+    from evalkeel.workflows.comparing import why_a_category_is_lost  # numpy is slow to import
+
+    if reason := why_a_category_is_lost(record, min_coverage):
+        return f"{reason}\nTo try those rows again: {resume_command(record)}"
+    return None
 
 
 def _write(path: Path, reports: list[Report], args: Namespace, settings: Settings) -> None:

@@ -1,11 +1,12 @@
 """The tables and lines of a comparison as plain text, for every format to lay out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import asdict
 
 from evalkeel.analysis.changes import Change
 from evalkeel.analysis.comparison import Answer, CaseChange, Comparison, Side
+from evalkeel.analysis.error_rates import ErrorRise
 from evalkeel.analysis.gate_result import Floor, GateResult
 from evalkeel.report.comparison_words import Wording
 from evalkeel.report.text import UNKNOWN, count, one_line, percent, points, seconds
@@ -31,6 +32,27 @@ def headline(comparison: Comparison, words: Wording) -> str:
     if (floor := floors(comparison).get("accuracy")) and floor.met is False:
         return said + words.say("comma") + words.label("accuracy under its floor")
     return said
+
+
+def errors_heading(
+    comparison: Comparison, words: Wording, quote: Callable[[str, int], str] = one_line
+) -> str:
+    """What follows the headline where errors rose. `quote` shortens and escapes foreign text."""
+    if not comparison.error_rises:
+        return ""
+    named = _named(comparison.error_rises[0], words, quote)
+    return words.say("comma") + words.say("more_errors", **named)
+
+
+def errors_sentence(rise: ErrorRise, words: Wording) -> str:
+    return words.say("errors_rose", **asdict(rise) | _named(rise, words, one_line))
+
+
+def _named(rise: ErrorRise, words: Wording, quote: Callable[[str, int], str]) -> dict[str, str]:
+    return {
+        "where": words.say("whole_suite") if rise.category is None else quote(rise.category, 40),
+        "error": words.say("aside", text="", aside=quote(rise.error, 120)) if rise.error else "",
+    }
 
 
 def change_rows(comparison: Comparison, words: Wording) -> list[list[str]]:
@@ -121,7 +143,7 @@ def floors(comparison: Comparison) -> dict[str, Floor]:
 def faults(comparison: Comparison, words: Wording) -> Iterator[str]:
     """What fails the command besides a regression."""
     if comparison.incomplete:
-        yield words.say("why_incomplete", reason=comparison.incomplete)
+        yield words.say("why_incomplete", reason=one_line(comparison.incomplete, 600))
     for name, floor in floors(comparison).items():
         if floor.met is False and not (name == "coverage" and comparison.incomplete):
             yield floor_remark(name, floor, words)
@@ -131,6 +153,8 @@ def remarks(comparison: Comparison, words: Wording) -> Iterator[str]:
     if isinstance(comparison, GateResult):
         key = "gate_early" if comparison.stopped_early else "gate_calls"
         yield words.say(key, calls=comparison.calls, rows=comparison.full_calls)
+        if comparison.stopped_early and comparison.order_seed is not None:
+            yield words.say("order_seed", seed=comparison.order_seed)
     if (floor := floors(comparison).get("accuracy")) and floor.met:
         yield floor_remark("accuracy", floor, words)
     if comparison.detectable_drop is not None:

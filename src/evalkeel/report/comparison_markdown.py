@@ -28,7 +28,7 @@ def comparison_markdown(
     words = Wording(language)
     outcome = words.label(_OUTCOMES[comparison.exit_status(strict=strict)])
     rows = [[code(name), *rest] for name, *rest in facts.change_rows(comparison, words)]
-    headline = facts.headline(comparison, words)
+    headline = facts.headline(comparison, words) + facts.errors_heading(comparison, words, code)
     blocks = [
         f"### evalkeel {outcome}: {headline} ({code(comparison.new.suite)})",
         prose(comparison.summary[language]),

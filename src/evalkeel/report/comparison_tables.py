@@ -17,7 +17,9 @@ def print_comparison(comparison: Comparison, language: str, examples: int) -> No
     words = Wording(language)
     colour = "red" if comparison.exit_status() else _COLOURS[comparison.verdict]
     show(
-        styled(facts.headline(comparison, words).upper(), f"bold {colour}"),
+        styled(facts.headline(comparison, words).upper(), f"bold {colour}").append(
+            facts.errors_heading(comparison, words)
+        ),
         *sentences(comparison, words),
         *facts.faults(comparison, words),
         "",

@@ -29,6 +29,25 @@ _SENTENCES = {
         "It got worse in part. The total moved by {delta} points on {cases} ({interval}).",
         "部分类别变差。总分在{cases}上变化 {delta} 分（{interval}）。",
     ),
+    "in_doubt": (
+        "No drop is proven, but not every category is cleared. "
+        "The total moved by {delta} points on {cases} ({interval}).",
+        "尚未证实下降，但部分类别无法排除变差。总分在{cases}上变化 {delta} 分（{interval}）。",
+    ),
+    "errors_rose": (
+        "Errors rose in {where}: {errors:,} of {rows:,} rows were not scored, "
+        "against {base_errors:,} of {base_rows:,} in the base{error}.",
+        "{where} 出错增多：{rows:,} 行中有 {errors:,} 行未能评分，"
+        "基准的 {base_rows:,} 行中有 {base_errors:,} 行{error}。",
+    ),
+    "errors_too": ("Errors also rose in: {names}.", "出错同样增多的类别：{names}。"),
+    "more_errors": ("more errors in {where}{error}", "{where} 出错增多{error}"),
+    "whole_suite": ("the suite as a whole", "整个评测集"),
+    "left_unasked": (
+        "Not asked, so a small drop among them would not show: {names}.",
+        "以下用例未运行，其中的小幅下降无法发现：{names}。",
+    ),
+    "cases_in": ("{count:,} in {name}", "{name} {count:,} 个"),
     "incomplete": (
         "Too little is scored or paired to say whether it got worse.",
         "已评分或可配对的用例太少，无法判断是否变差。",
@@ -79,6 +98,7 @@ _CAUSES = {
         "评估器与模型的共同变化（不重新评分则无法拆分）",
     ),
     "suite": ("cases added, removed or edited", "用例的增删或修改"),
+    "unasked": ("cases that were not asked", "未运行的用例"),
     "errors": ("rows that were not scored", "未能评分的用例"),
     "lost_no_answer": (
         "This may be about format rather than substance: {share:.0%} of the lost score is on "
@@ -112,6 +132,10 @@ _REMARKS = {
         "The gate made {calls:,} calls for {rows:,} rows.",
         "门禁共调用 {calls:,} 次，评测集共 {rows:,} 行。",
     ),
+    "order_seed": (
+        "--order-seed {seed} asks the cases in this order again.",
+        "用 --order-seed {seed} 可重现本次的用例顺序。",
+    ),
     "floor_met": (
         "The {name} of {value} meets its floor of {floor}.",
         "{name}为 {value}，达到下限 {floor}。",
@@ -138,6 +162,7 @@ _REMARKS = {
     "edited": ("{count:,} edited", "修改 {count:,} 个"),
     "unscored": ("{count:,} not scored", "未评分 {count:,} 个"),
     "scored_unlike": ("{count:,} scored by different evaluators", "评估器不同 {count:,} 个"),
+    "not_asked": ("{count:,} not asked", "未运行 {count:,} 个"),
     "rescored": (
         "The base is scored with the new evaluator on {count:,} of its cases.",
         "基准中有 {count:,} 个用例已用新评估器重新评分。",

@@ -6,6 +6,7 @@ from msgspec.structs import asdict
 
 from evalkeel.analysis.comparison import Comparison
 from evalkeel.analysis.gate_result import GateResult
+from evalkeel.report.comparison_facts import errors_sentence
 from evalkeel.report.comparison_words import Wording
 from evalkeel.report.text import one_line, percent
 
@@ -14,7 +15,6 @@ LANGUAGES = ("en", "zh")
 _NAMES_SHOWN, _SETTINGS_NAMED = 5, 2
 _VISIBLE = 0.0005  # less would be shown as 0.0 points
 _MAIN_SYMPTOM = 0.5
-_WORTH_WATCHING, _CASES_WORTH_WATCHING = 0.5, 2
 
 
 def explain(comparison: Comparison) -> dict[str, str]:
@@ -28,8 +28,15 @@ def explain(comparison: Comparison) -> dict[str, str]:
 
 def sentences(found: Comparison, words: Wording) -> Iterator[str]:
     """Whether it got worse, where, and why."""
-    for part in (_verdict, _categories, _causes, _symptom):
+    for part in (_errors, _verdict, _categories, _not_asked, _causes, _symptom):
         yield from part(found, words)
+
+
+def _errors(found: Comparison, words: Wording) -> Iterator[str]:
+    if found.error_rises:
+        first, *others = found.error_rises
+        yield errors_sentence(first, words)
+        yield from _listing("errors_too", [one_line(rise.category, 40) for rise in others], words)
 
 
 def _verdict(found: Comparison, words: Wording) -> Iterator[str]:
@@ -38,7 +45,7 @@ def _verdict(found: Comparison, words: Wording) -> Iterator[str]:
         return
     key: str = found.verdict
     if found.verdict != found.total_verdict:
-        key = "in_part"
+        key = "in_part" if found.verdict == "regressed" else "in_doubt"
     elif key == "unchanged" and found.delta > found.tolerance:
         key = "no_worse"
     low, high = map(_signed, found.ci95)
@@ -61,21 +68,32 @@ def _categories(found: Comparison, words: Wording) -> Iterator[str]:
     listed: dict[str, list[str]] = {"fell": [], "watch": [], "rose": []}
     for name, change in sorted(found.categories.items(), key=lambda item: -abs(item[1].delta or 0)):
         key = {"regressed": "fell", "improved": "rose"}.get(change.verdict)
-        steep = (change.delta or 0) <= -_WORTH_WATCHING
-        if key or (steep and change.broken >= _CASES_WORTH_WATCHING):
+        if key or change.suspect:
             said = words.say("aside", text=one_line(name, 40), aside=_signed(change.delta))
             listed[key or "watch"].append(said)
     if found.paired:
         listed["unchecked"] = [one_line(name, 40) for name in found.unchecked]
     for key, names in listed.items():
-        if len(names) > _NAMES_SHOWN:
-            names[_NAMES_SHOWN:] = [words.say("more", count=len(names) - _NAMES_SHOWN)]
-        if names:
-            yield words.say(key, names=words.say("comma").join(names))
+        yield from _listing(key, names, words)
+
+
+def _not_asked(found: Comparison, words: Wording) -> Iterator[str]:
+    if isinstance(found, GateResult) and found.verdict != "regressed":
+        counts = found.not_asked.items()
+        names = [words.say("cases_in", count=n, name=one_line(name, 40)) for name, n in counts]
+        yield from _listing("left_unasked", names, words)
+
+
+def _listing(key: str, names: list[str], words: Wording) -> Iterator[str]:
+    if len(names) > _NAMES_SHOWN:
+        names = [*names[:_NAMES_SHOWN], words.say("more", count=len(names) - _NAMES_SHOWN)]
+    if names:
+        yield words.say(key, names=words.say("comma").join(names))
 
 
 def _causes(found: Comparison, words: Wording) -> Iterator[str]:
-    sizes = asdict(found.causes) | {"unsplit": found.unsplit}
+    sizes = asdict(found.causes) | {"unsplit": found.unsplit, "unasked": found.unasked}
+    sizes["suite"] -= found.unasked
     sizes["evaluator"] -= found.unsplit
     causes = {
         words.say("and").join(_changes(found, words)) if name == "model" else words.say(name): size

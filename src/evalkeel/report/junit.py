@@ -58,12 +58,16 @@ def _tests(comparison: Comparison, language: str, strict: bool) -> Iterator[_Tes
     else:
         outcomes = {"regressed": "failure", "inconclusive": "failure" if strict else "skipped"}
         yield _Test("no regression", outcomes.get(comparison.verdict), summary, cases)
+    rises = {rise.category: rise for rise in comparison.error_rises}
     for name, change in comparison.categories.items():
+        if name in rises and change.verdict != "regressed":
+            yield _Test(f"category {name}", "error", facts.errors_sentence(rises[name], words))
+            continue
         figures = f"{points(change.delta)} points ({facts.interval(change, Wording())})"
         message = f"{change.verdict}: {figures}, {change.broken} broken, {change.fixed} fixed"
-        outcome = (
-            "failure" if change.verdict == "regressed" else None if change.paired else "skipped"
-        )
+        outcome = "skipped" if change.suspect or not change.paired else None
+        if change.verdict == "regressed":
+            outcome = "failure"
         yield _Test(f"category {name}", outcome, message)
     for name, floor in facts.floors(comparison).items():
         outcome = {True: None, False: "failure", None: "skipped"}[floor.met]

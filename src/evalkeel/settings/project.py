@@ -75,6 +75,8 @@ class Settings(Frozen, frozen=True, kw_only=True, dict=True):
     min_accuracy: Share | None = None
     min_coverage: Share = 0.95
     tolerance: Share = 0.03
+    early_pass: bool = False
+    order_seed: int | None = None
 
     drift: DriftSettings = DriftSettings()
     alerts: AlertSettings = AlertSettings()

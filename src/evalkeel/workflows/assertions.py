@@ -17,7 +17,7 @@ from evalkeel.run.record import RunRecord, RunReference
 from evalkeel.run.rows import Row
 from evalkeel.runners.pool import Model
 from evalkeel.settings.project import Settings
-from evalkeel.workflows.comparing import compare
+from evalkeel.workflows.comparing import compare, why_a_category_is_lost
 from evalkeel.workflows.pipeline import Dataset, EvalPipeline
 
 _CASES_SHOWN = 10
@@ -91,6 +91,10 @@ class Evaluation:
         if accuracy is None or coverage < self._settings.min_coverage:
             unscored = (row for row in rows if row.passed is None)
             raise self._failure(f"only {percent(coverage)} of the rows were scored", unscored)
+        if category is None and (
+            lost := why_a_category_is_lost(self.record, self._settings.min_coverage)
+        ):
+            raise self._failure(lost, (row for row in rows if row.passed is None))
         if accuracy < at_least:
             interval = percent_range(figures["accuracy_ci95"])
             raise self._failure(

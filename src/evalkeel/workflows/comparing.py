@@ -1,5 +1,6 @@
 """Did a run get worse than another, why, and where."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -12,14 +13,17 @@ from evalkeel.analysis.comparison import (
     Comparison,
     compare_results,
 )
+from evalkeel.analysis.error_rates import ErrorRise, lost_categories
 from evalkeel.analysis.pairing import Pair
+from evalkeel.analysis.results import RunResults
 from evalkeel.analysis.sufficiency import too_little
 from evalkeel.base.errors import InputError
 from evalkeel.base.loop import block_on
 from evalkeel.evaluators.base import Evaluator
 from evalkeel.evaluators.registry import EVALUATORS
 from evalkeel.report.explanation import explain
-from evalkeel.run.record import RunReference
+from evalkeel.report.text import one_line
+from evalkeel.run.record import RunRecord, RunReference
 from evalkeel.run.rows import Row
 from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.project import Settings
@@ -29,6 +33,8 @@ from evalkeel.workflows.resuming import recorded_judges, recorded_scoring
 from evalkeel.workflows.sources import CaseRows, Source
 
 C = TypeVar("C", bound=Comparison)
+
+_ERROR_WIDTH = 200
 
 
 def compare(
@@ -130,13 +136,43 @@ def explained(comparison: C, base: CaseRows, new: CaseRows, notes: Sequence[str]
         row = now or old
         return replace(case, prompt=row.prompt, reference=row.reference) if row else case
 
+    rises, incomplete = _with_errors(comparison.error_rises, new), comparison.incomplete
+    if rises and (error := rises[0].error) and error not in (incomplete or ""):
+        incomplete = f"{incomplete} The commonest error: {error}"
     comparison = replace(
         comparison,
+        error_rises=rises,
+        incomplete=incomplete,
         broken_cases=list(map(filled, comparison.broken_cases)),
         fixed_cases=list(map(filled, comparison.fixed_cases)),
         notes=[*notes, *comparison.notes],
     )
     return replace(comparison, summary=explain(comparison))
+
+
+def why_a_category_is_lost(record: RunRecord, min_coverage: float) -> str | None:
+    """For a run on its own: a category that is under the floor by more than stray errors."""
+    results = RunResults.of(record.meta, record.rows(), None)
+    if not (lost := lost_categories(results.cases, record.meta.repeats, min_coverage)):
+        return None
+    [worst] = _with_errors(lost[:1], Source(results, record))
+    return (
+        f"{worst.errors} of the {worst.rows} rows of the category '{one_line(worst.category)}' "
+        f"were not scored, and the floor of coverage is {min_coverage:.0%}. "
+        f"The commonest error: {worst.error}"
+    )
+
+
+def _with_errors(rises: Sequence[ErrorRise], run: CaseRows) -> list[ErrorRise]:
+    """Each with the commonest error of the cases that it names."""
+    ids = {case_id for rise in rises for case_id in rise.cases}
+    errors = {rows[0].id: [row.error for row in rows if row.error] for rows in run.rows_of(ids)}
+
+    def commonest(rise: ErrorRise) -> str | None:
+        counts = Counter(error for case_id in rise.cases for error in errors.get(case_id, ()))
+        return one_line(counts.most_common(1)[0][0], _ERROR_WIDTH) if counts else None
+
+    return [replace(rise, error=commonest(rise)) for rise in rises]
 
 
 def _typical(rows: list[Row] | None, *, best: bool) -> Row | None:

@@ -1,5 +1,7 @@
-"""Run a candidate only until its verdict against a baseline is safe."""
+"""Run a candidate against a baseline, and stop as soon as a regression is proven."""
 
+import secrets
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, cast
 
@@ -20,6 +22,7 @@ from evalkeel.analysis.sufficiency import (
 )
 from evalkeel.base.errors import EvalkeelError, InputError, RunStopped
 from evalkeel.base.files import write_json
+from evalkeel.base.hashing import content_hash
 from evalkeel.base.loop import block_on
 from evalkeel.evaluators.scoring import EvaluatorChoice
 from evalkeel.run.answers import ModelAnswers
@@ -37,6 +40,8 @@ from evalkeel.workflows.steering import Steering
 
 VERDICT = "gate.json"
 
+_SEEDS = 2**32
+
 # Stands for the base of a case that the baseline lacks.
 _ABSENT = CaseResult("", "", "", "", (), 0)
 
@@ -52,7 +57,10 @@ def gate(
     observers: Iterable[Observer] = (),
     **options: Any,
 ) -> GateResult:
-    """With no `baseline`, take the pinned one. Other arguments are those of `EvalPipeline`."""
+    """With no `baseline`, take the pinned one. Other arguments are those of `EvalPipeline`.
+
+    It passes only after asking every case, unless `early_pass=True`. `order_seed` sets their order.
+    """
     pipeline = EvalPipeline(dataset, model, evaluator, options.pop("dir", None), **options)
     return block_on(_gate(pipeline, baseline, run_id, observers, paid=rescore))
 
@@ -73,13 +81,12 @@ async def _gate(
     except BaseException:
         await plan.aclose()
         raise
-    # Each change gets another order, so no case stays for ever among those never reached.
-    seed = f"{meta.dataset_info.hash}{meta.prompt_info.hash}{meta.model_info.name}"
+    seed = _order_seed(meta, settings)
     steering = Steering(
         pairs,
         settings,
-        seed=seed if settings.seed is None else settings.seed,
-        repeats=meta.repeats,
+        seed=seed,
+        repeats=(base.results.meta.repeats, meta.repeats),
         concurrency=plan.answers.concurrency,
     )
     try:
@@ -99,6 +106,8 @@ async def _gate(
         pairing.only_new = [pair.new for pair in pairs if pair.base is _ABSENT]
         comparison = _at_the_end(base.results, new.results, pairing, rule, settings)
         floors = _floors(new.results.cases, meta.repeats, settings)
+    asked = {case.id for case in new.results.cases}
+    left = Counter(pair.new.category for pair in pairs if pair.new.id not in asked)
     result = GateResult(
         **asdict(comparison),
         run_id=meta.run_id,
@@ -107,10 +116,21 @@ async def _gate(
         full_calls=meta.dataset_info.size * meta.repeats,
         stopped_early=early,
         floors=floors,
+        order_seed=seed,
+        not_asked=dict(left.most_common()),
     )
     result = explained(result, base, new, notes)
     write_json(settings.results_dir / meta.run_id / VERDICT, result)
     return result
+
+
+def _order_seed(meta: RunMeta, settings: Settings) -> int:
+    if settings.order_seed is not None:
+        return settings.order_seed
+    if settings.early_pass:  # or else the same cases would go unasked every time
+        return secrets.randbelow(_SEEDS)
+    tested = [meta.dataset_info.hash, meta.prompt_info.hash, meta.model_info.name]
+    return int(content_hash(tested), 16) % _SEEDS
 
 
 def stored_verdict(record: RunRecord) -> GateResult | None:
@@ -170,7 +190,7 @@ def _at_the_stop(
 def _at_the_end(
     base: RunResults, new: RunResults, pairing: Pairing, rule: StoppingRule, settings: Settings
 ) -> Comparison:
-    total, categories = judge_all(judged_of(pairing.pairs), settings.tolerance, rule.final_alpha)
+    total, categories = judge_all(judged_of(pairing.pairs), settings.tolerance)
     found = [change.verdict for change in (total, *categories.values())]
     if rule.outcome == "regressed" and "regressed" not in found:
         total, categories = rule.changes()  # proven just before the end, and a proof stands

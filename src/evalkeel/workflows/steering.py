@@ -19,7 +19,7 @@ _REASONS = {
 }
 
 
-def shuffled_units(pairs: Sequence[Pair], seed: int | str) -> list[list[Pair]]:
+def shuffled_units(pairs: Sequence[Pair], seed: int) -> list[list[Pair]]:
     """Groups and lone cases, in an order that depends on the seed alone."""
     units: dict[object, list[Pair]] = {}
     for index, pair in enumerate(pairs):
@@ -37,16 +37,19 @@ class Steering(Observer):
         pairs: Sequence[Pair],
         settings: Settings,
         *,
-        seed: int | str,
-        repeats: int,
+        seed: int,
+        repeats: tuple[int, int],
         concurrency: int,
     ) -> None:
-        """`pairs` has one for each case, in the suite's order. Their `new` is filled in."""
+        """`pairs` has one for each case, in the suite's order. Their `new` is filled in.
+
+        `repeats` are the base's and the new run's.
+        """
         self._pairs = pairs
         self._indexes = {pair.new.id: index for index, pair in enumerate(pairs)}
         self._units = shuffled_units(pairs, seed)
         self.rule = StoppingRule(self._units, settings, repeats)
-        self._repeats, self._concurrency = repeats, concurrency
+        self._repeats, self._concurrency = repeats[1], concurrency
         self._rows: dict[str, list[Row]] = {}
         self._finished: set[str] = set()
         self._next = 0
