@@ -44,7 +44,7 @@ def table(folder: Path, orders: int) -> Iterator[list[object]]:
                 score(rows, evaluator, run_id=run_id, dir=results)
             found = compare("march", "june", dir=results)
             gates = [
-                gate(june, Replay(june), evaluator, baseline="march", dir=results, seed=seed)
+                gate(june, Replay(june), evaluator, baseline="march", dir=results, order_seed=seed)
                 for seed in range(orders)
             ]
         calls = [result.calls for result in gates]

@@ -148,7 +148,7 @@ def test_planted_changes_are_attributed_alone_and_together(planted):
     )
     moved = after["mean_score"] - before["mean_score"]
     assert sum(asdict(found.causes).values()) == pytest.approx(moved)
-    assert found.verdict == ("regressed" if model else "unchanged")
+    assert found.verdict == ("regressed" if model else "inconclusive" if errors else "unchanged")
     assert {path.parent.name for path in Path("eval_results").glob("*/meta.json")} == {"a", "b"}
 
 

@@ -19,10 +19,11 @@ def run(cli, server):
             for n in range(400)
         ),
     )
-    refusal = error_reply(400, "guard `is` down")
 
     def run(run_id, failing=(), *flags, command="run"):
-        server.reply = lambda call: refusal if int(call.prompt) in failing else call.prompt
+        server.reply = lambda call: (
+            error_reply(400, "guard `is` down") if int(call.prompt) in failing else call.prompt
+        )
         model = ("--model", "openai:m", "--base-url", server.url, "--evaluator", "exact")
         return cli(command, "suite.jsonl", *model, "--run-id", run_id, *flags)
 
