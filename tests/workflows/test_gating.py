@@ -91,7 +91,7 @@ def test_a_fatal_error_is_incomplete(gate_cli, server):
     outcome = gate_cli()
     assert (outcome.status, outcome.json["verdict"]) == (3, "inconclusive")
     assert outcome.json["calls"] == len(server.calls) <= 10
-    assert junit_counts()[1] == 1
+    assert junit_counts()[1] == 2  # the verdict, and the category that was lost
 
 
 def test_a_baseline_file_under_another_evaluator_costs_no_call(gate_cli, server):
