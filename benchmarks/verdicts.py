@@ -1,6 +1,6 @@
 """False alarms of `compare` and `gate`, what they detect, and the coverage of intervals.
 
-python -m benchmarks.verdicts [RERUNS_JSONL] [--trials N] [--kind KIND] [--table TABLE]
+python -m benchmarks.verdicts [RERUNS_JSONL] [--trials N] [--kind KIND] [--table TABLE] [--cases N]
 """
 
 import argparse
@@ -37,12 +37,12 @@ def _regressed(trials: Iterable[Sequence[Pair]]) -> str:
     return " / ".join(f"{100 * share:.1f}" for share in np.mean(found, axis=0))
 
 
-def false_alarms(kinds: Sequence[str], trials: int) -> Iterator[list[str]]:
+def false_alarms(kinds: Sequence[str], trials: int, sizes: Sequence[tuple]) -> Iterator[list[str]]:
     for kind in kinds:
         rng = np.random.default_rng(1)
         cells = (
             _regressed(simulate(rng, *size, kind=kind).pairs for _ in range(trials))
-            for size in (*SIZES, (len(TINY), TINY))
+            for size in sizes
         )
         yield [kind, *cells]
 
@@ -151,10 +151,14 @@ if __name__ == "__main__":
     parser.add_argument("--table", choices=TABLES, nargs="*", default=TABLES)
     parser.add_argument("--trials", type=int, default=1000)
     parser.add_argument("--kind", choices=KINDS, nargs="+", default=KINDS)
+    parser.add_argument("--cases", type=int, nargs="+", help="only these sizes, for the alarms")
     args = parser.parse_args()
     if "alarms" in args.table:
-        sizes = [*(f"{cases} in {categories}" for cases, categories in SIZES), "150 in 50"]
-        print_table(["% regressed: compare / gate", *sizes], false_alarms(args.kind, args.trials))
+        named = {f"{size[0]} in {size[1]}": size for size in SIZES}
+        named["150 in 50"] = len(TINY), TINY
+        named = {name: size for name, size in named.items() if size[0] in (args.cases or size[:1])}
+        rows = false_alarms(args.kind, args.trials, list(named.values()))
+        print_table(["% regressed: compare / gate", *named], rows)
     if args.reruns:
         headings = ["series", "cases", "pairs of runs", "as recorded", "drawn", "drawn, in fives"]
         print_table(headings, reruns(args.reruns, args.trials))

@@ -1,7 +1,7 @@
 """Whether a run has more unscored rows than chance explains, in total or in a category."""
 
 from collections.abc import Sequence
-from itertools import islice
+from itertools import compress, islice
 
 import msgspec
 import numpy as np
@@ -64,7 +64,7 @@ def _rises_among(
     cases: Sequence[CaseResult], before: Counts, repeats: tuple[int, int], alpha: float
 ) -> list[ErrorRise]:
     after = _errors(cases, repeats[1])
-    worse = [cases[index] for index in np.flatnonzero(after * repeats[0] > before * repeats[1])]
+    worse = list(compress(cases, after * repeats[0] > before * repeats[1]))
     if not worse:
         return []
 
