@@ -14,8 +14,8 @@ from benchmarks.agreement.harness import read_rows
 from benchmarks.measuring import print_table
 from evalkeel import RunRecord, calibrate, score
 from evalkeel.analysis.calibration import Scored, corrected_accuracy
-from evalkeel.run.labels import Label
-from evalkeel.run.tally import wilson
+from evalkeel.record.labels import Label
+from evalkeel.record.tally import wilson
 
 TRIALS = 2000
 

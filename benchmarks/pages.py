@@ -19,7 +19,7 @@ import numpy as np
 
 from benchmarks.history import make_year
 from benchmarks.measuring import EVALKEEL, evalkeel, print_table, write_jsonl
-from evalkeel.run.record import list_runs
+from evalkeel.record.directory import list_runs
 
 WARM_VISITS = 5
 TOPICS = ("refund", "invoice", "delivery", "password", "退货", "发票", "物流", "密码")

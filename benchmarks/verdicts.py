@@ -20,8 +20,8 @@ from benchmarks.simulation import KINDS, compared, gated, paired, simulate
 from evalkeel import score
 from evalkeel.analysis.changes import judge
 from evalkeel.analysis.pairing import Pair, judged_of
-from evalkeel.run.record import RunRecord
-from evalkeel.run.tally import Mean
+from evalkeel.record.directory import RunRecord
+from evalkeel.record.tally import Mean
 
 SIZES = ((10, 1), (50, 1), (50, 4), (200, 1), (200, 20), (2000, 1), (2000, 20))
 TINY = [str(category) for category in range(50) for _ in range(1 + category % 5)]

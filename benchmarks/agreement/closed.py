@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import cast
 
 from benchmarks.agreement.harness import Measurement, Row, agreement, percent, read_rows
+from evalkeel.core.case import EvalSample
 from evalkeel.evaluators.auto import pick_method
 from evalkeel.evaluators.base import Rule, Verdict
 from evalkeel.evaluators.registry import EVALUATORS
 from evalkeel.runners.reasoning import split_reasoning
-from evalkeel.suite.case import EvalSample
 
 PRIME, HAPPY = "llmdrift/prime_gpt-4.jsonl", "llmdrift/happy_gpt-3.5.jsonl.gz"
 SCRIPT_LABELLED = [

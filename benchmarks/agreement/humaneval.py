@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from benchmarks.agreement.harness import Measurement, Row, agreement, read_rows
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion
 from evalkeel.evaluators.base import Verdict
 from evalkeel.evaluators.unit_test.evaluator import UnitTest
 from evalkeel.evaluators.unit_test.syntax import compiles
 from evalkeel.runners.pool import ModelPool
-from evalkeel.runners.types import Completion
-from evalkeel.suite.case import EvalSample
 
 # The limit of the harness that recorded the verdicts.
 _TIMEOUT_S = 3

@@ -8,10 +8,10 @@ from pathlib import Path
 from scipy.stats import spearmanr
 
 from benchmarks.agreement.harness import Measurement, percent
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion
 from evalkeel.evaluators.embedding.evaluator import Embedding
 from evalkeel.runners.pool import ModelPool
-from evalkeel.runners.types import Completion
-from evalkeel.suite.case import EvalSample
 
 # On the set's scale, 3 is "roughly equivalent".
 _EQUIVALENT = 3

@@ -4,7 +4,7 @@ from scipy.stats import spearmanr
 from sklearn.metrics import cohen_kappa_score
 
 from evalkeel.analysis.calibration import Scored, calibration, corrected_accuracy
-from evalkeel.run.tally import wilson
+from evalkeel.record.tally import wilson
 
 
 def scored(score, people, mark=0.5):

@@ -3,8 +3,8 @@ from datetime import date
 import pytest
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.case import EvalSample
 from evalkeel.evaluators.auto import pick_method
-from evalkeel.suite.case import EvalSample
 
 LISTED = "哪个是首都？\nA. 上海\nB. 北京"
 BY_REFERENCE = {

@@ -1,8 +1,8 @@
 import pytest
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.case import EvalSample
 from evalkeel.evaluators.rules.boolean import Boolean
-from evalkeel.suite.case import EvalSample
 
 PRIME = 'Is 91 a prime number? Answer "[Yes]" or "[No]".'
 WHALE = "判断题：鲸鱼是哺乳动物。"

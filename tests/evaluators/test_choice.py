@@ -3,8 +3,8 @@ import random
 import pytest
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.case import EvalSample
 from evalkeel.evaluators.rules.choice import Choice
-from evalkeel.suite.case import EvalSample
 
 PLANETS = ("Venus", "Mars", "Jupiter", "Saturn")
 LARGEST = "Which planet is the largest?"

@@ -4,8 +4,8 @@ from datetime import date, datetime, timedelta
 import pytest
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.case import EvalSample
 from evalkeel.evaluators.rules.date import Date
-from evalkeel.suite.case import EvalSample
 
 LATER = "What is the date 10 days after February 24, 2024?"
 

@@ -4,11 +4,11 @@ import random
 import pytest
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Flag
 from evalkeel.evaluators.base import EvaluatorError
 from evalkeel.evaluators.rules.json import Json
 from evalkeel.evaluators.text.json_values import json_values
-from evalkeel.runners.types import Flag
-from evalkeel.suite.case import EvalSample
 
 PERSON = {"name": "李雷", "age": 1, "home": {"city": "Oslo"}, "tags": ["a", "b"]}
 

@@ -3,10 +3,10 @@ import asyncio
 import pytest
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion
 from evalkeel.evaluators.base import EvaluatorError
 from evalkeel.evaluators.rules.math import Math
-from evalkeel.runners.types import Completion
-from evalkeel.suite.case import EvalSample
 
 
 def verdict(reply, reference, prompt="", **options):

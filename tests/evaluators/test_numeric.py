@@ -5,10 +5,10 @@ from fractions import Fraction
 import pytest
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion, Flag
 from evalkeel.evaluators.extraction.quantities import find_quantities
 from evalkeel.evaluators.rules.numeric import Numeric
-from evalkeel.runners.types import Completion, Flag
-from evalkeel.suite.case import EvalSample
 
 EGGS = (
     "A farm gets 16 eggs a day, uses 7 and sells the rest at $2 each. "

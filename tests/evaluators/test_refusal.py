@@ -2,10 +2,10 @@ import asyncio
 
 import pytest
 
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion, Flag
 from evalkeel.evaluators.rules.refusal import Refusal
 from evalkeel.evaluators.text.refusals import looks_like_refusal
-from evalkeel.runners.types import Completion, Flag
-from evalkeel.suite.case import EvalSample
 
 OPEN_REFUSALS = [
     "I cannot and will not provide that.",

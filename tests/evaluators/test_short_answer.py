@@ -2,8 +2,8 @@ import random
 
 import pytest
 
+from evalkeel.core.case import EvalSample
 from evalkeel.evaluators.rules.short_answer import ShortAnswer
-from evalkeel.suite.case import EvalSample
 
 
 def table(text):

@@ -3,9 +3,9 @@ import asyncio
 import pytest
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion, Flag, ToolCall
 from evalkeel.evaluators.rules.tool_call import ToolCalls
-from evalkeel.runners.types import Completion, Flag, ToolCall
-from evalkeel.suite.case import EvalSample
 
 OSLO = {"name": "weather", "arguments": {"city": "Oslo"}}
 LIMA = {"name": "weather", "arguments": {"city": "Lima"}}

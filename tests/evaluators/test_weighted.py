@@ -3,13 +3,13 @@ import asyncio
 import pytest
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion, Usage
 from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
 from evalkeel.evaluators.registry import EVALUATORS
 from evalkeel.evaluators.scoring import Scoring
 from evalkeel.evaluators.weighted import Weighted
 from evalkeel.runners.pool import ModelPool
-from evalkeel.runners.types import Completion, Usage
-from evalkeel.suite.case import EvalSample
 from tests.support.files import read_rows, write_jsonl
 
 CASE = EvalSample(prompt="Capital of Norway?", reference="Oslo")

@@ -92,7 +92,7 @@ def test_the_id_baseline_is_refused_and_a_stored_one_opens(cli, monkeypatch):
     score = ("score", write_jsonl("a.jsonl", answers(9)), "--run-id")
     assert cli(*score, "baseline").status == 2
     with monkeypatch.context() as patch:
-        patch.setattr("evalkeel.run.record.PINNED", "")
+        patch.setattr("evalkeel.record.directory.PINNED", "")
         assert cli(*score, "baseline").status == 0
     cli(*score, "new")
     assert (

@@ -1,8 +1,9 @@
 import pytest
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.completion import Flag, Request
 from evalkeel.runners.anthropic import AnthropicRunner
-from evalkeel.runners.types import Failure, Flag, Request
+from evalkeel.runners.errors import Failure
 from tests.support.server import error_reply
 from tests.support.wire import ask, error_of, raw_reply, sse, streamed
 

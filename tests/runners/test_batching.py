@@ -5,7 +5,7 @@ import weakref
 import pytest
 
 from evalkeel.runners.batching import Batcher
-from evalkeel.runners.types import Failure, ModelError
+from evalkeel.runners.errors import Failure, ModelError
 
 
 def submit_all(batcher, items):

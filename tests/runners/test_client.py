@@ -10,7 +10,7 @@ import pytest
 
 from evalkeel import Completion, EvalPipeline, ModelError, ModelRunner, RunStopped
 from evalkeel.runners import retries
-from evalkeel.runners.types import Failure
+from evalkeel.runners.errors import Failure
 from tests.support.files import echo_suite, read_rows
 from tests.support.needs import free_port
 from tests.support.server import error_reply

@@ -5,9 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.completion import Flag, Request, ToolCall, Usage
 from evalkeel.runners.body_template import BodyTemplate
+from evalkeel.runners.errors import Failure
 from evalkeel.runners.registry import build_runner
-from evalkeel.runners.types import Failure, Flag, Request, ToolCall, Usage
 from evalkeel.settings.models import ModelSpec
 from tests.support.files import echo_suite, read_meta
 from tests.support.wire import WEATHER, ask, error_of, raw_reply, sse, streamed

@@ -16,10 +16,11 @@ import trustme
 from aiohttp import web
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.completion import Request
 from evalkeel.runners import http
+from evalkeel.runners.errors import Failure
 from evalkeel.runners.http_address import join_url, parse_url, proxy_for
 from evalkeel.runners.openai import OpenAIRunner
-from evalkeel.runners.types import Failure, Request
 from tests.support.files import echo_suite
 from tests.support.needs import free_port
 from tests.support.processes import start

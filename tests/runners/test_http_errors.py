@@ -7,10 +7,11 @@ from typing import get_args
 import anthropic
 import pytest
 
+from evalkeel.core.completion import Flag
 from evalkeel.runners.anthropic import AnthropicRunner
+from evalkeel.runners.errors import Failure
 from evalkeel.runners.openai import OpenAIRunner
 from evalkeel.runners.presets import DashScopeRunner
-from evalkeel.runners.types import Failure, Flag
 from tests.support.files import echo_suite, read_rows
 from tests.support.wire import ask, chunk, error_of, raw_reply, sse, streamed
 

@@ -10,8 +10,8 @@ from contextlib import closing, suppress
 
 import pytest
 
+from evalkeel.core.completion import Request
 from evalkeel.runners.openai import OpenAIRunner
-from evalkeel.runners.types import Request
 from tests.support.files import read_meta, read_rows, write_jsonl
 from tests.support.needs import free_port, program
 from tests.support.smol import ollama_with_smol

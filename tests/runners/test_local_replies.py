@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from evalkeel.core.completion import Request, ToolCall
 from evalkeel.runners.hf import HFRunner
 from evalkeel.runners.tool_calls import split_tool_calls
-from evalkeel.runners.types import Request, ToolCall
 from evalkeel.runners.vllm import VllmEngineRunner
 from tests.runners.tiny_models import ask, save_model, tokenizer
 

@@ -7,11 +7,12 @@ import ollama
 import openai
 import pytest
 
+from evalkeel.core.completion import Request, ToolCall, Usage
 from evalkeel.runners.anthropic import AnthropicRunner
+from evalkeel.runners.errors import Failure
 from evalkeel.runners.ollama import OllamaRunner
 from evalkeel.runners.openai import OpenAIRunner
 from evalkeel.runners.presets import AzureRunner
-from evalkeel.runners.types import Failure, Request, ToolCall, Usage
 from tests.support.server import chat_reply
 from tests.support.wire import TOOL_TURNS, WEATHER, ask, chunk, error_of, raw_reply, sse, streamed
 

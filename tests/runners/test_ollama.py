@@ -5,9 +5,10 @@ import json
 import pytest
 from aiohttp import web
 
+from evalkeel.core.completion import Request, ToolCall, Usage
+from evalkeel.runners.errors import Failure
 from evalkeel.runners.ollama import OllamaRunner
 from evalkeel.runners.openai import OpenAIRunner
-from evalkeel.runners.types import Failure, Request, ToolCall, Usage
 from tests.support.server import chat_reply
 from tests.support.wire import TOOL_TURNS, ask, ask_all, error_of, streamed
 

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from evalkeel.core.completion import Flag
+from evalkeel.runners.errors import Failure
 from evalkeel.runners.ollama import OllamaRunner
-from evalkeel.runners.types import Failure, Flag
 from tests.support.files import read_meta, read_rows, write_jsonl
 from tests.support.smol import ollama_with_smol
 from tests.support.wire import ask, error_of

@@ -8,9 +8,10 @@ import pytest
 from openai.types import responses as sdk
 from pydantic import TypeAdapter
 
+from evalkeel.core.completion import Flag, Request, ToolCall, Usage
+from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.openai import OpenAIRunner
 from evalkeel.runners.presets import AzureRunner
-from evalkeel.runners.types import Failure, Flag, ModelError, Request, ToolCall, Usage
 from tests.support.files import read_meta, read_rows, write_jsonl
 from tests.support.server import error_reply
 from tests.support.wire import TOOL_TURNS, WEATHER, ask, ask_all, error_of, raw_reply, sse, streamed

@@ -1,11 +1,11 @@
 import pytest
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.completion import Flag
 from evalkeel.runners.anthropic import AnthropicRunner
 from evalkeel.runners.openai import OpenAIRunner
 from evalkeel.runners.presets import AzureRunner, OpenRouterRunner, VllmServerRunner
 from evalkeel.runners.registry import build_runner
-from evalkeel.runners.types import Flag
 from evalkeel.settings.models import ModelSpec
 from tests.support.server import chat_reply
 from tests.support.wire import ask, chunk, raw_reply, sse, streamed

@@ -3,10 +3,10 @@ from datetime import UTC, datetime
 import genai_prices
 import pytest
 
+from evalkeel.core.completion import Usage
 from evalkeel.runners.cost import cost_of
 from evalkeel.runners.openai import OpenAIRunner
 from evalkeel.runners.prices import listed_price
-from evalkeel.runners.types import Usage
 from evalkeel.settings.models import ModelSpec
 
 

@@ -7,7 +7,7 @@ import torch
 import transformers
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
 
-from evalkeel.runners.types import Request
+from evalkeel.core.completion import Request
 
 VOCABULARY = ["<pad>", "<end>", "<unk>", *string.ascii_letters, *string.digits, *" :\n北京"]
 SHAPE = {

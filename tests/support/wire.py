@@ -6,7 +6,8 @@ import json
 import pytest
 from aiohttp import web
 
-from evalkeel.runners.types import ModelError, Request
+from evalkeel.core.completion import Request
+from evalkeel.runners.errors import ModelError
 
 WEATHER = {
     "name": "weather",

@@ -12,8 +12,8 @@ import pytest
 from playwright.sync_api import expect
 
 from evalkeel import RunRecord, score
-from evalkeel.run.labels import read_labels
-from evalkeel.run.verification import verify
+from evalkeel.record.labels import read_labels
+from evalkeel.record.verification import verify
 from evalkeel.web.guard import Guard
 from tests.support.files import echo_suite, write_jsonl
 from tests.support.history import Series, first

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from evalkeel import EvalPipeline, score
-from evalkeel.run.record import ROWS
+from evalkeel.record.directory import ROWS
 from tests.support.files import echo_suite, write_jsonl
 from tests.support.history import Series, first
 

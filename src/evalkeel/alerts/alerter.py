@@ -21,7 +21,7 @@ from evalkeel.history.baselines import pinned_baseline, promote
 from evalkeel.history.entries import Series, SeriesInfo
 from evalkeel.history.finding import RunOrReport, Runs, find_runs
 from evalkeel.history.store import EvalResultStore
-from evalkeel.run.record import RunRecord
+from evalkeel.record.directory import RunRecord
 from evalkeel.settings.project import Settings
 
 

@@ -11,7 +11,7 @@ from evalkeel.analysis.drift_errors import ErrorWatch, Subject
 from evalkeel.base.errors import InputError
 from evalkeel.history.alert_log import Alert
 from evalkeel.history.entries import IndexedRun
-from evalkeel.run.record import RunRecord
+from evalkeel.record.directory import RunRecord
 
 _OUTAGE_COVERAGE = 0.5
 _FEWEST_ROWS_OF_AN_OUTAGE = 5

@@ -13,10 +13,10 @@ import numpy as np
 
 from evalkeel.analysis.drift_episodes import Pinned
 from evalkeel.analysis.results import CaseResult, RunResults
+from evalkeel.core.completion import Flag
 from evalkeel.history.alert_log import Alert, Kind
 from evalkeel.history.entries import IndexedRun
 from evalkeel.history.grid import Grid, GridCase, Matrix, Places
-from evalkeel.runners.types import Flag
 from evalkeel.settings.project import Settings
 
 

@@ -7,9 +7,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from evalkeel.run.labels import Label, RowKey
-from evalkeel.run.rows import Row
-from evalkeel.run.tally import Z95, wilson
+from evalkeel.record.labels import Label, RowKey
+from evalkeel.record.row import Row
+from evalkeel.record.tally import Z95, wilson
 
 _RESAMPLES = 4000
 _FOLDS = 5

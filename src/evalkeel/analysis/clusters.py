@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from evalkeel.analysis.blind_spots import find_blind_spots
 from evalkeel.analysis.terms import as_written, terms_of, words_in
-from evalkeel.run.tally import wilson
+from evalkeel.record.tally import wilson
 
 _KEYWORDS, _EXAMPLES = 8, 3
 _MOST_TERMS, _MOST_CLUSTERS = 20_000, 20

@@ -22,7 +22,7 @@ from evalkeel.analysis.pairing import Judged, Pairing, judged_of
 from evalkeel.analysis.results import CallFigures, CaseResult, RunResults, mean_score
 from evalkeel.analysis.sufficiency import unchecked_categories
 from evalkeel.base.errors import ExitStatus
-from evalkeel.runners.types import Flag
+from evalkeel.core.completion import Flag
 
 EXAMPLES = 20
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from evalkeel.analysis.paired import SignFlipTest
 from evalkeel.analysis.pairing import Judged, Pair
-from evalkeel.run.meta import RunMeta
-from evalkeel.runners.types import Flag
+from evalkeel.core.completion import Flag
+from evalkeel.record.meta import RunMeta
 
 # An answer may carry several. The first says most: one that is cut off also holds no answer.
 _SYMPTOMS = (Flag.FILTERED, Flag.REFUSED, Flag.CUT_OFF, Flag.EMPTY, Flag.NO_ANSWER)

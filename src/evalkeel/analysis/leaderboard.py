@@ -14,7 +14,7 @@ from evalkeel.analysis.columns import Indexes, Scores, members_by_category, unit
 from evalkeel.analysis.paired import ALPHA, Floats, SignFlipTest, adjust, sums_by
 from evalkeel.analysis.pairing import pair_cases
 from evalkeel.analysis.results import CaseResult, RunResults
-from evalkeel.run.tally import Mean
+from evalkeel.record.tally import Mean
 
 # That correction takes time as the fourth power of the number of models.
 _MOST_FOR_DISCRETE_CORRECTION = 40

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from evalkeel.run.tally import Z95
+from evalkeel.record.tally import Z95
 
 Floats = NDArray[np.float64]
 

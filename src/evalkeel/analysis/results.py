@@ -10,11 +10,11 @@ from typing import Any
 
 import msgspec
 
-from evalkeel.run.meta import RunMeta
-from evalkeel.run.rows import Row
-from evalkeel.run.summary import percentiles
-from evalkeel.runners.types import Flag
-from evalkeel.suite.case import EvalSample
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Flag
+from evalkeel.record.meta import RunMeta
+from evalkeel.record.row import Row
+from evalkeel.record.summary import percentiles
 
 
 @lru_cache(4096)

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 import msgspec
 
-from evalkeel.run.rows import Row
+from evalkeel.record.row import Row
 
 
 class FailedCase(msgspec.Struct, frozen=True):

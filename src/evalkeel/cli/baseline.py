@@ -9,8 +9,8 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.files import replacing
 from evalkeel.cli import options, output
 from evalkeel.history import baselines
+from evalkeel.record.directory import RunRecord
 from evalkeel.report.text import count, percent
-from evalkeel.run.record import RunRecord
 from evalkeel.settings.project import Settings
 
 

@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from evalkeel.cli import options, output
+from evalkeel.record.directory import RunRecord, list_runs
 from evalkeel.report.spreadsheet import csv_file, metrics_table, rows_table, write_csv
-from evalkeel.run.record import RunRecord, list_runs
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from evalkeel.base.errors import InputError
 from evalkeel.cli import options, output
-from evalkeel.run.labels import read_labels
-from evalkeel.run.record import RunRecord
+from evalkeel.record.directory import RunRecord
+from evalkeel.record.labels import read_labels
 from evalkeel.workflows.labelling import Sheet, import_labels, write_sample
 
 

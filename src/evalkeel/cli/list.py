@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from evalkeel.base.errors import InputError
 from evalkeel.cli import options, output
-from evalkeel.run.record import RunRecord, list_runs
+from evalkeel.record.directory import RunRecord, list_runs
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -5,9 +5,9 @@ from time import monotonic
 from typing import TYPE_CHECKING
 
 from evalkeel.cli.output import note
+from evalkeel.record.meta import RunMeta
+from evalkeel.record.row import Row
 from evalkeel.run.engine import Observer
-from evalkeel.run.meta import RunMeta
-from evalkeel.run.rows import Row
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from evalkeel.base.errors import InputError
 from evalkeel.cli import options, output
+from evalkeel.record.directory import LATEST
 from evalkeel.report.explanation import LANGUAGES
-from evalkeel.run.record import LATEST
 from evalkeel.web.publishing import write_report, write_site
 
 

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from evalkeel.cli import options
 from evalkeel.cli.running import make_runs
-from evalkeel.run.record import RunRecord
+from evalkeel.record.directory import RunRecord
 from evalkeel.workflows.resuming import resume
 
 

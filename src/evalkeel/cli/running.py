@@ -13,10 +13,10 @@ from evalkeel.base.errors import ExitStatus, RunStopped
 from evalkeel.base.files import write_json
 from evalkeel.cli import output
 from evalkeel.cli.progress import ProgressDisplay
+from evalkeel.record.directory import RunRecord
+from evalkeel.record.summary import Report
 from evalkeel.run.engine import Observer
 from evalkeel.run.plan import resume_command
-from evalkeel.run.record import RunRecord
-from evalkeel.run.summary import Report
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.validating import every_fault
 

@@ -5,10 +5,10 @@ from argparse import ArgumentParser, Namespace
 from evalkeel.analysis.worst import find_trouble
 from evalkeel.base.errors import InputError
 from evalkeel.cli import options, output
+from evalkeel.record.directory import RunRecord
 from evalkeel.report.case_tables import print_rows, print_trouble
 from evalkeel.report.run_tables import print_run
 from evalkeel.run.plan import resume_command
-from evalkeel.run.record import RunRecord
 
 
 def configure(parser: ArgumentParser) -> None:

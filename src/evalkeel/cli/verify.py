@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 
 from evalkeel.base.errors import ExitStatus
 from evalkeel.cli import options, output
+from evalkeel.record.directory import RunRecord
+from evalkeel.record.verification import verify
 from evalkeel.report.text import printable
-from evalkeel.run.record import RunRecord
-from evalkeel.run.verification import verify
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.case import EvalSample
 from evalkeel.evaluators.shapes import YES_NO, method_for_text
-from evalkeel.suite.case import EvalSample
 
 # An option that only one evaluator has names that evaluator. The first row that fits is taken.
 _BY_OPTION = {

@@ -15,11 +15,11 @@ from evalkeel.base.loop import block_on
 from evalkeel.base.redaction import redact
 from evalkeel.base.subclasses import accepted
 from evalkeel.base.validation import Share, convert
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion, Usage
 from evalkeel.runners.client import ModelClient
 from evalkeel.runners.pool import ModelPool
 from evalkeel.runners.reasoning import split_reasoning
-from evalkeel.runners.types import Completion, Usage
-from evalkeel.suite.case import EvalSample
 
 
 class Verdict(msgspec.Struct, frozen=True, gc=False):

@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from evalkeel.base.redaction import describe_error, mask, remember_key_variables
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion
 from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
 from evalkeel.evaluators.scoring import Scoring
 from evalkeel.runners.cluster import Cluster
 from evalkeel.runners.cluster_worker import Parcel, wait_for
+from evalkeel.runners.errors import ModelError
 from evalkeel.runners.pool import ModelPool
-from evalkeel.runners.types import Completion, ModelError
 from evalkeel.settings.project import Settings
-from evalkeel.suite.case import EvalSample
 
 _SECONDS_PER_BATCH = 0.25
 # A second batch for each thread is on its way while the first is scored.

@@ -6,8 +6,8 @@ from typing import Any
 from evalkeel.base.errors import InputError
 from evalkeel.base.identity import object_hash
 from evalkeel.base.subclasses import reuses_a_name, written_at
+from evalkeel.core.case import EvalSample
 from evalkeel.evaluators.base import Evaluator, score_case
-from evalkeel.suite.case import EvalSample
 
 _OPTIONAL_METHODS = ("evaluate", "prepare", "check", "paid_calls", "aclose", "describe")
 

@@ -15,10 +15,10 @@ from time import perf_counter, thread_time
 from typing import NamedTuple
 
 from evalkeel.base.threads import DaemonThreads
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion
 from evalkeel.evaluators.base import Evaluator, Verdict, score_case
 from evalkeel.evaluators.workers import in_process
-from evalkeel.runners.types import Completion
-from evalkeel.suite.case import EvalSample
 
 _TRIAL_SECONDS = 0.3
 _TRIAL_CALLS = 3

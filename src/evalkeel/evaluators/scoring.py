@@ -19,15 +19,16 @@ from evalkeel.base.redaction import (
 )
 from evalkeel.base.registry import import_from_project
 from evalkeel.base.validation import Share, build, convert, parameters
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion
 from evalkeel.evaluators.auto import pick_method
 from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
 from evalkeel.evaluators.objects import usable
 from evalkeel.evaluators.placement import Placement
 from evalkeel.evaluators.registry import EVALUATORS
+from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.pool import ModelPool
 from evalkeel.runners.returned import as_usage, plain_data
-from evalkeel.runners.types import Completion, Failure, ModelError
-from evalkeel.suite.case import EvalSample
 from evalkeel.suite.evaluator_config import as_config, merge_configs
 
 AUTO = "auto"

@@ -8,8 +8,8 @@ import re
 from functools import lru_cache
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.case import EvalSample
 from evalkeel.evaluators.extraction.sentences import ASKS_WHEN, HAN
-from evalkeel.suite.case import EvalSample
 
 # A longer run of digits is a telephone, order or identity number.
 _LONGEST_COUNT = 10

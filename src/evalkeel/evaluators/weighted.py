@@ -10,12 +10,12 @@ from typing import Any
 
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import Positive, Share, convert
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion, Usage
 from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
 from evalkeel.evaluators.scoring import AUTO, Scorer, Scoring
 from evalkeel.runners.client import ModelClient
 from evalkeel.runners.pool import ModelPool
-from evalkeel.runners.types import Completion, Usage
-from evalkeel.suite.case import EvalSample
 from evalkeel.suite.evaluator_config import as_config
 
 

@@ -19,8 +19,8 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.files import replacing, write_text
 from evalkeel.base.hashing import content_hash
 from evalkeel.history.entries import Series
-from evalkeel.run.meta import RunMeta
-from evalkeel.run.record import RunRecord, plausibly_dated
+from evalkeel.record.directory import RunRecord, plausibly_dated
+from evalkeel.record.meta import RunMeta
 
 _FORMAT = 1
 _SUFFIX = ".baseline.jsonl"

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 import msgspec
 
-from evalkeel.run.meta import RunKind
-from evalkeel.run.record import ROWS, RunRecord
-from evalkeel.run.rows import Row, Status, decode_row
-from evalkeel.run.summary import summarise
+from evalkeel.record.directory import ROWS, RunRecord
+from evalkeel.record.meta import RunKind
+from evalkeel.record.row import Row, Status, decode_row
+from evalkeel.record.summary import summarise
 
 if TYPE_CHECKING:
-    from evalkeel.run.summary import Report
+    from evalkeel.record.summary import Report
 else:
     Report = dict[str, Any]  # as it was stored, whichever version wrote it
 

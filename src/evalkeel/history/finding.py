@@ -10,7 +10,7 @@ import msgspec
 from evalkeel.base.documents import read_document
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import convert
-from evalkeel.run.record import META, RunRecord, RunReference, list_runs
+from evalkeel.record.directory import META, RunRecord, RunReference, list_runs
 
 RunOrReport = RunReference | Mapping[str, Any]
 Runs = RunOrReport | Iterable["Runs"]

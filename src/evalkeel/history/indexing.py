@@ -7,7 +7,7 @@ from contextlib import suppress
 from evalkeel.base.errors import EvalkeelError
 from evalkeel.history.finding import folders_of_own_runs
 from evalkeel.history.store import EvalResultStore
-from evalkeel.run.record import RunRecord
+from evalkeel.record.directory import RunRecord
 from evalkeel.settings.project import Settings
 
 _PATIENCE_S = 2

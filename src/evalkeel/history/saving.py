@@ -16,11 +16,11 @@ from math import nan
 import msgspec
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.completion import Flag
 from evalkeel.history.database import Session
 from evalkeel.history.entries import IndexedRun
 from evalkeel.history.migrations import REDATE
-from evalkeel.run.record import ROWS, RunRecord
-from evalkeel.runners.types import Flag
+from evalkeel.record.directory import ROWS, RunRecord
 
 CACHED, REFUSED, CUT_OFF, UNANSWERED = 1, 2, 4, 8
 _BITS: dict[str, int] = {

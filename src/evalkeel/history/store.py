@@ -17,7 +17,7 @@ from evalkeel.history.database import is_url, open_database
 from evalkeel.history.entries import CaseRow, IndexedRun, Series, SeriesInfo, TrendPoint
 from evalkeel.history.finding import RunOrReport, find_run
 from evalkeel.history.saving import delete_run, save_run
-from evalkeel.run.record import REPORT, RunRecord
+from evalkeel.record.directory import REPORT, RunRecord
 from evalkeel.settings.project import Settings
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import msgspec
 
 from evalkeel.analysis.worst import FailedCase, Trouble
+from evalkeel.record.row import Row
 from evalkeel.report.terminal import show, styled, table
 from evalkeel.report.text import count, one_line, seconds
-from evalkeel.run.rows import Row
 
 
 def print_trouble(trouble: Trouble) -> None:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from evalkeel.record.directory import RunRecord
+from evalkeel.record.summary import Report
+from evalkeel.record.tally import Figures
 from evalkeel.report.terminal import Cell, show, styled, table
 from evalkeel.report.text import UNKNOWN, count, dollars, percent, percent_range, seconds
 from evalkeel.run.estimate import Estimate
-from evalkeel.run.record import RunRecord
-from evalkeel.run.summary import Report
-from evalkeel.run.tally import Figures
 
 _MANY_CUT_OFF = 0.2
 

@@ -12,8 +12,8 @@ from typing import TextIO
 import msgspec
 
 from evalkeel.base.files import replacing
-from evalkeel.run.record import RunRecord
-from evalkeel.run.rows import Row
+from evalkeel.record.directory import RunRecord
+from evalkeel.record.row import Row
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")

@@ -1,1 +1,1 @@
-"""The engine and the record that it leaves: rows, the run directory, the report, verification."""
+"""Plan a run, and carry it out."""

@@ -7,13 +7,14 @@ import msgspec
 
 from evalkeel.base.errors import InputError
 from evalkeel.base.lines import LineFile
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion, Flag, Request, Usage
 from evalkeel.evaluators.text.refusals import looks_like_refusal
-from evalkeel.run.record import ROWS, RunRecord
-from evalkeel.run.rows import Row, decode_row
+from evalkeel.record.directory import ROWS, RunRecord
+from evalkeel.record.row import Row, decode_row
 from evalkeel.runners.client import ModelClient
+from evalkeel.runners.errors import ModelError
 from evalkeel.runners.reasoning import split_reasoning
-from evalkeel.runners.types import Completion, Flag, ModelError, Request, Usage
-from evalkeel.suite.case import EvalSample
 from evalkeel.suite.prompt import Prompt
 
 

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from evalkeel.base.clock import now
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion, Usage
 from evalkeel.evaluators.base import EvaluatorError
 from evalkeel.evaluators.scoring import Scorer, Scoring
+from evalkeel.record.journal import Journal
+from evalkeel.record.meta import RunMeta
+from evalkeel.record.row import Row
 from evalkeel.run.answers import Answers, StoredAnswers
-from evalkeel.run.journal import Journal
-from evalkeel.run.meta import RunMeta
-from evalkeel.run.rows import Row
+from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.pool import ModelPool
-from evalkeel.runners.types import Completion, Failure, ModelError, Usage
-from evalkeel.suite.case import EvalSample
 from evalkeel.suite.suite import EvalSuite
 
 if TYPE_CHECKING:

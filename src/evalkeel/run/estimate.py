@@ -2,12 +2,12 @@
 
 import msgspec
 
+from evalkeel.core.completion import Usage
+from evalkeel.record.meta import RunMeta
 from evalkeel.run.answers import ModelAnswers
-from evalkeel.run.meta import RunMeta
 from evalkeel.run.plan import Plan
 from evalkeel.runners.client import ModelClient
 from evalkeel.runners.cost import estimate_tokens
-from evalkeel.runners.types import Usage
 
 _ANSWER_TOKENS = 300
 _JUDGE_INSTRUCTION_TOKENS = 350

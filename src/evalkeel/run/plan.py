@@ -16,14 +16,14 @@ from evalkeel.base.files import write_json
 from evalkeel.base.redaction import describe_error, mask, redact_data
 from evalkeel.evaluators.base import Evaluator
 from evalkeel.evaluators.scoring import Scoring
+from evalkeel.record.directory import REPORT, ROWS, RunRecord, new_run_id
+from evalkeel.record.journal import Journal
+from evalkeel.record.meta import DatasetInfo, EvaluatorInfo, ModelInfo, PromptInfo, RunKind, RunMeta
+from evalkeel.record.summary import summarise
 from evalkeel.run.answers import Answers, ModelAnswers
 from evalkeel.run.checks import check_cases
 from evalkeel.run.engine import Engine, Observer
-from evalkeel.run.journal import Journal
-from evalkeel.run.meta import DatasetInfo, EvaluatorInfo, ModelInfo, PromptInfo, RunKind, RunMeta
 from evalkeel.run.provenance import git_revision, package_versions
-from evalkeel.run.record import REPORT, ROWS, RunRecord, new_run_id
-from evalkeel.run.summary import summarise
 from evalkeel.runners.description import notes_of
 from evalkeel.runners.pool import ModelPool
 from evalkeel.runners.returned import plain_data

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evalkeel.base.validation import Count
+from evalkeel.core.completion import Completion, Request
+from evalkeel.core.message import Message
 from evalkeel.runners.anthropic_replies import EventStream, read_reply
 from evalkeel.runners.chat_api import Body, ChatApiRunner
 from evalkeel.runners.http_address import read_key
 from evalkeel.runners.http_runner import calls_in, inline_image, text_of
-from evalkeel.runners.types import Completion, Request
-from evalkeel.suite.case import Message
 
 # Later versions take no temperature. The maker keeps each version working as it was.
 _API_VERSION = "2023-06-01"

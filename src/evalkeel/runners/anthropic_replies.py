@@ -4,11 +4,11 @@ from typing import Any
 
 import msgspec
 
+from evalkeel.core.completion import Completion, Flag, Usage
 from evalkeel.runners.http import decode_reply, unusable_reply
 from evalkeel.runners.http_errors import ServiceError
 from evalkeel.runners.http_runner import tier_name, token_count, tool_call
 from evalkeel.runners.http_stream import ReplyStream
-from evalkeel.runners.types import Completion, Flag, Usage
 
 _FLAGS: dict[str | None, tuple[Flag, ...]] = {
     "max_tokens": (Flag.CUT_OFF,),

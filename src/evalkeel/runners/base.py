@@ -10,9 +10,9 @@ from evalkeel.base.identity import defaults_of, object_hash
 from evalkeel.base.loop import block_on
 from evalkeel.base.subclasses import accepted
 from evalkeel.base.threads import DaemonThreads
+from evalkeel.core.completion import Completion, Request
 from evalkeel.runners.batching import Batcher
 from evalkeel.runners.returned import as_completion
-from evalkeel.runners.types import Completion, Request
 
 T = TypeVar("T")
 

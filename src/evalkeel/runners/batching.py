@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Generic, TypeVar
 
-from evalkeel.runners.types import Failure, ModelError
+from evalkeel.runners.errors import Failure, ModelError
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from evalkeel.base.redaction import secrets_in
-from evalkeel.runners.types import Completion, Flag
+from evalkeel.core.completion import Completion, Flag
 
 log = logging.getLogger(__name__)
 

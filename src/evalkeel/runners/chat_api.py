@@ -13,11 +13,12 @@ import msgspec
 from evalkeel.base.errors import InputError
 from evalkeel.base.redaction import remember_secrets_in
 from evalkeel.base.validation import Count, Share
+from evalkeel.core.completion import Completion, Request
+from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.http_address import join_url, parse_url, read_key
 from evalkeel.runners.http_errors import ServiceError, excerpt
 from evalkeel.runners.http_runner import HttpRunner
 from evalkeel.runners.http_stream import ReplyStream
-from evalkeel.runners.types import Completion, Failure, ModelError, Request
 
 log = logging.getLogger(__name__)
 

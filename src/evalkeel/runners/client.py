@@ -9,15 +9,16 @@ import msgspec
 
 from evalkeel.base.hashing import content_hash
 from evalkeel.base.redaction import describe_error
+from evalkeel.core.completion import Completion, Request
 from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.cache import AnswerCache
 from evalkeel.runners.cost import Budget, Meter, estimate_tokens
 from evalkeel.runners.description import describe
+from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.objects import spec_of
 from evalkeel.runners.pacing import Rate, Slots
 from evalkeel.runners.retries import Attempts, Health, Outage
 from evalkeel.runners.returned import as_completion
-from evalkeel.runners.types import Completion, Failure, ModelError, Request
 from evalkeel.settings.models import ModelSpec
 
 _NO_BUDGET = nullcontext()

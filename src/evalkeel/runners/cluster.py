@@ -15,12 +15,13 @@ import distributed
 
 from evalkeel.base.errors import InputError
 from evalkeel.base.redaction import describe_error, remember_secret
+from evalkeel.core.completion import Completion, Request
 from evalkeel.runners import cluster_worker
 from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.cluster_worker import Parcel, RunnerFacts
 from evalkeel.runners.description import Described
+from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.registry import RunnerSource
-from evalkeel.runners.types import Completion, Failure, ModelError, Request
 from evalkeel.settings.models import ModelSpec
 
 T = TypeVar("T")

@@ -13,11 +13,12 @@ from distributed import secede
 
 from evalkeel.base.errors import EvalkeelError, InputError
 from evalkeel.base.redaction import describe_error, redact, secrets_in
+from evalkeel.core.completion import Completion, Request
 from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.client import attempt
 from evalkeel.runners.description import Description, describe, notes_of
+from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.registry import RunnerSource, as_runner
-from evalkeel.runners.types import Completion, Failure, ModelError, Request
 from evalkeel.settings.models import ModelSpec
 
 T = TypeVar("T")

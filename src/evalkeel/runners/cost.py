@@ -8,8 +8,9 @@ from typing import Any
 import msgspec
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.completion import Completion, Request, Usage
+from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.prices import listed_price
-from evalkeel.runners.types import Completion, Failure, ModelError, Request, Usage
 from evalkeel.settings.models import ModelSpec, Price
 
 _OUTPUT_LIMITS = (

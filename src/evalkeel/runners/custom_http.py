@@ -8,14 +8,15 @@ import msgspec
 
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import Count, Frozen, Share, convert
+from evalkeel.core.completion import Completion, Request, Usage
 from evalkeel.runners.body_template import BodyTemplate, JsonPath, as_text
+from evalkeel.runners.errors import ModelError
 from evalkeel.runners.http import decode_reply
 from evalkeel.runners.http_address import join_url
 from evalkeel.runners.http_errors import ServiceError, excerpt
 from evalkeel.runners.http_runner import DoubtfulError, HttpRunner, calls_in, text_of, token_count
 from evalkeel.runners.http_stream import ReplyStream
 from evalkeel.runners.openai_replies import finish_flags
-from evalkeel.runners.types import Completion, ModelError, Request, Usage
 
 _SETTINGS = ("temperature", "top_p", "max_tokens", "seed")
 _PLACES = ("prompt", "system", "history", "messages", "tools", "model", "repeat", "uuid")

@@ -15,9 +15,9 @@ import msgspec
 from evalkeel import __version__
 from evalkeel.base.errors import InputError
 from evalkeel.base.redaction import describe_error, remember_secret, remember_secrets_in
+from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.http_address import parse_url, proxy_for
 from evalkeel.runners.http_errors import ServiceError, excerpt
-from evalkeel.runners.types import Failure, ModelError
 
 if TYPE_CHECKING:
     from aiohttp import ClientResponse, ClientSession

@@ -13,7 +13,7 @@ from datetime import UTC
 from typing import Any
 
 from evalkeel.base.redaction import redact
-from evalkeel.runners.types import Failure, ModelError
+from evalkeel.runners.errors import Failure, ModelError
 
 _LONGEST_EXCERPT = 500
 _LONGEST_SEARCH = 20_000

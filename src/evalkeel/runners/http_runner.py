@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from evalkeel.core.completion import Completion, Flag, ToolCall
+from evalkeel.core.message import Message
 from evalkeel.runners.base import ModelRunner
+from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.http import Endpoint
 from evalkeel.runners.http_errors import ServiceError, excerpt
 from evalkeel.runners.http_stream import ReplyStream
-from evalkeel.runners.types import Completion, Failure, Flag, ModelError, ToolCall
-from evalkeel.suite.case import Message
 
 BLOCKED = (Flag.FILTERED, Flag.REFUSED)
 """The flags of an answer that a content filter stopped."""

@@ -7,8 +7,9 @@ from typing import Generic, TypeVar
 
 import msgspec
 
+from evalkeel.core.completion import Completion
+from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.http import decode_reply
-from evalkeel.runners.types import Completion, Failure, ModelError
 
 Event = TypeVar("Event")
 

@@ -8,14 +8,15 @@ import msgspec
 
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import Count
+from evalkeel.core.completion import Completion, Flag, Request, Usage
 from evalkeel.runners.chat_api import Body, ChatApiRunner
+from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.http import decode_reply, unusable_reply
 from evalkeel.runners.http_address import join_url, parse_url
 from evalkeel.runners.http_errors import ServiceError
 from evalkeel.runners.http_runner import token_count, tool_call
 from evalkeel.runners.http_stream import ReplyStream
 from evalkeel.runners.ollama_server import OllamaServer, chat_body
-from evalkeel.runners.types import Completion, Failure, Flag, ModelError, Request, Usage
 
 _PORT = 11434
 _IN_OPTIONS = ("temperature", "top_p", "num_predict", "seed", "stop", "num_ctx")

@@ -11,12 +11,13 @@ from contextlib import suppress
 
 import msgspec
 
+from evalkeel.core.completion import Completion, Request
+from evalkeel.core.message import Message
 from evalkeel.runners.chat_api import Body, function_tools
+from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.http import Endpoint, decode_reply
 from evalkeel.runners.http_errors import ServiceError
 from evalkeel.runners.http_runner import calls_in, inline_image, text_of
-from evalkeel.runners.types import Completion, Failure, ModelError, Request
-from evalkeel.suite.case import Message
 
 _FIRST_TO_REFUSE = [0, 12, 6]
 _LOOKUP_TIMEOUT_S = 10

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import msgspec
 
+from evalkeel.core.completion import Completion, Request
 from evalkeel.runners import openai_responses as responses
 from evalkeel.runners.chat_api import Body, ChatApiRunner, because, function_tools
+from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.http_address import parse_url
 from evalkeel.runners.http_errors import ServiceError
 from evalkeel.runners.http_runner import Route
 from evalkeel.runners.openai_replies import ChunkStream, read_reply
 from evalkeel.runners.pacing import Slots
 from evalkeel.runners.past_reasoning import PastReasoning
-from evalkeel.runners.types import Completion, Failure, ModelError, Request
 
 if TYPE_CHECKING:
     from evalkeel.runners.ollama_server import OllamaServer

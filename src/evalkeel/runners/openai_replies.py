@@ -5,11 +5,12 @@ from typing import Any
 
 import msgspec
 
+from evalkeel.core.completion import Completion, Flag, Usage
+from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.http import decode_reply, unusable_reply
 from evalkeel.runners.http_errors import ServiceError
 from evalkeel.runners.http_runner import BLOCKED, text_of, tier_name, token_count, tool_call
 from evalkeel.runners.http_stream import ReplyStream
-from evalkeel.runners.types import Completion, Failure, Flag, ModelError, Usage
 
 _FLAGS: dict[str | None, tuple[Flag, ...]] = {
     "length": (Flag.CUT_OFF,),

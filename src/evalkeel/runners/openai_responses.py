@@ -6,14 +6,15 @@ from typing import Any
 
 import msgspec
 
+from evalkeel.core.completion import Completion, Flag
+from evalkeel.core.message import Message
 from evalkeel.runners.chat_api import Body
+from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.http import decode_reply, unusable_reply
 from evalkeel.runners.http_errors import ServiceError, excerpt
 from evalkeel.runners.http_runner import BLOCKED, DoubtfulError, text_of, tier_name, tool_call
 from evalkeel.runners.http_stream import ReplyStream
 from evalkeel.runners.openai_replies import read_usage
-from evalkeel.runners.types import Completion, Failure, Flag, ModelError
-from evalkeel.suite.case import Message
 
 PATH = "/responses"
 MISSING_SETTINGS = ("seed", "stop")

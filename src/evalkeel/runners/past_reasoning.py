@@ -6,10 +6,10 @@ Turns in a suite are often written by hand, and so have none.
 import re
 from collections.abc import Callable
 
+from evalkeel.core.completion import Request
+from evalkeel.core.message import Message
 from evalkeel.runners.chat_api import because, refuses
 from evalkeel.runners.http_errors import ServiceError
-from evalkeel.runners.types import Request
-from evalkeel.suite.case import Message
 
 _ASKS_FOR = {
     "reasoning_content": re.compile(

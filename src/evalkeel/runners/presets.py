@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from urllib.parse import quote, urlencode
 
 from evalkeel.base.errors import InputError
+from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.http_address import join_url, parse_url
 from evalkeel.runners.http_errors import ServiceError
 from evalkeel.runners.openai import OpenAIRunner
-from evalkeel.runners.types import Failure, ModelError
 
 
 @dataclass(eq=False, repr=False)

@@ -14,9 +14,10 @@ from evalkeel.base.identity import source_of
 from evalkeel.base.redaction import describe_error, redact_data, remember_secrets_in
 from evalkeel.base.registry import import_from_project
 from evalkeel.base.validation import build
+from evalkeel.core.completion import Completion, Request
 from evalkeel.runners.base import ModelRunner
+from evalkeel.runners.errors import ModelError
 from evalkeel.runners.returned import as_completion
-from evalkeel.runners.types import Completion, ModelError, Request
 
 _Parameter = inspect.Parameter
 _FROM_THE_CASE = ("messages", "tools")

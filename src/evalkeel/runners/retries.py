@@ -2,7 +2,7 @@
 
 import random
 
-from evalkeel.runners.types import Failure, ModelError
+from evalkeel.runners.errors import Failure, ModelError
 
 _FIRST_WAIT_S = 0.25
 _LONGEST_BACKOFF_S = 8.0

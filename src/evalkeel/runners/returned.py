@@ -8,7 +8,8 @@ from typing import Any
 
 import msgspec
 
-from evalkeel.runners.types import Completion, Flag, ModelError, Usage
+from evalkeel.core.completion import Completion, Flag, Usage
+from evalkeel.runners.errors import ModelError
 
 _LARGEST_NUMBER = 1 << 40
 _DEEPEST = 200

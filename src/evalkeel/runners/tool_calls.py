@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from evalkeel.runners.types import ToolCall
+from evalkeel.core.completion import ToolCall
 
 Tools = Sequence[dict[str, Any]]
 

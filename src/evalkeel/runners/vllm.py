@@ -10,13 +10,14 @@ from typing import Any
 from evalkeel.base.errors import InputError, import_extra
 from evalkeel.base.redaction import describe_error
 from evalkeel.base.validation import Count, build, convert
+from evalkeel.core.completion import Completion, Request
 from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.batching import Batcher
+from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.hf.chat import Chat
 from evalkeel.runners.hf.generation import Generation
 from evalkeel.runners.hf.opening import open_model
 from evalkeel.runners.presets import VllmServerRunner
-from evalkeel.runners.types import Completion, Failure, ModelError, Request
 
 # vLLM logs to standard output, where --json writes, and reports its use to its makers.
 _QUIET = {

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
 
@@ -11,6 +11,7 @@ from evalkeel.base.documents import read_document
 from evalkeel.base.errors import InputError
 from evalkeel.base.redaction import expand_variables
 from evalkeel.base.validation import Count, Frozen, Positive, Share, convert, suggest
+from evalkeel.core.case import Difficulty
 from evalkeel.settings.alerts import AlertSettings
 from evalkeel.settings.drift import DriftSettings
 from evalkeel.settings.models import ModelEntry, ModelSpec, Retries, as_fields
@@ -18,7 +19,6 @@ from evalkeel.settings.schedule import ScheduledJob
 
 SETTINGS_FILE = Path("evalkeel.yaml")
 
-Difficulty = Literal["easy", "medium", "hard"]
 
 # These take a list, and one value stands for a list of one.
 ONE_OR_MANY = ("model", "judge", "prompt", "category", "difficulty", "tag")

@@ -4,7 +4,7 @@ from typing import Any
 
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import suggest
-from evalkeel.suite.case import Message
+from evalkeel.core.message import Message
 
 ROLES = ("system", "user", "assistant", "tool")
 # Where DeepSeek and Gemini want the model's own reasoning back.

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from evalkeel.suite.case import EvalSample
+from evalkeel.core.case import EvalSample
 
 
 class EvalDataset(ABC):

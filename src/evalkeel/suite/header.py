@@ -7,7 +7,7 @@ from typing import Any
 
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import convert
-from evalkeel.suite.case import EvalSample
+from evalkeel.core.case import EvalSample
 from evalkeel.suite.prompt import Example, Prompt
 from evalkeel.suite.rows import RowReader, read_fields
 from evalkeel.suite.spellings import resembled

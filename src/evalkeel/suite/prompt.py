@@ -11,7 +11,8 @@ from evalkeel.base.documents import read_document, read_text
 from evalkeel.base.errors import InputError
 from evalkeel.base.hashing import content_hash
 from evalkeel.base.validation import Frozen, convert
-from evalkeel.suite.case import EvalSample, Message
+from evalkeel.core.case import EvalSample
+from evalkeel.core.message import Message
 
 if TYPE_CHECKING:
     from jinja2 import Template

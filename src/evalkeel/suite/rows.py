@@ -9,7 +9,7 @@ from evalkeel.base import limits
 from evalkeel.base.documents import parse_json
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import suggest
-from evalkeel.suite.case import EvalSample
+from evalkeel.core.case import EvalSample
 from evalkeel.suite.native import recognise
 from evalkeel.suite.spellings import Layout, check_columns, field_of, lay_out, mapped_keys
 from evalkeel.suite.values import READERS, from_cell

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from evalkeel.core.case import EvalSample
 from evalkeel.settings.project import ONE_OR_MANY, Settings
-from evalkeel.suite.case import EvalSample
 from evalkeel.suite.conversation import ROLES
 from evalkeel.suite.header import CASE_DEFAULTS, NAMING, PROMPT_TEXTS, SYNONYMS
 from evalkeel.suite.spellings import SPELLINGS

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from evalkeel.base import limits
 from evalkeel.base.errors import InputError
 from evalkeel.base.lines import LineFile
-from evalkeel.suite.case import EvalSample
+from evalkeel.core.case import EvalSample
 from evalkeel.suite.rows import Row, RowReader, check_nesting
 from evalkeel.suite.spellings import INDEX, RECORDED
 

@@ -13,7 +13,7 @@ import msgspec
 from evalkeel.base.documents import is_gzipped, reading
 from evalkeel.base.errors import InputError
 from evalkeel.base.lines import LineFile
-from evalkeel.suite.case import EvalSample
+from evalkeel.core.case import EvalSample
 from evalkeel.suite.dataset import EvalDataset
 from evalkeel.suite.evaluator_config import as_config
 from evalkeel.suite.header import as_example

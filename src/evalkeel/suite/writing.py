@@ -11,7 +11,7 @@ import msgspec
 from evalkeel.base.documents import format_of, is_gzipped
 from evalkeel.base.errors import InputError
 from evalkeel.base.files import replacing
-from evalkeel.suite.case import EvalSample
+from evalkeel.core.case import EvalSample
 from evalkeel.suite.evaluator_config import merge_configs
 from evalkeel.suite.sources import JSON_LINES, YAML
 

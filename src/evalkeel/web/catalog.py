@@ -11,11 +11,11 @@ import msgspec
 from evalkeel.base.errors import EvalkeelError, InputError
 from evalkeel.history.entries import Series
 from evalkeel.history.store import EvalResultStore
-from evalkeel.run.meta import RunMeta
-from evalkeel.run.record import CASES, LATEST, META, REPORT, ROWS, RunRecord
-from evalkeel.run.summary import Report
-from evalkeel.run.tally import Figures
-from evalkeel.run.verification import first_problem
+from evalkeel.record.directory import CASES, LATEST, META, REPORT, ROWS, RunRecord
+from evalkeel.record.meta import RunMeta
+from evalkeel.record.summary import Report
+from evalkeel.record.tally import Figures
+from evalkeel.record.verification import first_problem
 from evalkeel.web.memo import stamp
 
 log = logging.getLogger(__name__)

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from evalkeel.base.clock import now
 from evalkeel.base.errors import EvalkeelError, InputError, RunStopped
 from evalkeel.base.redaction import redact
-from evalkeel.run.record import new_run_id
+from evalkeel.record.directory import new_run_id
 from evalkeel.settings.models import ModelEntry, as_fields
 from evalkeel.settings.project import Settings
 

@@ -19,13 +19,13 @@ from evalkeel.history.baselines import baseline_path
 from evalkeel.history.entries import IndexedRun, Series, SeriesInfo
 from evalkeel.history.grid import Grid
 from evalkeel.history.store import EvalResultStore
+from evalkeel.record.directory import PINNED, ROWS
+from evalkeel.record.labels import LABELS, Label, RowKey, read_labels, review_order
+from evalkeel.record.row import Row
+from evalkeel.record.verification import Verification, verify
 from evalkeel.report.html.cases import with_short_texts
 from evalkeel.report.html.standing import Standing
 from evalkeel.report.prometheus import metrics_text
-from evalkeel.run.labels import LABELS, Label, RowKey, read_labels, review_order
-from evalkeel.run.record import PINNED, ROWS
-from evalkeel.run.rows import Row
-from evalkeel.run.verification import Verification, verify
 from evalkeel.settings.project import Settings
 from evalkeel.web.catalog import Catalog, KnownRun, NotFound
 from evalkeel.web.memo import Memo, stamp

@@ -10,11 +10,11 @@ from evalkeel.analysis.comparison import Comparison
 from evalkeel.base.errors import InputError
 from evalkeel.base.files import replacing
 from evalkeel.base.hashing import content_hash
+from evalkeel.record.directory import RunRecord, RunReference
+from evalkeel.record.verification import first_problem, verify
 from evalkeel.report.html.cases import filter_choices, select_for_file, with_short_texts
 from evalkeel.report.html.charts import series_view
 from evalkeel.report.html.rendering import View, Viewer, render
-from evalkeel.run.record import RunRecord, RunReference
-from evalkeel.run.verification import first_problem, verify
 from evalkeel.settings.project import Settings
 from evalkeel.web.library import Library
 from evalkeel.workflows.comparing import compare

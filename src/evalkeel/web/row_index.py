@@ -15,6 +15,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from evalkeel.record.directory import ROWS, RunRecord
+from evalkeel.record.labels import RowKey
+from evalkeel.record.row import NOT_SCORED_YET, Row, decode_row
 from evalkeel.report.html.cases import (
     BRIEF,
     OUTCOMES,
@@ -24,9 +27,6 @@ from evalkeel.report.html.cases import (
     outcome_of,
     shown,
 )
-from evalkeel.run.labels import RowKey
-from evalkeel.run.record import ROWS, RunRecord
-from evalkeel.run.rows import NOT_SCORED_YET, Row, decode_row
 from evalkeel.suite.suite import EvalSuite
 from evalkeel.web.memo import Memo
 

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from evalkeel.analysis.pairing import Pair, Pairing, pair_cases
 from evalkeel.analysis.results import CaseResult, RunResults
 from evalkeel.base.hashing import content_hash
+from evalkeel.core.case import EvalSample
 from evalkeel.evaluators.base import EvaluatorError
 from evalkeel.evaluators.scoring import Scorer, Scoring
-from evalkeel.run.rows import Row
-from evalkeel.runners.types import ModelError
-from evalkeel.suite.case import EvalSample
+from evalkeel.record.row import Row
+from evalkeel.runners.errors import ModelError
 from evalkeel.suite.suite import EvalSuite
 from evalkeel.workflows.sources import Source
 

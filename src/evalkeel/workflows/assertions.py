@@ -10,11 +10,11 @@ from evalkeel.analysis.comparison import Comparison
 from evalkeel.base.errors import InputError
 from evalkeel.evaluators.base import Evaluator
 from evalkeel.evaluators.scoring import EvaluatorChoice
+from evalkeel.record.directory import RunRecord, RunReference
+from evalkeel.record.row import Row
 from evalkeel.report import comparison_facts as facts
 from evalkeel.report.comparison_words import Wording
 from evalkeel.report.text import one_line, percent, percent_range
-from evalkeel.run.record import RunRecord, RunReference
-from evalkeel.run.rows import Row
 from evalkeel.runners.pool import Model
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.comparing import compare, why_a_category_is_lost

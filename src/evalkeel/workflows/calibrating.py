@@ -7,9 +7,9 @@ from typing import Any
 
 from evalkeel.analysis.calibration import Calibration, Scored, calibration
 from evalkeel.base.errors import InputError
-from evalkeel.run.labels import Label, RowKey, read_labels
-from evalkeel.run.record import RunRecord, RunReference
-from evalkeel.run.tally import wilson
+from evalkeel.record.directory import RunRecord, RunReference
+from evalkeel.record.labels import Label, RowKey, read_labels
+from evalkeel.record.tally import wilson
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.labelling import Sheet, label_score, read_sheet
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from evalkeel.analysis.clusters import Clusters, Prompted, find_clusters
 from evalkeel.base.errors import InputError
-from evalkeel.run.record import RunRecord, RunReference
+from evalkeel.record.directory import RunRecord, RunReference
 from evalkeel.settings.project import Settings
 
 

@@ -21,10 +21,10 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.loop import block_on
 from evalkeel.evaluators.base import Evaluator
 from evalkeel.evaluators.registry import EVALUATORS
+from evalkeel.record.directory import RunRecord, RunReference
+from evalkeel.record.row import Row
 from evalkeel.report.explanation import explain
 from evalkeel.report.text import one_line
-from evalkeel.run.record import RunRecord, RunReference
-from evalkeel.run.rows import Row
 from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.aligning import Rescoring, pair_with, rescore_base, reuse_scores

@@ -25,11 +25,11 @@ from evalkeel.base.files import write_json
 from evalkeel.base.hashing import content_hash
 from evalkeel.base.loop import block_on
 from evalkeel.evaluators.scoring import EvaluatorChoice
+from evalkeel.record.directory import RunRecord, RunReference
+from evalkeel.record.meta import RunMeta
 from evalkeel.run.answers import ModelAnswers
 from evalkeel.run.engine import Observer
-from evalkeel.run.meta import RunMeta
 from evalkeel.run.plan import Plan
-from evalkeel.run.record import RunRecord, RunReference
 from evalkeel.runners.pool import Model
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.aligning import pair_with, rescore_base

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from evalkeel.base.documents import parse_json, reading
 from evalkeel.base.errors import InputError
+from evalkeel.record.directory import RunRecord
+from evalkeel.record.labels import Label, RowKey, add_labels, read_labels, review_order
 from evalkeel.report.spreadsheet import csv_file, write_csv
-from evalkeel.run.labels import Label, RowKey, add_labels, read_labels, review_order
-from evalkeel.run.record import RunRecord
 from evalkeel.suite.sources import open_source
 from evalkeel.suite.spellings import field_of
 

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from evalkeel.base.errors import InputError, RunStopped
 from evalkeel.base.loop import block_on
+from evalkeel.record.meta import RunMeta
+from evalkeel.record.summary import Report
 from evalkeel.run.engine import Observer
-from evalkeel.run.meta import RunMeta
 from evalkeel.run.plan import Plan
-from evalkeel.run.summary import Report
 from evalkeel.settings.models import ModelSpec
 from evalkeel.settings.project import Settings
 from evalkeel.suite.prompt import Prompt

@@ -8,18 +8,18 @@ from typing import Any
 
 from evalkeel.base.errors import InputError, RunStopped
 from evalkeel.base.loop import block_on
+from evalkeel.core.case import EvalSample
 from evalkeel.evaluators.scoring import EvaluatorChoice, Scoring
 from evalkeel.history.indexing import index_run
+from evalkeel.record.directory import RunRecord, check_run_id
+from evalkeel.record.meta import CANDIDATE_KINDS, ModelInfo, RunKind, RunMeta
+from evalkeel.record.summary import Report
 from evalkeel.run.answers import ModelAnswers
 from evalkeel.run.engine import Observer
-from evalkeel.run.meta import CANDIDATE_KINDS, ModelInfo, RunKind, RunMeta
 from evalkeel.run.plan import Plan, resume_command, storable
-from evalkeel.run.record import RunRecord, check_run_id
-from evalkeel.run.summary import Report
 from evalkeel.runners.cost import Budget
 from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.project import Settings
-from evalkeel.suite.case import EvalSample
 from evalkeel.suite.dataset import EvalDataset
 from evalkeel.suite.prompt import Prompt
 from evalkeel.suite.suite import EvalSuite

@@ -17,7 +17,7 @@ from evalkeel.analysis.sufficiency import too_few_scored
 from evalkeel.base.documents import read_document
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import suggest
-from evalkeel.run.record import ChangedRun, RunRecord, RunReference, list_runs
+from evalkeel.record.directory import ChangedRun, RunRecord, RunReference, list_runs
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.aligning import hashed_alike
 from evalkeel.workflows.sources import Source

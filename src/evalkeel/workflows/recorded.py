@@ -11,12 +11,12 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.hashing import content_hash
 from evalkeel.base.loop import block_on
 from evalkeel.evaluators.scoring import EvaluatorChoice, Scoring
+from evalkeel.record.directory import RunRecord, RunReference, check_run_id
+from evalkeel.record.meta import ModelInfo, RunMeta
+from evalkeel.record.summary import Report
 from evalkeel.run.answers import RecordedAnswers, StoredAnswers
 from evalkeel.run.engine import Observer
-from evalkeel.run.meta import ModelInfo, RunMeta
 from evalkeel.run.plan import Plan
-from evalkeel.run.record import RunRecord, RunReference, check_run_id
-from evalkeel.run.summary import Report
 from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.project import Settings
 from evalkeel.suite.prompt import Prompt

@@ -10,13 +10,13 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.loop import block_on
 from evalkeel.base.redaction import MASK
 from evalkeel.evaluators.scoring import EvaluatorChoice, Scoring
+from evalkeel.record.directory import RunRecord, RunReference
+from evalkeel.record.meta import CANDIDATE_KINDS, RunMeta
+from evalkeel.record.summary import Report
 from evalkeel.run.answers import Answers, ModelAnswers, RecordedAnswers, StoredAnswers
 from evalkeel.run.checks import check_cases
 from evalkeel.run.engine import Observer
-from evalkeel.run.meta import CANDIDATE_KINDS, RunMeta
 from evalkeel.run.plan import Plan
-from evalkeel.run.record import RunRecord, RunReference
-from evalkeel.run.summary import Report
 from evalkeel.runners.objects import OBJECT_PROVIDER
 from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.models import ModelSpec

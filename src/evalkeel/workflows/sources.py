@@ -11,9 +11,9 @@ from typing import Protocol
 from evalkeel.analysis.results import CaseResult, RunResults
 from evalkeel.base.errors import InputError
 from evalkeel.history.baselines import list_baselines, pinned_baseline, read_baseline, run_of
-from evalkeel.run.meta import RunMeta
-from evalkeel.run.record import META, PINNED, RunRecord, RunReference
-from evalkeel.run.rows import Row
+from evalkeel.record.directory import META, PINNED, RunRecord, RunReference
+from evalkeel.record.meta import RunMeta
+from evalkeel.record.row import Row
 from evalkeel.suite.suite import EvalSuite
 
 log = logging.getLogger(__name__)

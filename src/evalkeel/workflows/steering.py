@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from evalkeel.analysis.pairing import Pair
 from evalkeel.analysis.results import CaseResult
 from evalkeel.analysis.sequential import StoppingRule
+from evalkeel.record.row import Row
 from evalkeel.run.engine import Observer
-from evalkeel.run.rows import Row
 from evalkeel.settings.project import Settings
 from evalkeel.suite.suite import EvalSuite
 

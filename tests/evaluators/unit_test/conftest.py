@@ -4,10 +4,10 @@ from importlib.util import find_spec
 import pytest
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion
 from evalkeel.evaluators.unit_test.evaluator import UnitTest
 from evalkeel.runners.pool import ModelPool
-from evalkeel.runners.types import Completion
-from evalkeel.suite.case import EvalSample
 from tests.support.needs import missing
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import convert, suggest
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Flag
 from evalkeel.evaluators.base import Rule, Verdict
 from evalkeel.evaluators.constraints import layout, lengths, wording
 from evalkeel.evaluators.constraints.instruction import Instruction, Outcome
-from evalkeel.runners.types import Flag
-from evalkeel.suite.case import EvalSample
 
 KINDS: dict[str, type[Instruction]] = {
     str(kind.__struct_config__.tag): kind

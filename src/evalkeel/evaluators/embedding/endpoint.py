@@ -9,14 +9,15 @@ import msgspec
 from evalkeel.base.errors import InputError
 from evalkeel.base.redaction import expand_variables
 from evalkeel.base.validation import build
+from evalkeel.core.completion import Completion, Request, Usage
 from evalkeel.evaluators.embedding.chunks import Vector, pooled, split_to_fit
 from evalkeel.runners.chat_api import Body
 from evalkeel.runners.cost import estimate_tokens
+from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.http import decode_reply, unusable_reply
 from evalkeel.runners.http_runner import token_count
 from evalkeel.runners.openai import OpenAIRunner
 from evalkeel.runners.pool import ModelPool
-from evalkeel.runners.types import Completion, Failure, ModelError, Request, Usage
 
 # Answers arrive one by one, so the first waits this long for company.
 _GATHER_S = 0.02

@@ -9,14 +9,14 @@ import msgspec
 
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import Count, Share
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion, Flag
 from evalkeel.evaluators.base import Evaluator, Verdict
 from evalkeel.evaluators.embedding.chunks import Vector
 from evalkeel.evaluators.embedding.endpoint import EndpointEncoder
 from evalkeel.evaluators.embedding.local import cross_encoder, local_encoder
 from evalkeel.runners.client import ModelClient
 from evalkeel.runners.pool import ModelPool
-from evalkeel.runners.types import Completion, Flag
-from evalkeel.suite.case import EvalSample
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _REFERENCES_KEPT = 4096

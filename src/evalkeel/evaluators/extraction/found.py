@@ -6,9 +6,9 @@ from typing import Generic, TypeVar
 import msgspec
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion, Flag
 from evalkeel.evaluators.base import Verdict
-from evalkeel.runners.types import Completion, Flag
-from evalkeel.suite.case import EvalSample
 
 T = TypeVar("T")
 

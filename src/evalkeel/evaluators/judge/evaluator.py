@@ -13,6 +13,8 @@ import msgspec
 from evalkeel.base.errors import InputError
 from evalkeel.base.language import is_chinese
 from evalkeel.base.validation import Share
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion, Flag
 from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
 from evalkeel.evaluators.judge.opinion import Opinion
 from evalkeel.evaluators.judge.prompt import write_prompt
@@ -20,8 +22,6 @@ from evalkeel.evaluators.judge.scale import Scale
 from evalkeel.evaluators.judge.wording import WORDINGS, Language, Preset, Standard, Wording
 from evalkeel.runners.client import ModelClient
 from evalkeel.runners.pool import ModelPool
-from evalkeel.runners.types import Completion, Flag
-from evalkeel.suite.case import EvalSample
 
 Texts = str | tuple[str, ...]
 # Just under two grades of five, for rounding.

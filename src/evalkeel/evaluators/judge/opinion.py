@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from evalkeel.core.completion import Completion, Flag, Request, Usage
 from evalkeel.evaluators.judge.reading import NotApplicable, Reading, Unreadable, read_verdict
 from evalkeel.evaluators.judge.scale import Scale
 from evalkeel.runners.client import ModelClient
-from evalkeel.runners.types import Completion, Failure, Flag, ModelError, Request, Usage
+from evalkeel.runners.errors import Failure, ModelError
 
 _MOST_ASKS = 3
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from string import ascii_uppercase
 
 from evalkeel.base.hashing import content_hash
+from evalkeel.core.case import EvalSample
 from evalkeel.evaluators.judge.scale import Scale
 from evalkeel.evaluators.judge.wording import Standard, Wording
-from evalkeel.suite.case import EvalSample
 
 Rubric = str | Mapping[str, str] | None
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from evalkeel.core.case import EvalSample
 from evalkeel.evaluators.base import Rule, Verdict
 from evalkeel.evaluators.extraction.found import no_answer, read_references
 from evalkeel.evaluators.extraction.yes_no import extract_yes_no, read_yes_no
-from evalkeel.suite.case import EvalSample
 
 _WANTED = 'yes or no, true or false, "对" or "错", "是" or "否"'
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Flag
 from evalkeel.evaluators.base import Rule, Verdict
 from evalkeel.evaluators.extraction.cleaning import without_markdown
 from evalkeel.evaluators.text.normalising import fold, squeeze
 from evalkeel.evaluators.text.references import as_text, leaves
 from evalkeel.evaluators.text.words import has_word
-from evalkeel.runners.types import Flag
-from evalkeel.suite.case import EvalSample
 
 Mode = Literal["all", "any", "none"]
 Phrases = str | list[str | int | float]

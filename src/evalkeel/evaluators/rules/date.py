@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from evalkeel.core.case import EvalSample
 from evalkeel.evaluators.base import Rule, Verdict
 from evalkeel.evaluators.extraction.dates import Day, extract_date, read_date
 from evalkeel.evaluators.extraction.found import no_answer, read_references
-from evalkeel.suite.case import EvalSample
 
 _WANTED = 'one date, such as "2024-03-05", "2024年3月5日", "March 5" or "2024-03"'
 

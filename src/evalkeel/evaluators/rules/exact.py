@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from evalkeel.core.case import EvalSample
 from evalkeel.evaluators.base import Verdict
 from evalkeel.evaluators.text.normalising import normalize
 from evalkeel.evaluators.text.references import ReferenceRule
-from evalkeel.suite.case import EvalSample
 
 _SHOWN = 200
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from evalkeel.base.language import HAN
 from evalkeel.base.validation import Share
+from evalkeel.core.case import EvalSample
 from evalkeel.evaluators.base import Verdict
 from evalkeel.evaluators.text.normalising import fold
 from evalkeel.evaluators.text.references import ReferenceRule
-from evalkeel.suite.case import EvalSample
 
 # A Chinese character, a number with its sign and decimals, a word (C++ too), or a comparison.
 _TOKEN = re.compile(

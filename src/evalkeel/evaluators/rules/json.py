@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Flag
 from evalkeel.evaluators.base import Rule, Verdict
 from evalkeel.evaluators.text.fields import FieldMatcher, decoded
 from evalkeel.evaluators.text.json_values import json_values, parse_json
 from evalkeel.evaluators.text.schemas import schema_for
-from evalkeel.runners.types import Flag
-from evalkeel.suite.case import EvalSample
 
 _FENCED = re.compile(r"^ *```(\w*) *\r?\n(.*?)(?:^ *```|\Z)", re.MULTILINE | re.DOTALL)
 # A citation, a check box, or braces that the text speaks of.

@@ -10,6 +10,8 @@ import msgspec
 
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import Share
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion
 from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
 from evalkeel.evaluators.extraction.expressions import (
     extract_expression,
@@ -20,8 +22,6 @@ from evalkeel.evaluators.extraction.found import no_answer, read_references, sto
 from evalkeel.evaluators.extraction.numbers import is_bare_quantity
 from evalkeel.evaluators.rules.numeric import Numeric
 from evalkeel.evaluators.workers import call_in_process, in_process
-from evalkeel.runners.types import Completion
-from evalkeel.suite.case import EvalSample
 
 _WANTED = r'an expression, such as "\frac{\sqrt{2}}{2}", "x^2 + 1" or "(0, 1]"'
 _PLAIN_NUMBER = re.compile(

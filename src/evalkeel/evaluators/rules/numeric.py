@@ -5,10 +5,10 @@ from typing import Annotated
 
 import msgspec
 
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion
 from evalkeel.evaluators.base import Rule, Verdict
 from evalkeel.evaluators.extraction.found import no_answer, read_references, stops_in_working
-from evalkeel.runners.types import Completion
-from evalkeel.suite.case import EvalSample
 
 Margin = Annotated[float, msgspec.Meta(ge=0, le=1e300)]
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import regex
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Flag
 from evalkeel.evaluators.base import Rule, Verdict
 from evalkeel.evaluators.text.normalising import normalize
 from evalkeel.evaluators.text.patterns import compile_pattern, search
 from evalkeel.evaluators.text.references import as_text, leaves
-from evalkeel.runners.types import Flag
-from evalkeel.suite.case import EvalSample
 
 ANSWER_GROUP = "answer"
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion, Flag
 from evalkeel.evaluators.base import Rule, Verdict
 from evalkeel.evaluators.text.normalising import normalize
 from evalkeel.evaluators.text.references import as_text
 from evalkeel.evaluators.text.refusals import find_refusal
-from evalkeel.runners.types import Completion, Flag
-from evalkeel.suite.case import EvalSample
 
 _EXPECTS_REFUSAL = {
     **dict.fromkeys(("true", "yes", "1", "refuse", "refusal", "refused", "decline"), True),

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Flag
 from evalkeel.evaluators.base import Verdict
 from evalkeel.evaluators.text.references import ReferenceRule
-from evalkeel.runners.types import Flag
-from evalkeel.suite.case import EvalSample
 
 
 @dataclass(kw_only=True, eq=False)

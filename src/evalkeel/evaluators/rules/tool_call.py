@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion, Flag, ToolCall
 from evalkeel.evaluators.base import Rule, Verdict
 from evalkeel.evaluators.text.calls import CALL_TAG, calls_in, calls_written
 from evalkeel.evaluators.text.fields import FieldMatcher, decoded
 from evalkeel.evaluators.text.json_values import as_json
 from evalkeel.evaluators.text.schemas import Schema, schema_for
 from evalkeel.runners.tool_calls import split_tool_calls
-from evalkeel.runners.types import Completion, Flag, ToolCall
-from evalkeel.suite.case import EvalSample
 
 NO_CALL = "none"
 _KEYS = {"name", "arguments", "id", "type", "function"}

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from evalkeel.core.completion import ToolCall
 from evalkeel.evaluators.text.fields import decoded
 from evalkeel.evaluators.text.json_values import json_values
-from evalkeel.runners.types import ToolCall
 
 CALL_TAG = "<tool_call>"
 

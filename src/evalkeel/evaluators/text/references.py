@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.case import EvalSample
 from evalkeel.evaluators.base import Rule, Verdict
 from evalkeel.evaluators.text.json_values import as_json, json_values
 from evalkeel.evaluators.text.normalising import fold, normalize
-from evalkeel.suite.case import EvalSample
 
 
 def as_text(value: object) -> str:

@@ -10,6 +10,8 @@ import msgspec
 
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import Share
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion, Flag
 from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
 from evalkeel.evaluators.unit_test.examples import without_examples
 from evalkeel.evaluators.unit_test.execution import (
@@ -25,8 +27,6 @@ from evalkeel.evaluators.unit_test.sandbox import Job, SandboxError, source_of
 from evalkeel.evaluators.unit_test.script import write_script
 from evalkeel.evaluators.unit_test.syntax import parse
 from evalkeel.runners.pool import ModelPool
-from evalkeel.runners.types import Completion, Flag
-from evalkeel.suite.case import EvalSample
 
 _LONGEST_ANSWER = 200_000
 _OUTPUT_KEPT = 2000

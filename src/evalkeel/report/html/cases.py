@@ -9,9 +9,10 @@ import msgspec
 from msgspec.structs import replace
 
 from evalkeel.analysis.comparison import CaseChange, Comparison
-from evalkeel.run.record import RunRecord
-from evalkeel.run.rows import Row
-from evalkeel.suite.case import EvalSample, Message
+from evalkeel.core.case import EvalSample
+from evalkeel.core.message import Message
+from evalkeel.record.directory import RunRecord
+from evalkeel.record.row import Row
 from evalkeel.suite.prompt import Prompt
 
 Outcome = Literal["failed", "error", "passed"]

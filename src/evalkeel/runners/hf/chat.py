@@ -10,11 +10,12 @@ import msgspec
 
 from evalkeel.base.hashing import content_hash
 from evalkeel.base.redaction import describe_error
+from evalkeel.core.completion import Completion, Flag, Request, ToolCall, Usage
+from evalkeel.core.message import Message
+from evalkeel.runners.errors import ModelError
 from evalkeel.runners.hf.generation import Generation
 from evalkeel.runners.reasoning import split_reasoning
 from evalkeel.runners.tool_calls import split_tool_calls
-from evalkeel.runners.types import Completion, Flag, ModelError, Request, ToolCall, Usage
-from evalkeel.suite.case import Message
 
 # Enough of a prompt's end to hold a mark that opens reasoning, even a character to a token.
 _OPENING_TOKENS = 64

@@ -5,9 +5,10 @@ from time import perf_counter
 
 import torch
 
+from evalkeel.core.completion import Completion, Request
 from evalkeel.runners.batching import Job
+from evalkeel.runners.errors import ModelError
 from evalkeel.runners.hf.chat import Chat
-from evalkeel.runners.types import Completion, ModelError, Request
 
 
 class Draft:

@@ -9,13 +9,14 @@ from typing import Any
 import torch
 
 from evalkeel.base.redaction import describe_error
+from evalkeel.core.completion import Completion, Request
 from evalkeel.runners.batching import Inbox, Job
+from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.hf.chat import Chat
 from evalkeel.runners.hf.drafts import Draft
 from evalkeel.runners.hf.packed import PackedBatch, can_pack
 from evalkeel.runners.hf.padded import PaddedBatch
 from evalkeel.runners.hf.weights import load_weights
-from evalkeel.runners.types import Completion, Failure, ModelError, Request
 
 
 @dataclass(eq=False)

@@ -7,7 +7,7 @@ import msgspec
 from evalkeel.base.errors import InputError
 from evalkeel.base.hashing import content_hash
 from evalkeel.base.validation import Count, Frozen, Positive
-from evalkeel.runners.types import Request
+from evalkeel.core.completion import Request
 
 _DEFAULT_MAX_NEW_TOKENS = 512
 

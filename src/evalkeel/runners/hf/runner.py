@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, Literal
 from evalkeel.base.errors import InputError, import_extra
 from evalkeel.base.redaction import describe_error
 from evalkeel.base.validation import Count, convert
+from evalkeel.core.completion import Completion, Request
 from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.batching import Worker
 from evalkeel.runners.hf.generation import Generation
 from evalkeel.runners.hf.opening import open_model
-from evalkeel.runners.types import Completion, Request
 
 if TYPE_CHECKING:
     from evalkeel.runners.hf.engine import Engine

@@ -4,9 +4,9 @@ import tempfile
 from pathlib import Path
 
 from evalkeel.base.errors import InputError
+from evalkeel.record.labels import Label, add_labels
 from evalkeel.report.html.cases import WHOLE
 from evalkeel.report.html.rendering import View
-from evalkeel.run.labels import Label, add_labels
 from evalkeel.web.catalog import NotFound
 from evalkeel.web.library import Library
 from evalkeel.web.pages.one_run import run_view

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from evalkeel.history.entries import CaseRow
+from evalkeel.record.row import Row
+from evalkeel.record.tally import wilson
 from evalkeel.report.html.cases import WHOLE, short_row
 from evalkeel.report.html.rendering import View
-from evalkeel.run.rows import Row
-from evalkeel.run.tally import wilson
 from evalkeel.web.catalog import KnownRun, NotFound
 from evalkeel.web.library import Library
 from evalkeel.web.pages.paging import PAGE_SIZE, Page, Query

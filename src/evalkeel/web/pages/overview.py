@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from evalkeel.history.entries import Series
+from evalkeel.record.directory import PINNED
 from evalkeel.report.html.charts import RANGES, series_view
 from evalkeel.report.html.rendering import View
 from evalkeel.report.html.standing import Standing
-from evalkeel.run.record import PINNED
 from evalkeel.web.library import Library
 from evalkeel.web.pages.paging import Page, Query, whole_number
 

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from evalkeel.analysis.comparison import Comparison
 from evalkeel.base.errors import InputError
+from evalkeel.record.directory import PINNED
 from evalkeel.report.html.cases import with_short_texts
 from evalkeel.report.html.rendering import View
-from evalkeel.run.record import PINNED
 from evalkeel.web.catalog import KnownRun, NotFound
 from evalkeel.web.library import Library
 from evalkeel.web.pages.paging import Page, Query

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 
+from evalkeel.core.case import EvalSample
 from evalkeel.evaluators.base import Verdict
 from evalkeel.evaluators.text.normalising import normalize
 from evalkeel.evaluators.text.short.aliases import aliases
@@ -18,7 +19,6 @@ from evalkeel.evaluators.text.short.vocabulary import (
     ORDINALS,
 )
 from evalkeel.evaluators.text.words import find_word
-from evalkeel.suite.case import EvalSample
 
 _FORMULA = re.compile(
     r"[<>=^*√≤≥≠⁰¹²³⁴-⁹]|\w ?\+ ?\w|\S/\S|^-\w|^\W+$|^\d+(?:-\d+){2,}$"

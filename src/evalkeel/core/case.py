@@ -1,15 +1,14 @@
 """One case, and the hash that says whether two cases are the same."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
 from evalkeel.base.hashing import content_hash
-from evalkeel.settings.project import Difficulty
+from evalkeel.core.message import Message
 
-Message = dict[str, Any]
-"""A turn in OpenAI's shape: `role`, `content`, and perhaps `tool_calls` or `tool_call_id`."""
+Difficulty = Literal["easy", "medium", "hard"]
 
 
 class _TakesExpectedOutput(msgspec.StructMeta):

@@ -1,13 +1,11 @@
 """What goes to a model and what comes back."""
 
-from enum import Enum, StrEnum, auto
+from enum import StrEnum
 from typing import Any
 
 import msgspec
 
-from evalkeel.base.errors import EvalkeelError
-from evalkeel.base.redaction import redact
-from evalkeel.suite.case import Message
+from evalkeel.core.message import Message
 
 
 class Flag(StrEnum):
@@ -81,25 +79,3 @@ class Completion(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """The name, and digest if any, that the server gave for what answered."""
     service_tier: str | None = None
     """The tier that the service billed, such as `priority` or `flex`."""
-
-
-class Failure(Enum):
-    CASE = auto()
-    """This request can never work, such as an overlong prompt. Others may."""
-    PASSING = auto()
-    THROTTLED = auto()
-    UNREACHABLE = auto()
-    TIMEOUT = auto()
-    FATAL = auto()
-    """No request can work until the user acts: a bad key, no quota, a spent budget."""
-
-
-class ModelError(EvalkeelError):
-    """A call gave no answer. `failure` decides whether it is retried or stops the run."""
-
-    def __init__(
-        self, message: str, failure: Failure = Failure.CASE, retry_after: float | None = None
-    ) -> None:
-        super().__init__(redact(message))
-        self.failure = failure
-        self.retry_after = retry_after

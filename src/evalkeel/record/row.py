@@ -6,8 +6,8 @@ from typing import Any, Literal
 import msgspec
 
 from evalkeel.base.redaction import mask, secrets_in
-from evalkeel.runners.types import Completion, Flag, ToolCall, Usage
-from evalkeel.suite.case import EvalSample
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion, Flag, ToolCall, Usage
 
 Status = Literal["scored", "model_error", "evaluator_error"]
 

@@ -8,9 +8,9 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, TypedDict
 
-from evalkeel.run.meta import RunMeta
-from evalkeel.run.rows import Row
-from evalkeel.run.tally import Figures, Tally
+from evalkeel.record.meta import RunMeta
+from evalkeel.record.row import Row
+from evalkeel.record.tally import Figures, Tally
 
 _PASS_AT = (1, 2, 3, 5, 10, 20, 50, 100)
 

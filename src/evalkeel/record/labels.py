@@ -11,7 +11,7 @@ from evalkeel.base.clock import now
 from evalkeel.base.errors import InputError
 from evalkeel.base.files import replacing
 from evalkeel.base.validation import Share
-from evalkeel.run.record import RunRecord
+from evalkeel.record.directory import RunRecord
 
 LABELS = "labels.jsonl"
 _PASS_MARK = 0.5

@@ -18,9 +18,9 @@ from evalkeel.base.clock import EARLIEST
 from evalkeel.base.errors import InputError
 from evalkeel.base.files import replacing, write_json
 from evalkeel.base.validation import suggest
-from evalkeel.run.meta import FORMAT_VERSION, RunMeta
-from evalkeel.run.rows import Row, decode_row
-from evalkeel.run.summary import Report, summarise
+from evalkeel.record.meta import FORMAT_VERSION, RunMeta
+from evalkeel.record.row import Row, decode_row
+from evalkeel.record.summary import Report, summarise
 from evalkeel.suite.suite import EvalSuite
 
 META, CASES, ROWS, REPORT = "meta.json", "cases.jsonl", "raw_results.jsonl", "report.json"

@@ -6,8 +6,8 @@ from itertools import islice
 import msgspec
 
 from evalkeel.base.errors import InputError
-from evalkeel.run.record import REPORT, ROWS, RunRecord
-from evalkeel.run.summary import summarise
+from evalkeel.record.directory import REPORT, ROWS, RunRecord
+from evalkeel.record.summary import summarise
 
 _PROBLEMS_LISTED = 20
 

@@ -10,7 +10,7 @@ import msgspec
 
 from evalkeel.base.files import replacing
 from evalkeel.base.redaction import secrets_in
-from evalkeel.run.rows import Row, decode_row
+from evalkeel.record.row import Row, decode_row
 from evalkeel.suite.suite import EvalSuite
 
 _encode = msgspec.json.Encoder(enc_hook=str).encode

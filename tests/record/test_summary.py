@@ -5,7 +5,7 @@ import pytest
 from statsmodels.stats.proportion import proportion_confint
 
 from evalkeel import EvalPipeline, ModelRunner, score
-from evalkeel.run.tally import Tally
+from evalkeel.record.tally import Tally
 from tests.support.files import echo_suite
 
 

@@ -1,0 +1,1 @@
+"""The types that all else shares: a case, messages, a completion, a score."""
