@@ -11,7 +11,7 @@ from time import perf_counter
 
 from benchmarks.agreement.harness import Row
 from benchmarks.agreement.humaneval import canonical_rows, read_problems, verdicts
-from evalkeel.evaluators.unit_test.execution import cores
+from evalkeel.evaluators.sandbox.execution import cores
 
 _ROUNDS = 5
 

@@ -8,9 +8,9 @@ from benchmarks.agreement.harness import Measurement, Row, agreement, read_rows
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion
 from evalkeel.evaluators.base import Verdict
-from evalkeel.evaluators.unit_test.evaluator import UnitTest
-from evalkeel.evaluators.unit_test.syntax import compiles
-from evalkeel.runners.pool import ModelPool
+from evalkeel.evaluators.sandbox.evaluator import UnitTest
+from evalkeel.evaluators.sandbox.syntax import compiles
+from evalkeel.runners.client.pool import ModelPool
 
 # The limit of the harness that recorded the verdicts.
 _TIMEOUT_S = 3

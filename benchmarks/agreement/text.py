@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks.agreement.harness import Measurement, Row, agreement, percent, read_rows
-from evalkeel.evaluators.constraints.evaluator import Constraints
+from evalkeel.evaluators.rules.constraints.evaluator import Constraints
 from evalkeel.evaluators.rules.short_answer import ShortAnswer
 from evalkeel.evaluators.text.refusals import find_refusal, looks_like_refusal
 

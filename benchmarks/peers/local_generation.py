@@ -45,7 +45,7 @@ def lm_eval(name, limit, batch_size):
 
 def evalkeel(name, limit):
     from evalkeel import EvalPipeline
-    from evalkeel.runners.hf import HFRunner
+    from evalkeel.runners.local.hf import HFRunner
 
     runner = HFRunner(name, device="cpu", max_new_tokens=limit)
 

@@ -2,7 +2,7 @@ import pytest
 
 from evalkeel.base.errors import InputError
 from evalkeel.core.case import EvalSample
-from evalkeel.evaluators.constraints.evaluator import KINDS, Constraints
+from evalkeel.evaluators.rules.constraints.evaluator import KINDS, Constraints
 
 GERMAN = "wir gehen heute nicht in die schule, weil das wetter so schlecht ist und es regnet."
 ENGLISH = "we are not going to school today, because the weather is so bad."

@@ -9,7 +9,7 @@ from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
 from evalkeel.evaluators.registry import EVALUATORS
 from evalkeel.evaluators.scoring import Scoring
 from evalkeel.evaluators.weighted import Weighted
-from evalkeel.runners.pool import ModelPool
+from evalkeel.runners.client.pool import ModelPool
 from tests.support.files import read_rows, write_jsonl
 
 CASE = EvalSample(prompt="Capital of Norway?", reference="Oslo")

@@ -2,8 +2,8 @@ import pytest
 
 from evalkeel.base.errors import InputError
 from evalkeel.core.completion import Flag, Request
-from evalkeel.runners.anthropic import AnthropicRunner
 from evalkeel.runners.errors import Failure
+from evalkeel.runners.providers.anthropic import AnthropicRunner
 from tests.support.server import error_reply
 from tests.support.wire import ask, error_of, raw_reply, sse, streamed
 

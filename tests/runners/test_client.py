@@ -9,7 +9,7 @@ from time import monotonic
 import pytest
 
 from evalkeel import Completion, EvalPipeline, ModelError, ModelRunner, RunStopped
-from evalkeel.runners import retries
+from evalkeel.runners.client import retries
 from evalkeel.runners.errors import Failure
 from tests.support.files import echo_suite, read_rows
 from tests.support.needs import free_port

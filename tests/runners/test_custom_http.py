@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from evalkeel.base.errors import InputError
 from evalkeel.core.completion import Flag, Request, ToolCall, Usage
-from evalkeel.runners.body_template import BodyTemplate
 from evalkeel.runners.errors import Failure
+from evalkeel.runners.providers.body_template import BodyTemplate
 from evalkeel.runners.registry import build_runner
 from evalkeel.settings.models import ModelSpec
 from tests.support.files import echo_suite, read_meta

@@ -12,9 +12,9 @@ from transformers import TopPLogitsWarper
 from evalkeel import EvalPipeline
 from evalkeel.core.completion import Request, ToolCall
 from evalkeel.runners.errors import Failure
-from evalkeel.runners.hf import HFRunner
-from evalkeel.runners.hf.chat import Chat
-from evalkeel.runners.hf.generation import Generation
+from evalkeel.runners.local.hf import HFRunner
+from evalkeel.runners.local.hf.chat import Chat
+from evalkeel.runners.local.hf.generation import Generation
 from tests.runners.tiny_models import VOCABULARY, ask, save_model, tokenizer
 from tests.support.files import echo_suite, read_meta, read_rows, write_jsonl
 

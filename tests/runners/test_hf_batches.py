@@ -7,8 +7,8 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from evalkeel.runners.hf import HFRunner
-from evalkeel.runners.hf.packed import PACKED_MODEL_TYPES
+from evalkeel.runners.local.hf import HFRunner
+from evalkeel.runners.local.hf.packed import PACKED_MODEL_TYPES
 from tests.runners.tiny_models import ask, generate_alone, save_model
 
 pytestmark = pytest.mark.slow

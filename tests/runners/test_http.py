@@ -17,10 +17,10 @@ from aiohttp import web
 
 from evalkeel.base.errors import InputError
 from evalkeel.core.completion import Request
-from evalkeel.runners import http
 from evalkeel.runners.errors import Failure
-from evalkeel.runners.http_address import join_url, parse_url, proxy_for
-from evalkeel.runners.openai import OpenAIRunner
+from evalkeel.runners.http import transport as http
+from evalkeel.runners.http.address import join_url, parse_url, proxy_for
+from evalkeel.runners.providers.openai import OpenAIRunner
 from tests.support.files import echo_suite
 from tests.support.needs import free_port
 from tests.support.processes import start

@@ -8,10 +8,10 @@ import anthropic
 import pytest
 
 from evalkeel.core.completion import Flag
-from evalkeel.runners.anthropic import AnthropicRunner
 from evalkeel.runners.errors import Failure
-from evalkeel.runners.openai import OpenAIRunner
-from evalkeel.runners.presets import DashScopeRunner
+from evalkeel.runners.providers.anthropic import AnthropicRunner
+from evalkeel.runners.providers.openai import OpenAIRunner
+from evalkeel.runners.providers.presets import DashScopeRunner
 from tests.support.files import echo_suite, read_rows
 from tests.support.wire import ask, chunk, error_of, raw_reply, sse, streamed
 

@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 import pytest
 
 from evalkeel.core.completion import Request
-from evalkeel.runners.openai import OpenAIRunner
+from evalkeel.runners.providers.openai import OpenAIRunner
 from tests.support.files import read_meta, read_rows, write_jsonl
 from tests.support.needs import free_port, program
 from tests.support.smol import ollama_with_smol

@@ -9,9 +9,9 @@ import pytest
 import torch
 
 from evalkeel.core.completion import Request, ToolCall
-from evalkeel.runners.hf import HFRunner
+from evalkeel.runners.local.hf import HFRunner
+from evalkeel.runners.local.vllm import VllmEngineRunner
 from evalkeel.runners.tool_calls import split_tool_calls
-from evalkeel.runners.vllm import VllmEngineRunner
 from tests.runners.tiny_models import ask, save_model, tokenizer
 
 TYPES = {"at": "integer", "zip": "string", "near": ["string", "null"], "all": "boolean"}

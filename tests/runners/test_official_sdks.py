@@ -8,11 +8,11 @@ import openai
 import pytest
 
 from evalkeel.core.completion import Request, ToolCall, Usage
-from evalkeel.runners.anthropic import AnthropicRunner
 from evalkeel.runners.errors import Failure
-from evalkeel.runners.ollama import OllamaRunner
-from evalkeel.runners.openai import OpenAIRunner
-from evalkeel.runners.presets import AzureRunner
+from evalkeel.runners.providers.anthropic import AnthropicRunner
+from evalkeel.runners.providers.ollama import OllamaRunner
+from evalkeel.runners.providers.openai import OpenAIRunner
+from evalkeel.runners.providers.presets import AzureRunner
 from tests.support.server import chat_reply
 from tests.support.wire import TOOL_TURNS, WEATHER, ask, chunk, error_of, raw_reply, sse, streamed
 

@@ -7,8 +7,8 @@ from aiohttp import web
 
 from evalkeel.core.completion import Request, ToolCall, Usage
 from evalkeel.runners.errors import Failure
-from evalkeel.runners.ollama import OllamaRunner
-from evalkeel.runners.openai import OpenAIRunner
+from evalkeel.runners.providers.ollama import OllamaRunner
+from evalkeel.runners.providers.openai import OpenAIRunner
 from tests.support.server import chat_reply
 from tests.support.wire import TOOL_TURNS, ask, ask_all, error_of, streamed
 

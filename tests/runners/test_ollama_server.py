@@ -8,7 +8,7 @@ import pytest
 
 from evalkeel.core.completion import Flag
 from evalkeel.runners.errors import Failure
-from evalkeel.runners.ollama import OllamaRunner
+from evalkeel.runners.providers.ollama import OllamaRunner
 from tests.support.files import read_meta, read_rows, write_jsonl
 from tests.support.smol import ollama_with_smol
 from tests.support.wire import ask, error_of

@@ -6,8 +6,8 @@ import pytest
 from evalkeel.base.errors import InputError
 from evalkeel.core.completion import Flag, Request, ToolCall, Usage
 from evalkeel.runners.errors import Failure
-from evalkeel.runners.openai import OpenAIRunner
-from evalkeel.runners.openai_replies import ChunkStream
+from evalkeel.runners.providers.openai import OpenAIRunner
+from evalkeel.runners.providers.openai_replies import ChunkStream
 from tests.support.server import chat_reply, error_reply
 from tests.support.wire import ask, ask_all, chunk, error_of, raw_reply, sse, streamed
 

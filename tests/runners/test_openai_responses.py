@@ -10,8 +10,8 @@ from pydantic import TypeAdapter
 
 from evalkeel.core.completion import Flag, Request, ToolCall, Usage
 from evalkeel.runners.errors import Failure, ModelError
-from evalkeel.runners.openai import OpenAIRunner
-from evalkeel.runners.presets import AzureRunner
+from evalkeel.runners.providers.openai import OpenAIRunner
+from evalkeel.runners.providers.presets import AzureRunner
 from tests.support.files import read_meta, read_rows, write_jsonl
 from tests.support.server import error_reply
 from tests.support.wire import TOOL_TURNS, WEATHER, ask, ask_all, error_of, raw_reply, sse, streamed

@@ -7,9 +7,9 @@ import pytest
 from evalkeel.base.errors import InputError
 from evalkeel.core.completion import Request
 from evalkeel.runners.errors import Failure
-from evalkeel.runners.ollama import OllamaRunner
-from evalkeel.runners.openai import OpenAIRunner
-from evalkeel.runners.presets import DeepSeekRunner, GeminiRunner
+from evalkeel.runners.providers.ollama import OllamaRunner
+from evalkeel.runners.providers.openai import OpenAIRunner
+from evalkeel.runners.providers.presets import DeepSeekRunner, GeminiRunner
 from evalkeel.suite.conversation import read_messages
 from tests.support.files import read_rows, write_jsonl
 from tests.support.server import error_reply

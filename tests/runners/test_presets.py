@@ -2,9 +2,9 @@ import pytest
 
 from evalkeel.base.errors import InputError
 from evalkeel.core.completion import Flag
-from evalkeel.runners.anthropic import AnthropicRunner
-from evalkeel.runners.openai import OpenAIRunner
-from evalkeel.runners.presets import AzureRunner, OpenRouterRunner, VllmServerRunner
+from evalkeel.runners.providers.anthropic import AnthropicRunner
+from evalkeel.runners.providers.openai import OpenAIRunner
+from evalkeel.runners.providers.presets import AzureRunner, OpenRouterRunner, VllmServerRunner
 from evalkeel.runners.registry import build_runner
 from evalkeel.settings.models import ModelSpec
 from tests.support.server import chat_reply

@@ -4,9 +4,9 @@ import genai_prices
 import pytest
 
 from evalkeel.core.completion import Usage
-from evalkeel.runners.cost import cost_of
-from evalkeel.runners.openai import OpenAIRunner
-from evalkeel.runners.prices import listed_price
+from evalkeel.runners.client.cost import cost_of
+from evalkeel.runners.client.prices import listed_price
+from evalkeel.runners.providers.openai import OpenAIRunner
 from evalkeel.settings.models import ModelSpec
 
 

@@ -19,7 +19,7 @@ from evalkeel import (
     rescore,
 )
 from evalkeel.evaluators.rules.exact import Exact
-from evalkeel.runners.openai import OpenAIRunner
+from evalkeel.runners.providers.openai import OpenAIRunner
 from tests.support.files import echo_suite, read_meta, read_rows
 
 

@@ -17,8 +17,8 @@ from evalkeel.base.subclasses import accepted
 from evalkeel.base.validation import Share, convert
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Usage
-from evalkeel.runners.client import ModelClient
-from evalkeel.runners.pool import ModelPool
+from evalkeel.runners.client.client import ModelClient
+from evalkeel.runners.client.pool import ModelPool
 from evalkeel.runners.reasoning import split_reasoning
 
 

@@ -14,10 +14,10 @@ from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion
 from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
 from evalkeel.evaluators.scoring import Scoring
-from evalkeel.runners.cluster import Cluster
-from evalkeel.runners.cluster_worker import Parcel, wait_for
+from evalkeel.runners.client.pool import ModelPool
+from evalkeel.runners.cluster.client import Cluster
+from evalkeel.runners.cluster.worker import Parcel, wait_for
 from evalkeel.runners.errors import ModelError
-from evalkeel.runners.pool import ModelPool
 from evalkeel.settings.project import Settings
 
 _SECONDS_PER_BATCH = 0.25

@@ -19,10 +19,10 @@ EVALUATORS = Registry[Evaluator](
         "date": "evalkeel.evaluators.rules.date:Date",
         "json": "evalkeel.evaluators.rules.json:Json",
         "tool_call": "evalkeel.evaluators.rules.tool_call:ToolCalls",
-        "constraints": "evalkeel.evaluators.constraints.evaluator:Constraints",
+        "constraints": "evalkeel.evaluators.rules.constraints.evaluator:Constraints",
         "embedding": "evalkeel.evaluators.embedding.evaluator:Embedding",
         "llm_judge": "evalkeel.evaluators.judge.evaluator:LlmJudge",
-        "unit_test": "evalkeel.evaluators.unit_test.evaluator:UnitTest",
+        "unit_test": "evalkeel.evaluators.sandbox.evaluator:UnitTest",
         "weighted": "evalkeel.evaluators.weighted:Weighted",
     },
 )

@@ -26,8 +26,8 @@ from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
 from evalkeel.evaluators.objects import usable
 from evalkeel.evaluators.placement import Placement
 from evalkeel.evaluators.registry import EVALUATORS
+from evalkeel.runners.client.pool import ModelPool
 from evalkeel.runners.errors import Failure, ModelError
-from evalkeel.runners.pool import ModelPool
 from evalkeel.runners.returned import as_usage, plain_data
 from evalkeel.suite.evaluator_config import as_config, merge_configs
 

@@ -14,8 +14,8 @@ from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Usage
 from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
 from evalkeel.evaluators.scoring import AUTO, Scorer, Scoring
-from evalkeel.runners.client import ModelClient
-from evalkeel.runners.pool import ModelPool
+from evalkeel.runners.client.client import ModelClient
+from evalkeel.runners.client.pool import ModelPool
 from evalkeel.suite.evaluator_config import as_config
 
 

@@ -12,7 +12,7 @@ from evalkeel.core.completion import Completion, Flag, Request, Usage
 from evalkeel.evaluators.text.refusals import looks_like_refusal
 from evalkeel.record.directory import ROWS, RunRecord
 from evalkeel.record.row import Row, decode_row
-from evalkeel.runners.client import ModelClient
+from evalkeel.runners.client.client import ModelClient
 from evalkeel.runners.errors import ModelError
 from evalkeel.runners.reasoning import split_reasoning
 from evalkeel.suite.prompt import Prompt

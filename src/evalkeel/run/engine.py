@@ -15,8 +15,8 @@ from evalkeel.record.journal import Journal
 from evalkeel.record.meta import RunMeta
 from evalkeel.record.row import Row
 from evalkeel.run.answers import Answers, StoredAnswers
+from evalkeel.runners.client.pool import ModelPool
 from evalkeel.runners.errors import Failure, ModelError
-from evalkeel.runners.pool import ModelPool
 from evalkeel.suite.suite import EvalSuite
 
 if TYPE_CHECKING:

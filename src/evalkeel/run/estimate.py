@@ -6,8 +6,8 @@ from evalkeel.core.completion import Usage
 from evalkeel.record.meta import RunMeta
 from evalkeel.run.answers import ModelAnswers
 from evalkeel.run.plan import Plan
-from evalkeel.runners.client import ModelClient
-from evalkeel.runners.cost import estimate_tokens
+from evalkeel.runners.client.client import ModelClient
+from evalkeel.runners.client.cost import estimate_tokens
 
 _ANSWER_TOKENS = 300
 _JUDGE_INSTRUCTION_TOKENS = 350

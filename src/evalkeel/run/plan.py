@@ -24,8 +24,8 @@ from evalkeel.run.answers import Answers, ModelAnswers
 from evalkeel.run.checks import check_cases
 from evalkeel.run.engine import Engine, Observer
 from evalkeel.run.provenance import git_revision, package_versions
-from evalkeel.runners.description import notes_of
-from evalkeel.runners.pool import ModelPool
+from evalkeel.runners.client.description import notes_of
+from evalkeel.runners.client.pool import ModelPool
 from evalkeel.runners.returned import plain_data
 from evalkeel.settings.models import ModelSpec
 from evalkeel.suite.prompt import Prompt

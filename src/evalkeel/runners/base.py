@@ -94,7 +94,7 @@ class ModelRunner:
         return Batcher(self.batch_run, self.batch_size)
 
     def _ask(self, prompts: Sequence[str]) -> list[str]:
-        from evalkeel.runners.client import ModelClient
+        from evalkeel.runners.client.client import ModelClient
 
         async def ask_all() -> list[str]:
             client = ModelClient.around(self)

@@ -26,7 +26,7 @@ def usable(model: ModelRunner | Callable[..., Any]) -> ModelRunner:
     if isinstance(model, type):
         raise InputError(f"pass an instance, {model.__name__}(), and not the class.")
     if not isinstance(model, ModelRunner):
-        from evalkeel.runners.python import callable_runner
+        from evalkeel.runners.providers.python import callable_runner
 
         return callable_runner(model, spec_of(model).name)
     name = type(model).__name__

@@ -17,7 +17,7 @@ from evalkeel.record.summary import Report
 from evalkeel.run.answers import RecordedAnswers, StoredAnswers
 from evalkeel.run.engine import Observer
 from evalkeel.run.plan import Plan
-from evalkeel.runners.pool import Model, ModelPool
+from evalkeel.runners.client.pool import Model, ModelPool
 from evalkeel.settings.project import Settings
 from evalkeel.suite.prompt import Prompt
 from evalkeel.suite.suite import EvalSuite

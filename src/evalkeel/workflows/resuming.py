@@ -17,8 +17,8 @@ from evalkeel.run.answers import Answers, ModelAnswers, RecordedAnswers, StoredA
 from evalkeel.run.checks import check_cases
 from evalkeel.run.engine import Observer
 from evalkeel.run.plan import Plan
+from evalkeel.runners.client.pool import Model, ModelPool
 from evalkeel.runners.objects import OBJECT_PROVIDER
-from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.models import ModelSpec
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.pipeline import budget_of, conclude, with_judges

@@ -14,9 +14,9 @@ from evalkeel.alerts.channels.base import Channel, DeliveryError, Digest, defuse
 from evalkeel.base.loop import block_on
 from evalkeel.base.redaction import remember_secret
 from evalkeel.runners.errors import Failure, ModelError
-from evalkeel.runners.http import Endpoint
-from evalkeel.runners.http_address import parse_url
-from evalkeel.runners.http_errors import ServiceError, excerpt
+from evalkeel.runners.http.address import parse_url
+from evalkeel.runners.http.errors import ServiceError, excerpt
+from evalkeel.runners.http.transport import Endpoint
 
 _TIMEOUT_S = 15
 _RATE_LIMIT_PAUSE_S = (1, 4)

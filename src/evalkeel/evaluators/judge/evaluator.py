@@ -20,8 +20,8 @@ from evalkeel.evaluators.judge.opinion import Opinion
 from evalkeel.evaluators.judge.prompt import write_prompt
 from evalkeel.evaluators.judge.scale import Scale
 from evalkeel.evaluators.judge.wording import WORDINGS, Language, Preset, Standard, Wording
-from evalkeel.runners.client import ModelClient
-from evalkeel.runners.pool import ModelPool
+from evalkeel.runners.client.client import ModelClient
+from evalkeel.runners.client.pool import ModelPool
 
 Texts = str | tuple[str, ...]
 # Just under two grades of five, for rounding.

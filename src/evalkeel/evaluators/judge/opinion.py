@@ -6,7 +6,7 @@ from typing import Any
 from evalkeel.core.completion import Completion, Flag, Request, Usage
 from evalkeel.evaluators.judge.reading import NotApplicable, Reading, Unreadable, read_verdict
 from evalkeel.evaluators.judge.scale import Scale
-from evalkeel.runners.client import ModelClient
+from evalkeel.runners.client.client import ModelClient
 from evalkeel.runners.errors import Failure, ModelError
 
 _MOST_ASKS = 3

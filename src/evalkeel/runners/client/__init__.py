@@ -1,0 +1,1 @@
+"""All that goes around a call: retries, pacing, cost and the cache."""

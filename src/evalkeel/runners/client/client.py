@@ -1,0 +1,164 @@
+"""A runner with all that goes around a call: slots, rates, deadline, retries, cost and cache."""
+
+import asyncio
+from contextlib import nullcontext, suppress
+from time import perf_counter
+from typing import Any
+
+import msgspec
+
+from evalkeel.base.hashing import content_hash
+from evalkeel.base.redaction import describe_error
+from evalkeel.core.completion import Completion, Request
+from evalkeel.runners.base import ModelRunner
+from evalkeel.runners.client.cache import AnswerCache
+from evalkeel.runners.client.cost import Budget, Meter, estimate_tokens
+from evalkeel.runners.client.description import describe
+from evalkeel.runners.client.pacing import Rate, Slots
+from evalkeel.runners.client.retries import Attempts, Health, Outage
+from evalkeel.runners.errors import Failure, ModelError
+from evalkeel.runners.objects import spec_of
+from evalkeel.runners.returned import as_completion
+from evalkeel.settings.models import ModelSpec
+
+_NO_BUDGET = nullcontext()
+
+
+async def attempt(runner: ModelRunner, request: Request, timeout: float | None) -> Completion:
+    """One timed call. Whatever goes wrong is a `ModelError`."""
+    started = perf_counter()
+    try:
+        async with asyncio.timeout(timeout):
+            answer = as_completion(await runner.complete(request))
+        latency = perf_counter() - started if answer.latency_s is None else answer.latency_s
+    except ModelError:
+        raise
+    except TimeoutError:
+        limit = f" within {timeout:g} s; --timeout allows longer" if timeout else ""
+        raise ModelError(f"no complete answer{limit}", Failure.TIMEOUT) from None
+    except asyncio.CancelledError:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise ModelError("the call was cancelled from inside the runner") from None
+    except ConnectionError as error:
+        raise ModelError(describe_error(error), Failure.PASSING) from None
+    except Exception as error:
+        raise ModelError(describe_error(error)) from None
+    return msgspec.structs.replace(answer, latency_s=round(latency, 6))
+
+
+class ModelClient:
+    def __init__(
+        self,
+        runner: ModelRunner,
+        spec: ModelSpec,
+        budget: Budget | None = None,
+        cache: AnswerCache | None = None,
+    ) -> None:
+        self.description = describe(runner, spec)
+        self.identity, self.address = self.description.identity, self.description.address
+        self.runner = runner
+        self.spec = spec
+        self.concurrency = spec.concurrency or runner.default_concurrency()
+        address = runner.address if isinstance(runner.address, str) else spec.base_url
+        self.meter = Meter(spec, self.description.settings, address, budget)
+        self.calls = 0
+        """Requests sent, retries included."""
+        self._timeout = spec.timeout or runner.timeout
+        self._cache = cache
+        self._budget = budget
+        self._slots = Slots(self.concurrency)
+        self._request_rate = Rate(spec.requests_per_minute) if spec.requests_per_minute else None
+        self._token_rate = Rate(spec.tokens_per_minute) if spec.tokens_per_minute else None
+        self._health = Health()
+        self._stop_error: ModelError | None = None
+        self._stopped = asyncio.Event()
+
+    @classmethod
+    def around(cls, runner: ModelRunner) -> "ModelClient":
+        runner.prepare()
+        return cls(runner, spec_of(runner))
+
+    def settings(self) -> dict[str, Any]:
+        """The runner's settings as they stand now, safe to store."""
+        return describe(self.runner, self.spec).settings
+
+    def stop(self, reason: str) -> None:
+        """Make no more calls. Those in flight finish, since they are paid for."""
+        self._stop_error = self._stop_error or ModelError(reason, Failure.FATAL)
+        self._stopped.set()
+        self._slots.open()
+
+    async def complete(self, request: Request) -> Completion:
+        """The answer, or a `ModelError` that is either final for this request or `FATAL`."""
+        if self._cache is None:
+            return await self._call_until_done(request)
+        key = content_hash([self.description.cache_scope, request])
+        if (answer := self._cache.get(key)) is None:
+            answer = await self._call_until_done(request)
+            self._cache.put(key, answer)
+        return answer
+
+    async def _call_until_done(self, request: Request) -> Completion:
+        self._refuse_if_stopped()
+        attempts, caller = None, object()
+        try:
+            while True:
+                await self._slots.acquire(caller, first_in_line=attempts is not None)
+                successes = self._health.successes
+                try:
+                    return await self._call(request)
+                except ModelError as error:
+                    if attempts and error is self._stop_error:
+                        raise attempts.last_error() from None
+                    attempts = attempts or Attempts(self.spec.retries, self._health, successes)
+                    wait = self._wait_after(error, attempts)
+                finally:
+                    self._slots.release()
+                await self._sleep(wait)
+        finally:
+            self._slots.leave(caller)
+
+    def _wait_after(self, error: ModelError, attempts: Attempts) -> float:
+        try:
+            wait = attempts.wait_after(error)
+        except Outage as outage:
+            # The run counts as stopped only if this keeps some case from being asked at all.
+            self.stop(f"{outage.cause}: {outage}")
+            raise ModelError(str(outage)) from None
+        except ModelError as final:
+            if final.failure is Failure.FATAL:
+                self.stop(str(final))
+            raise
+        if error.failure is Failure.THROTTLED and not self._stop_error:
+            self._slots.throttled(wait)
+        if self._health.suspect(self._slots.in_flight) and not self._stop_error:
+            self._slots.probe()
+        return wait
+
+    async def _call(self, request: Request) -> Completion:
+        reserved = 0
+        if self._token_rate:
+            reserved = estimate_tokens(request.text) + self.meter.typical_output_tokens
+            await self._sleep(self._token_rate.reserve(reserved))
+        if self._request_rate:
+            await self._sleep(self._request_rate.reserve(1))
+        async with self.meter.within_budget(request) if self._budget else _NO_BUDGET:
+            self._refuse_if_stopped()
+            self.calls += 1
+            answer = await attempt(self.runner, request, self._timeout)
+            usage = self.meter.charge(request, answer)
+        self._health.succeeded()
+        self._slots.succeeded()
+        if self._token_rate and usage.input_tokens is not None:
+            self._token_rate.correct(usage.input_tokens + (usage.output_tokens or 0) - reserved)
+        return answer if usage is answer.usage else msgspec.structs.replace(answer, usage=usage)
+
+    def _refuse_if_stopped(self) -> None:
+        if self._stop_error:
+            raise self._stop_error.with_traceback(None)
+
+    async def _sleep(self, seconds: float) -> None:
+        if seconds > 0:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stopped.wait(), seconds)

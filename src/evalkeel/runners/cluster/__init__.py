@@ -1,0 +1,1 @@
+"""Call models on the workers of a Dask cluster."""

@@ -1,0 +1,223 @@
+"""The one HTTP transport. It makes a single attempt, and says how a failure should be treated."""
+
+import asyncio
+import codecs
+import json
+import re
+from base64 import b64encode
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import unquote
+
+import msgspec
+
+from evalkeel import __version__
+from evalkeel.base.errors import InputError
+from evalkeel.base.redaction import describe_error, remember_secret, remember_secrets_in
+from evalkeel.runners.errors import Failure, ModelError
+from evalkeel.runners.http.address import parse_url, proxy_for
+from evalkeel.runners.http.errors import ServiceError, excerpt
+
+if TYPE_CHECKING:
+    from aiohttp import ClientResponse, ClientSession
+
+T = TypeVar("T")
+Receiver = Callable[[bytes], bool | None]
+"""Takes the next bytes of a reply, and returns True if it needs no more."""
+
+LARGEST_REPLY_MIB = 64
+_CONNECT_TIMEOUT_S = 15
+_WAIT_FOR_END_S = 0.25
+# Other labels are not believed: servers put their default, ISO-8859-1, on UTF-8 too.
+_CHINESE_CHARSETS = {"gb2312": "gb18030", "gbk": "gb18030", "gb18030": "gb18030", "big5": "big5"}
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+
+
+class Endpoint:
+    """One URL that takes JSON. It may be used from any event loop, and again after `aclose`.
+
+    Credentials in the URL are sent as basic authentication, in place of any other.
+    """
+
+    def __init__(self, url: str, headers: Mapping[str, str]) -> None:
+        parts = parse_url(url)
+        self._address = parts._replace(netloc=parts.netloc.rpartition("@")[2])
+        self.name = self._address._replace(query="").geturl()
+        """The URL without its credentials and query, for messages."""
+        self._headers = _checked_headers(headers)
+        if parts.username or parts.password:
+            pair = unquote(f"{parts.username}:{parts.password or ''}")
+            remember_secret(token := b64encode(pair.encode()).decode())
+            self._headers["Authorization"] = f"Basic {token}"
+        self._sessions: dict[asyncio.AbstractEventLoop, ClientSession] = {}
+
+    async def post(self, body: bytes) -> bytes:
+        """The body of a successful reply. Any other outcome is a `ModelError`."""
+        return await self._whole("POST", body)
+
+    async def get(self) -> bytes:
+        return await self._whole("GET", None)
+
+    async def stream(self, body: bytes, receive: Receiver) -> None:
+        """Post `body`, and hand over the bytes of a successful reply as they come."""
+        await self._exchange("POST", body, receive)
+
+    def has_credentials(self) -> bool:
+        return any(re.search("(?i)authorization|key", name) for name in self._headers)
+
+    def sibling(self, own_path: str, path: str) -> "Endpoint":
+        """The endpoint of the same server, with the same credentials, at another path."""
+        root = self._address.path.removesuffix(own_path)
+        return Endpoint(self._address._replace(path=root + path).geturl(), self._headers)
+
+    def open(self) -> "ClientSession":
+        """The running loop's session. Call it first to keep the set-up out of a timing."""
+        loop = asyncio.get_running_loop()
+        if (session := self._sessions.get(loop)) is None:
+            session = self._sessions[loop] = self._new_session()
+        return session
+
+    async def aclose(self) -> None:
+        if session := self._sessions.pop(asyncio.get_running_loop(), None):
+            await session.close()
+
+    def _new_session(self) -> "ClientSession":
+        import aiohttp
+        from yarl import URL
+
+        self._url = URL(self._address.geturl())
+        self._proxy = proxy_for(self._address)
+        if self._proxy and not self._proxy.startswith(("http://", "https://")):
+            raise ModelError(
+                f"only HTTP proxies work, and {self._proxy} is not one. Set HTTPS_PROXY to an "
+                f"http:// address, or add {self._address.hostname} to NO_PROXY.",
+                Failure.FATAL,
+            )
+        # No headers here: aiohttp would also send a session's own, and so the key, to a proxy.
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT_S),
+        )
+
+    async def _whole(self, method: str, body: bytes | None) -> bytes:
+        chunks: list[bytes] = []
+        await self._exchange(method, body, chunks.append)
+        return b"".join(chunks)
+
+    async def _exchange(self, method: str, body: bytes | None, receive: Receiver) -> None:
+        session = self.open()
+        try:
+            async with session.request(
+                method,
+                self._url,
+                data=body,
+                headers=self._headers,
+                proxy=self._proxy,
+                allow_redirects=False,
+            ) as response:
+                if response.status < 300:
+                    return await _read(response, receive)
+                chunks: list[bytes] = []
+                await _read(response, chunks.append)
+        except ModelError:
+            raise
+        except Exception as error:
+            raise self._connection_failure(error) from None
+        raise ServiceError.from_reply(
+            response.status, b"".join(chunks), response.headers, self.name, body or b""
+        )
+
+    def _connection_failure(self, error: Exception) -> Exception:
+        import aiohttp
+
+        if isinstance(error, aiohttp.ClientSSLError):
+            return ModelError(
+                f"no secure connection to {self.name}: {error}. For a private authority, set "
+                "SSL_CERT_FILE to its certificate; for a server without TLS, write http://.",
+                Failure.FATAL,
+            )
+        unreachable = (
+            aiohttp.ClientConnectorError,
+            aiohttp.ClientHttpProxyError,
+            aiohttp.ConnectionTimeoutError,
+        )
+        if isinstance(error, unreachable):
+            route = f" through the proxy {self._proxy}" if self._proxy else ""
+            return ModelError(
+                f"cannot reach {self.name}{route}: {_cause(error)}. "
+                "Check the address, and that the server is running.",
+                Failure.UNREACHABLE,
+            )
+        if isinstance(error, aiohttp.ClientError | aiohttp.http.HttpProcessingError | OSError):
+            return ModelError(
+                f"the connection to {self.name} broke: {excerpt(describe_error(error))}",
+                Failure.PASSING,
+            )
+        return error
+
+
+def _cause(error: Exception) -> str:
+    """The system's own words, without the address that aiohttp repeats."""
+    cause = getattr(error, "os_error", error)
+    if isinstance(cause, ConnectionRefusedError):
+        return "the connection was refused"
+    return getattr(cause, "strerror", None) or str(cause)
+
+
+def _checked_headers(given: Mapping[str, str]) -> dict[str, str]:
+    remember_secrets_in(given)
+    headers = {"Content-Type": "application/json", "User-Agent": f"evalkeel/{__version__}"}
+    for name, value in given.items():
+        if not (_HEADER_NAME.fullmatch(name) and value.strip().isprintable()):
+            raise InputError(f"the header {name!r} holds a character that HTTP forbids. Remove it.")
+        headers = {old: text for old, text in headers.items() if old.lower() != name.lower()}
+        headers["Authorization" if name.lower() == "authorization" else name] = value.strip()
+    return headers
+
+
+async def _read(response: "ClientResponse", receive: Receiver) -> None:
+    room = LARGEST_REPLY_MIB << 20
+    declared = response.headers.get("Content-Type", "").lower().partition("charset=")[2]
+    charset = _CHINESE_CHARSETS.get(declared.strip('"; '))
+    decoder = codecs.getincrementaldecoder(charset)("replace") if charset else None
+    while chunk := await response.content.readany():
+        room -= len(chunk)
+        if room < 0:
+            raise ModelError(f"the reply is over the limit of {LARGEST_REPLY_MIB} MiB")
+        if receive(decoder.decode(chunk).encode() if decoder else chunk):
+            await _await_end(response)
+            break
+
+
+async def _await_end(response: "ClientResponse") -> None:
+    """A reply's end lets its connection be reused, but a whole answer does not depend on it."""
+    if not (response.content.is_eof() or response.content.exception()):
+        with suppress(Exception):
+            await asyncio.wait_for(response.content.wait_eof(), _WAIT_FOR_END_S)
+
+
+def decode_reply(raw: bytes, decoder: "msgspec.json.Decoder[T]") -> T:
+    """A reply as the decoder's type. Its text may still hold halves of surrogate pairs."""
+    try:
+        return decoder.decode(raw)
+    except (ValueError, RecursionError):
+        pass
+    # Servers do send lone surrogates, characters cut in two and NaN, which msgspec refuses.
+    text = raw.decode("utf-8-sig", "replace")
+    try:
+        document: Any = json.loads(text, strict=False)
+        reply: T = msgspec.convert(document, decoder.type, strict=False)
+    except (ValueError, RecursionError):
+        raise unusable_reply(raw) from None
+    return reply
+
+
+def unusable_reply(raw: bytes) -> ModelError:
+    """A busy service or a gateway can garble one reply, so it is worth another try."""
+    shown = excerpt(raw.decode(errors="replace")) or "(empty)"
+    return ModelError(
+        f"the reply is not what this API sends; if that lasts, check the URL: {shown}",
+        Failure.PASSING,
+    )

@@ -1,0 +1,9 @@
+"""A model that transformers runs in this process.
+
+Before the run: `hub`, `opening`, `chat`, `generation` and `runner`, which import torch late.
+On the worker thread: `engine` feeds `drafts` to a `packed` batch, or else to a `padded` one.
+"""
+
+from evalkeel.runners.local.hf.runner import HFRunner
+
+__all__ = ["HFRunner"]

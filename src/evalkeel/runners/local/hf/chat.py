@@ -1,0 +1,154 @@
+"""From a request to tokens, and from generated text to an answer."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from evalkeel.base.hashing import content_hash
+from evalkeel.base.redaction import describe_error
+from evalkeel.core.completion import Completion, Flag, Request, ToolCall, Usage
+from evalkeel.core.message import Message
+from evalkeel.runners.errors import ModelError
+from evalkeel.runners.local.hf.generation import Generation
+from evalkeel.runners.reasoning import split_reasoning
+from evalkeel.runners.tool_calls import split_tool_calls
+
+# Enough of a prompt's end to hold a mark that opens reasoning, even a character to a token.
+_OPENING_TOKENS = 64
+
+
+@dataclass(frozen=True)
+class Chat:
+    tokenizer: Any
+    generation: Generation
+    version: str
+    context: int | None
+    answer_in_context: bool = True
+    """False for an encoder-decoder, whose context holds the prompt alone."""
+
+    def __post_init__(self) -> None:
+        self.generation.check(self.context if self.answer_in_context else None)
+
+    def describe(self) -> dict[str, Any]:
+        template = self.tokenizer.chat_template
+        return self.generation.describe() | {"chat_template": template and content_hash(template)}
+
+    def notes(self) -> list[str]:
+        if self.tokenizer.chat_template:
+            return []
+        return ["The model has no chat template, so prompts were sent as plain text."]
+
+    def encode(self, request: Request) -> list[int]:
+        """The prompt's tokens. It is never cut."""
+        text = self._render(request)
+        if request.tools and text == self._render(Request(request.messages)):
+            raise ModelError("the case has tools, and this model's chat template shows it none.")
+        # A template writes the special tokens itself.
+        tokens: list[int] = self.tokenizer.encode(
+            text, add_special_tokens=not self.tokenizer.chat_template, verbose=False
+        )
+        if not tokens:
+            raise ModelError("the prompt has no tokens.")
+        reserved = self.generation.limit if self.answer_in_context else 0
+        if self.context and len(tokens) + reserved > self.context:
+            kept = f", of which max_new_tokens keeps {reserved} for the answer" if reserved else ""
+            raise ModelError(
+                f"the prompt has {len(tokens)} tokens, and the model's context is "
+                f"{self.context}{kept}."
+            )
+        return tokens
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        """With special tokens, since some mark reasoning and calls. `completion` removes them."""
+        words = self.tokenizer
+        fillers = (words.pad_token_id, words.unk_token_id, words.bos_token_id)
+        text: str = words.decode(
+            [token for token in tokens if token not in fillers],
+            skip_special_tokens=False,
+            clean_up_tokenization_spaces=False,
+        )
+        return text
+
+    def completion(
+        self,
+        request: Request,
+        prompt: Sequence[int],
+        generated: Sequence[int],
+        text: str,
+        *,
+        cut_off: bool,
+        latency_s: float,
+    ) -> Completion:
+        """`text` is what `generated` spells before its end token or stop, as `decode` gives it."""
+        prompt_end = self.decode(prompt[-_OPENING_TOKENS:]) if self.answer_in_context else ""
+        text, reasoning = split_reasoning(text, prompt_end)
+        calls: tuple[ToolCall, ...] = ()
+        if request.tools:  # a call that is only being thought about is not one
+            text, calls = split_tool_calls(text, request.tools)
+            if not (calls or cut_off):
+                text, calls = self._split_declared_calls(text, request)
+        for token in self._special_tokens.keys() & generated:
+            special = self._special_tokens[token]
+            # SentencePiece writes a space before each word but the first.
+            text = text.removeprefix(f"{special} ").replace(special, "")
+        return Completion(
+            text,
+            reasoning=reasoning,
+            tool_calls=calls,
+            finish_reason="length" if cut_off else "stop",
+            flags=(Flag.CUT_OFF,) if cut_off else (),
+            usage=Usage(len(prompt), len(generated)),
+            latency_s=latency_s,
+            served_model=self.version,
+        )
+
+    @cached_property
+    def _special_tokens(self) -> dict[int, str]:
+        added = self.tokenizer.added_tokens_decoder
+        return {number: token.content for number, token in added.items() if token.special}
+
+    def _split_declared_calls(
+        self, text: str, request: Request
+    ) -> tuple[str, tuple[ToolCall, ...]]:
+        """Calls in another notation, where the tokenizer's `response_template` describes it."""
+        # Most tokenizers have none, and each kind of content raises its own error on a broken call.
+        with suppress(Exception):
+            message = self.tokenizer.parse_response(text, prefix="", tools=_as_functions(request))
+            functions = [call["function"] for call in message["tool_calls"]]
+            if calls := tuple(ToolCall(str(f["name"]), f["arguments"]) for f in functions):
+                return str(message.get("content") or ""), calls
+        return text, ()
+
+    def _render(self, request: Request) -> str:
+        if not self.tokenizer.chat_template:
+            return request.text
+        try:
+            text: str = self.tokenizer.apply_chat_template(
+                [_with_decoded_arguments(message) for message in request.messages],
+                tools=_as_functions(request) or None,
+                add_generation_prompt=True,
+                tokenize=False,
+                **self.generation.chat_template_kwargs,
+            )
+        except Exception as error:
+            raise ModelError(f"the chat template refused: {describe_error(error)}") from None
+        return text
+
+
+def _as_functions(request: Request) -> list[dict[str, Any]]:
+    return [{"type": "function", "function": tool} for tool in request.tools]
+
+
+def _with_decoded_arguments(message: Message) -> Message:
+    """Templates expect a past call's arguments as an object; OpenAI's shape has them as text."""
+    copy: Message = msgspec.to_builtins(message)
+    for call in copy.get("tool_calls") or ():
+        function = call.get("function", call)
+        if isinstance(function.get("arguments"), str):
+            with suppress(msgspec.DecodeError):
+                function["arguments"] = msgspec.json.decode(function["arguments"])
+    return copy

@@ -1,0 +1,1 @@
+"""The services and applications that can be called."""

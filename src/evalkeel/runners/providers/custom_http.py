@@ -1,0 +1,179 @@
+"""An in-house HTTP API, described by settings alone."""
+
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+from uuid import uuid4
+
+import msgspec
+
+from evalkeel.base.errors import InputError
+from evalkeel.base.validation import Count, Frozen, Share, convert
+from evalkeel.core.completion import Completion, Request, Usage
+from evalkeel.runners.errors import ModelError
+from evalkeel.runners.http.address import join_url
+from evalkeel.runners.http.errors import ServiceError, excerpt
+from evalkeel.runners.http.runner import DoubtfulError, HttpRunner, calls_in, text_of, token_count
+from evalkeel.runners.http.stream import ReplyStream
+from evalkeel.runners.http.transport import decode_reply
+from evalkeel.runners.providers.body_template import BodyTemplate, JsonPath, as_text
+from evalkeel.runners.providers.openai_replies import finish_flags
+
+_SETTINGS = ("temperature", "top_p", "max_tokens", "seed")
+_PLACES = ("prompt", "system", "history", "messages", "tools", "model", "repeat", "uuid")
+_FINE = ("0", "200", "ok", "success")
+_DECODER = msgspec.json.Decoder()
+
+
+class ReplyPaths(Frozen, frozen=True, kw_only=True):
+    """Where a reply, or an event of a stream, holds things other than the answer."""
+
+    error: str | None = "error"
+    reasoning: str | None = None
+    tool_calls: str | None = None
+    finish_reason: str | None = None
+    input_tokens: str | None = None
+    output_tokens: str | None = None
+    model: str | None = None
+
+
+@dataclass(eq=False, repr=False)
+class CustomHttpRunner(HttpRunner):
+    model: str
+    base_url: str | None = None
+    _: KW_ONLY
+    url: str = ""
+    headers: dict[str, str] = field(default_factory=dict)
+    body: dict[str, Any] | list[Any] | str = field(default_factory=lambda: {"prompt": "{{prompt}}"})
+    answer_path: str | None = None
+    paths: ReplyPaths = field(default_factory=ReplyPaths)
+    stream: bool = False
+    temperature: float | None = None
+    top_p: Share | None = None
+    max_tokens: Count | None = None
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        self._aim_at(self._full_url(), self.headers)
+        self._settings = {n: value for n in _SETTINGS if (value := getattr(self, n)) is not None}
+        self._template = BodyTemplate(self.body, (*_PLACES, *_SETTINGS))
+        self._check_places()
+        paths = msgspec.structs.asdict(convert(self.paths, ReplyPaths, "paths"))
+        self._paths = {name: JsonPath(path) for name, path in paths.items() if path}
+        self._answer_path = JsonPath(self.answer_path) if self.answer_path else None
+
+    def _full_url(self) -> str:
+        if self.url and not self.url.startswith("/"):
+            return self.url
+        if not self.base_url:
+            raise InputError("add the option 'url', such as https://app.example.com/chat.")
+        return join_url(self.base_url, self.url) if self.url else self.base_url
+
+    def _check_places(self) -> None:
+        used = self._template.names
+        if not used & {"prompt", "messages"}:
+            raise InputError('the body must hold "{{prompt}}" or "{{messages}}", in quotes.')
+        if unused := sorted(set(self._settings) - used):
+            raise InputError(
+                f'{unused[0]} would not be sent. Put "{{{{{unused[0]}}}}}" in the body.'
+            )
+        if not self.answer_path and (self.stream or self.paths != ReplyPaths()):
+            raise InputError("add the option 'answer_path', such as data.answer.")
+
+    def describe(self) -> dict[str, Any]:
+        return {"body": self._template.body, "answer_path": self.answer_path, **self._settings}
+
+    async def complete(self, request: Request) -> Completion:
+        body = msgspec.json.encode(self._template.fill(self._values(request)))
+        return await self._exchange(body, self._new_stream() if self.stream else None)
+
+    def _values(self, request: Request) -> dict[str, Any]:
+        """`prompt` holds every turn that has no other place in the body, so that none is lost."""
+        used = self._template.names
+        if request.tools and "tools" not in used:
+            raise ModelError('the case has tools, and the body has no "{{tools}}" to send them in')
+        turns = request.messages
+        system = [text_of(turn["content"]) for turn in turns if turn["role"] == "system"]
+        if "system" in used:
+            turns = [turn for turn in turns if turn["role"] != "system"]
+        unplaced = turns[-1:] if "history" in used or "messages" in used else turns
+        values = dict.fromkeys(_SETTINGS) | self._settings
+        if self.seed is not None:
+            values["seed"] = self.seed + request.repeat
+        return values | {
+            "prompt": Request(unplaced).text,
+            "system": "\n\n".join(system),
+            "history": turns[:-1],
+            "messages": turns,
+            "tools": request.tools,
+            "model": self.model,
+            "repeat": request.repeat,
+            "uuid": str(uuid4()) if "uuid" in used else None,
+        }
+
+    def _read(self, raw: bytes) -> Completion:
+        if self._answer_path is None:
+            return Completion(raw.decode("utf-8-sig", "replace"))
+        whole = self._new_stream()
+        whole.take([decode_reply(raw, _DECODER)])
+        return whole.answer()
+
+    def _new_stream(self) -> "_PathStream":
+        return _PathStream(self._answer_path or JsonPath("$"), self._paths)
+
+
+class _PathStream(ReplyStream[Any]):
+    """Each event may hold a piece of the answer. A whole reply is one such event."""
+
+    decoder = _DECODER
+
+    def __init__(self, answer_path: JsonPath, paths: dict[str, JsonPath]) -> None:
+        super().__init__()
+        self._answer_path = answer_path
+        self._paths = paths
+        self._pieces: list[Any] = []
+        self._found: dict[str, list[Any]] = {}
+        self._last: Any = None
+        # Without a finish reason to wait for, only the connection shows that a stream broke.
+        self.finished = "finish_reason" not in paths
+
+    def take(self, events: list[Any]) -> None:
+        self._last = events[-1] if events else self._last
+        self._pieces += self._answer_path.find_all(events)
+        for name, path in self._paths.items():
+            if values := list(filter(None, path.find_all(events))):
+                self._found.setdefault(name, []).extend(values)
+        for error in self._found.pop("error", ()):
+            if as_text(error).lower() not in _FINE:
+                holders = (e for e in events if self._paths["error"].find_all([e]) == [error])
+                raise ServiceError.inside_reply(next(holders, error))
+        self.finished = self.finished or "finish_reason" in self._found
+
+    def has_output(self) -> bool:
+        return any(self._pieces) or "reasoning" in self._found
+
+    def answer(self) -> Completion:
+        found = self._found
+        last = {name: values[-1] for name, values in found.items()}
+        reason = as_text(last["finish_reason"]) if "finish_reason" in last else None
+        flags = finish_flags(reason)
+        # Reasoning that used up the limit leaves a null too, and that is the model's doing.
+        if not (self._pieces or found.keys() & {"tool_calls", "reasoning"} or flags):
+            raise DoubtfulError(
+                f"the reply has nothing at the answer_path '{self._answer_path.path}': "
+                f"{excerpt(as_text(self._last))}"
+            )
+        return Completion(
+            "".join(map(as_text, self._pieces)),
+            reasoning="".join(map(as_text, found.get("reasoning", ()))) or None,
+            tool_calls=tuple(
+                call
+                for calls in found.get("tool_calls", ())
+                for _, call in calls_in({"tool_calls": calls})
+            ),
+            finish_reason=reason,
+            flags=flags,
+            usage=Usage(
+                token_count(last.get("input_tokens")), token_count(last.get("output_tokens"))
+            ),
+            served_model=as_text(last["model"]) if "model" in last else None,
+        )

@@ -1,0 +1,180 @@
+"""Any server that speaks OpenAI's chat completions, or its Responses API."""
+
+import os
+import re
+import sys
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import msgspec
+
+from evalkeel.core.completion import Completion, Request
+from evalkeel.runners.client.pacing import Slots
+from evalkeel.runners.errors import Failure, ModelError
+from evalkeel.runners.http.address import parse_url
+from evalkeel.runners.http.errors import ServiceError
+from evalkeel.runners.http.runner import Route
+from evalkeel.runners.providers import openai_responses as responses
+from evalkeel.runners.providers.chat_api import Body, ChatApiRunner, because, function_tools
+from evalkeel.runners.providers.openai_replies import ChunkStream, read_reply
+from evalkeel.runners.providers.past_reasoning import PastReasoning
+
+if TYPE_CHECKING:
+    from evalkeel.runners.providers.ollama_server import OllamaServer
+
+_ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+_NEEDS_RESPONSES = re.compile(
+    r"v1/responses|Responses API|not a chat model|chatCompletion operation does not work", re.I
+)
+
+
+@dataclass(eq=False, repr=False)
+class OpenAIRunner(ChatApiRunner):
+    api: Literal["chat", "responses"] | None = field(default=None, kw_only=True)
+    """With None, chat completions are used wherever the service takes them."""
+
+    default_url = "https://api.openai.com/v1"
+    url_variable = "OPENAI_BASE_URL"
+    key_variable = "OPENAI_API_KEY"
+    path = "/chat/completions"
+    vendor_hosts: ClassVar[tuple[str, ...]] = ("api.openai.com",)
+    past_reasoning_field: ClassVar[str | None] = None
+    """The field that the service is known to want on past tool calls."""
+
+    def __post_init__(self) -> None:
+        base = self.base_url or os.environ.get(self.url_variable)
+        if base and (path := parse_url(base).path.rstrip("/")).endswith(responses.PATH):
+            root = path.removesuffix(responses.PATH)
+            self.base_url = parse_url(base)._replace(path=root).geturl()
+            self.api = self.api or "responses"
+        super().__post_init__()
+        endpoint = self._endpoint.sibling(self._api_path(), responses.PATH)
+        self._responses = Route(endpoint, responses.read_reply)
+        self._tools_need_responses = False
+        self._past_reasoning = PastReasoning(self.past_reasoning_field, self._note)
+        self._room = Slots(sys.maxsize)
+        """Falls each time that requests overfill a context that they share, and never rises."""
+        self._ollama: OllamaServer | None = None
+        """Set once a reply shows that the server is Ollama."""
+        if self.api == "responses":
+            self.address = endpoint.name
+            self._note_settings_left_out()
+
+    def _api_path(self) -> str:
+        """The end of the URL that is particular to chat completions."""
+        return self.path
+
+    def _headers(self, key: str | None) -> dict[str, str]:
+        headers = super()._headers(key)
+        if self._is_at_openai():
+            headers |= {h: os.environ[v] for h, v in _ACCOUNT_HEADERS.items() if os.environ.get(v)}
+        return headers
+
+    def _wire_settings(self) -> Body:
+        settings = super()._wire_settings()
+        # OpenAI's newer models take only the new name; other servers may silently ignore it.
+        if self._is_at_openai() and "max_tokens" in settings:
+            settings["max_completion_tokens"] = settings.pop("max_tokens")
+        return settings
+
+    def _is_at_openai(self) -> bool:
+        return self._is_at(OpenAIRunner.vendor_hosts)
+
+    def _reports_dollars(self) -> bool:
+        """Other gateways may give a `cost` in their own credits or currency."""
+        return self._is_at(("openrouter.ai",))
+
+    def describe(self) -> dict[str, Any]:
+        if self.api == "responses":
+            return responses.settings(self._settings) | {"api": self.api}
+        return super().describe()
+
+    def _sent_settings(self) -> Body:
+        in_use = self.api == "responses" or self._tools_need_responses
+        return self._settings | responses.settings(self._settings) if in_use else self._settings
+
+    def _body(self, request: Request, settings: Body) -> Body:
+        body = {"model": self.model, "messages": self._past_reasoning.turns(request), **settings}
+        if request.tools:
+            body["tools"] = function_tools(request.tools)
+        if self.stream:
+            body["stream"] = True
+            if "stream_options" not in self._changes:
+                body.setdefault("stream_options", {"include_usage": True})
+        if self.api == "responses" or (self._tools_need_responses and "tools" in body):
+            return responses.request_body(body)
+        return body
+
+    async def _send(self, body: Body) -> Completion:
+        room = self._room
+        await room.acquire(body, first_in_line=False)
+        try:
+            if "messages" in body:
+                return await super()._send(body)
+            stream = responses.EventStream() if self.stream else None
+            return await self._exchange(msgspec.json.encode(body), stream, self._responses)
+        except ServiceError as error:
+            # The caller's limit rises again after each success, and so would keep overfilling it.
+            if error.crowded:
+                room.throttled(0)
+                self._note("room", f"fewer requests are sent at once, {because(error)}")
+            raise
+        finally:
+            room.release()
+
+    def _adapt(self, error: ServiceError, sent: Body) -> bool:
+        if "messages" not in sent:
+            return super()._adapt(error, sent)
+        if self.api != "chat" and _points_to_responses(error):
+            # Cases without tools stay where they are, or timing would decide which API they get.
+            if "tools" in sent and "tool" in error.words.lower():
+                self._tools_need_responses, moved = True, "cases with tools"
+            else:
+                self.api, moved = "responses", "all cases"
+            self._note(moved, f"{moved} go to the Responses API, {because(error)}")
+            self._note_settings_left_out()
+            return True
+        return self._past_reasoning.adapt(error, sent["messages"]) or super()._adapt(error, sent)
+
+    def _note_settings_left_out(self) -> None:
+        for name in responses.MISSING_SETTINGS:
+            if name in self._settings:
+                self._note(name, f"{name} is not sent to the Responses API, which does not have it")
+
+    def _explained(self, error: ServiceError) -> ModelError:
+        if self.api == "chat" and _points_to_responses(error):
+            return error.treated_as(Failure.FATAL, "Remove the option 'api: chat'.")
+        return super()._explained(error)
+
+    def _read(self, raw: bytes) -> Completion:
+        return read_reply(raw, self._see_fingerprint)
+
+    def _new_stream(self) -> ChunkStream:
+        return ChunkStream(self._see_fingerprint)
+
+    def _see_fingerprint(self, fingerprint: Any) -> None:
+        if fingerprint == "fp_ollama" and self._ollama is None:
+            from evalkeel.runners.providers.ollama_server import OllamaServer
+
+            self._ollama = OllamaServer(self.model, self._endpoint, f"/v1{self.path}", self._note)
+
+    async def complete(self, request: Request) -> Completion:
+        answer = await super().complete(request)
+        if answer.usage.cost is not None and not self._reports_dollars():
+            usage = msgspec.structs.replace(answer.usage, cost=None)
+            answer = msgspec.structs.replace(answer, usage=usage)
+        if self._ollama is None:
+            return answer
+        await self._ollama.refuse_if_cut(request, answer.usage.input_tokens)
+        return await self._ollama.identified(answer)
+
+    async def aclose(self) -> None:
+        if self._ollama:
+            await self._ollama.aclose()
+        self._room = Slots(sys.maxsize)
+        await self._responses.endpoint.aclose()
+        await super().aclose()
+
+
+def _points_to_responses(error: ServiceError) -> bool:
+    return error.status in (400, 404, 405, 422) and error.says(_NEEDS_RESPONSES)
