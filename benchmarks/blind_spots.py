@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from benchmarks.measuring import print_table
-from evalkeel.analysis.clusters import Prompted, find_clusters
+from evalkeel.analysis.clusters.topics import Prompted, find_clusters
 
 PHRASES = ("至少", "不超过")
 _TOPICS = (

@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.drift_simulation import RULES, World, broken, declining, diffuse, shipped
 from benchmarks.measuring import print_table
-from evalkeel.analysis.drift_levels import LATENCY, last_jump
+from evalkeel.analysis.drift.levels import LATENCY, last_jump
 
 YEARS, RUNS_IN_A_YEAR, TRIALS, RUNS_BEFORE = 100, 730, 1000, 20
 SMALL, LARGE = World(), World(cases=250)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.stats import binom
 
-from evalkeel.analysis.drift import find_drift
-from evalkeel.analysis.drift_episodes import Pinned
+from evalkeel.analysis.drift.episodes import Pinned
+from evalkeel.analysis.drift.series import find_drift
 from evalkeel.settings.drift import DriftSettings
 
 BROKEN = 0.02

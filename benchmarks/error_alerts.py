@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 
-from evalkeel.analysis.drift_errors import ErrorWatch
+from evalkeel.analysis.drift.errors import ErrorWatch
 
 RUNS_IN_A_YEAR = 730
 SHAPES = {"950 + 50": [50, 950], "4 x 50": [50] * 4, "50 x 5": [5] * 50}

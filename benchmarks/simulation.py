@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalkeel.analysis.changes import judge, overall
-from evalkeel.analysis.pairing import Pair, judged_of
+from evalkeel.analysis.compare.changes import judge, overall
+from evalkeel.analysis.compare.pairing import Pair, judged_of
+from evalkeel.analysis.gate.sequential import StoppingRule
 from evalkeel.analysis.results import CaseResult
-from evalkeel.analysis.sequential import StoppingRule
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.steering import shuffled_units
 

@@ -18,8 +18,8 @@ import numpy as np
 from benchmarks.measuring import print_table
 from benchmarks.simulation import KINDS, compared, gated, paired, simulate
 from evalkeel import score
-from evalkeel.analysis.changes import judge
-from evalkeel.analysis.pairing import Pair, judged_of
+from evalkeel.analysis.compare.changes import judge
+from evalkeel.analysis.compare.pairing import Pair, judged_of
 from evalkeel.record.directory import RunRecord
 from evalkeel.record.tally import Mean
 

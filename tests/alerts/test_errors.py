@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from evalkeel import DriftAlerter
-from evalkeel.analysis.drift_errors import ErrorWatch
+from evalkeel.analysis.drift.errors import ErrorWatch
 from tests.support.files import write_jsonl
 
 APP = """

@@ -3,10 +3,10 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from evalkeel.analysis.drift import find_drift
-from evalkeel.analysis.drift_episodes import Pinned
-from evalkeel.analysis.drift_evidence import Evidence
-from evalkeel.analysis.drift_levels import LATENCY, TOKENS, last_jump, last_spell_under
+from evalkeel.analysis.drift.episodes import Pinned
+from evalkeel.analysis.drift.evidence import Evidence
+from evalkeel.analysis.drift.levels import LATENCY, TOKENS, last_jump, last_spell_under
+from evalkeel.analysis.drift.series import find_drift
 from evalkeel.settings.drift import DriftSettings
 
 

@@ -7,9 +7,9 @@ import pytest
 
 from benchmarks.simulation import KINDS, compared, gated, paired, simulate
 from benchmarks.verdicts import TINY
-from evalkeel.analysis.changes import judge
+from evalkeel.analysis.compare.changes import judge
+from evalkeel.analysis.compare.pairing import judged_of
 from evalkeel.analysis.paired import CollapseTest
-from evalkeel.analysis.pairing import judged_of
 
 
 def test_false_regressions_are_rare():

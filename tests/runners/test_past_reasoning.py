@@ -10,7 +10,7 @@ from evalkeel.runners.errors import Failure
 from evalkeel.runners.providers.ollama import OllamaRunner
 from evalkeel.runners.providers.openai import OpenAIRunner
 from evalkeel.runners.providers.presets import DeepSeekRunner, GeminiRunner
-from evalkeel.suite.conversation import read_messages
+from evalkeel.suite.readers.conversation import read_messages
 from tests.support.files import read_rows, write_jsonl
 from tests.support.server import error_reply
 from tests.support.wire import TOOL_TURNS, WEATHER, ask, ask_all, error_of, raw_reply

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from evalkeel.analysis.error_rates import rises_in
+from evalkeel.analysis.compare.error_rates import rises_in
 from tests.support.files import write_jsonl
 from tests.support.server import error_reply
 

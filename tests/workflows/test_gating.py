@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from evalkeel import Completion, EvalPipeline, ModelError, ModelRunner, compare, gate
-from evalkeel.report.comparison_markdown import comparison_markdown
+from evalkeel.report.export.comment import comparison_markdown
 from tests.support.files import echo_suite, read_meta, read_rows, write_jsonl
 from tests.support.server import error_reply
 

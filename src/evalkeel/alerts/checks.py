@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from evalkeel.alerts.coverage import coverage_findings
 from evalkeel.alerts.series import SeriesHistory
 from evalkeel.alerts.timetable import feeds, next_due
-from evalkeel.analysis.drift import Drift, find_drift
-from evalkeel.analysis.drift_evidence import Scores
-from evalkeel.analysis.drift_levels import LATENCY, TOKENS, JumpRule, last_jump, last_spell_under
+from evalkeel.analysis.drift.evidence import Scores
+from evalkeel.analysis.drift.levels import LATENCY, TOKENS, JumpRule, last_jump, last_spell_under
+from evalkeel.analysis.drift.series import Drift, find_drift
 from evalkeel.history.alert_log import Alert, Kind
 from evalkeel.history.entries import IndexedRun
 

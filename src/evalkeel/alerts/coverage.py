@@ -7,7 +7,7 @@ from typing import Any
 
 from evalkeel.alerts.series import SeriesHistory
 from evalkeel.analysis.columns import members_by_category, units_of
-from evalkeel.analysis.drift_errors import ErrorWatch, Subject
+from evalkeel.analysis.drift.errors import ErrorWatch, Subject
 from evalkeel.base.errors import InputError
 from evalkeel.history.alert_log import Alert
 from evalkeel.history.entries import IndexedRun

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from evalkeel.analysis.drift_episodes import Pinned
+from evalkeel.analysis.drift.episodes import Pinned
 from evalkeel.analysis.results import CaseResult, RunResults
 from evalkeel.core.completion import Flag
 from evalkeel.history.alert_log import Alert, Kind

@@ -32,7 +32,7 @@ def main(args: Namespace) -> int:
         for alert in alerts:
             output.emit(alert)
     elif alerts:
-        from evalkeel.report.alert_tables import print_alerts
+        from evalkeel.report.terminal.alerts import print_alerts
 
         print_alerts(alerts, alerter.wording)
     else:

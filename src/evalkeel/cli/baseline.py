@@ -85,7 +85,7 @@ def _describe(path: Path, results: RunResults) -> dict[str, Any]:
 
 
 def _print(described: list[dict[str, Any]]) -> None:
-    from evalkeel.report.terminal import show, table
+    from evalkeel.report.terminal.console import show, table
 
     names = ("suite", "model", "run_id", "path")
     rows = (

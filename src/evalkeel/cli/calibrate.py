@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evalkeel.cli import options, output
 from evalkeel.cli.labels import add_sheet
-from evalkeel.report.calibration_tables import print_calibration
+from evalkeel.report.terminal.calibration import print_calibration
 from evalkeel.workflows.calibrating import calibrate
 
 

@@ -50,7 +50,7 @@ def tell(checked: Checked, wording: Wording, *, as_json: bool) -> ExitStatus:
             }
         )
     elif checked.series:
-        from evalkeel.report.alert_tables import print_check
+        from evalkeel.report.terminal.alerts import print_check
 
         print_check(checked, wording)
     status = report_deliveries(checked.deliveries)

@@ -19,7 +19,7 @@ def main(args: Namespace) -> int:
     if args.json:
         output.emit(found)
     else:
-        from evalkeel.report.cluster_tables import print_clusters
+        from evalkeel.report.terminal.clusters import print_clusters
 
         print_clusters(found)
     return 0

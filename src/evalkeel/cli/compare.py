@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from evalkeel.analysis.comparison import EXAMPLES
+from evalkeel.analysis.compare.comparison import EXAMPLES
 from evalkeel.cli import options, verdicts
 from evalkeel.cli.running import watched
 from evalkeel.workflows.comparing import compare

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from evalkeel.cli import options, output
 from evalkeel.cli.running import watched
-from evalkeel.report.comparison_tables import print_comparison
-from evalkeel.report.run_tables import print_run
+from evalkeel.report.terminal.comparison import print_comparison
+from evalkeel.report.terminal.runs import print_run
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.comparing import compare
 from evalkeel.workflows.pipeline import EvalPipeline

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from evalkeel.cli import options, output
 from evalkeel.record.directory import RunRecord, list_runs
-from evalkeel.report.spreadsheet import csv_file, metrics_table, rows_table, write_csv
+from evalkeel.report.export.spreadsheet import csv_file, metrics_table, rows_table, write_csv
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 from evalkeel.analysis.leaderboard import Leaderboard
 from evalkeel.base.files import write_json, write_text
 from evalkeel.cli import options, output
+from evalkeel.report.export.spreadsheet import csv_file, write_csv
 from evalkeel.report.leaderboard import leaderboard_markdown, leaderboard_table, print_leaderboard
-from evalkeel.report.spreadsheet import csv_file, write_csv
 from evalkeel.workflows.ranking import leaderboard
 
 

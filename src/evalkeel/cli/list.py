@@ -18,7 +18,7 @@ def main(args: Namespace) -> int:
         for record in records:
             output.emit({**record.report(), "kind": record.meta.kind, "state": record.state()})
     elif records:
-        from evalkeel.report.run_tables import print_runs
+        from evalkeel.report.terminal.runs import print_runs
 
         print_runs(records)
     else:

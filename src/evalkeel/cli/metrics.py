@@ -12,7 +12,7 @@ from evalkeel.base.errors import EvalkeelError, InputError
 from evalkeel.base.files import write_text
 from evalkeel.cli import options, output
 from evalkeel.history.store import EvalResultStore
-from evalkeel.report.prometheus import HistoryCollector, metrics_text
+from evalkeel.report.export.prometheus import HistoryCollector, metrics_text
 
 _SYNC_EVERY_S = 60
 
@@ -32,7 +32,7 @@ def main(args: Namespace) -> int:
     if not 0 <= args.port < 1 << 16:
         raise InputError(f"{args.port} is not a port. Choose one up to 65535.")
     if args.grafana:
-        from evalkeel.report.grafana import write_grafana
+        from evalkeel.report.export.grafana import write_grafana
 
         written = write_grafana(args.grafana, args.prometheus_url, f"{args.host}:{args.port}")
         return _written(written, as_json=args.json)

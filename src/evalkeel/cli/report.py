@@ -6,7 +6,7 @@ from pathlib import Path
 from evalkeel.base.errors import InputError
 from evalkeel.cli import options, output
 from evalkeel.record.directory import LATEST
-from evalkeel.report.explanation import LANGUAGES
+from evalkeel.report.comparison.explanation import LANGUAGES
 from evalkeel.web.publishing import write_report, write_site
 
 

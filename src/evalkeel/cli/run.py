@@ -41,7 +41,7 @@ def main(args: Namespace) -> int:
 
 
 def _dry_run(suite: str, settings: Settings, *, as_json: bool) -> int:
-    from evalkeel.report.run_tables import print_estimates
+    from evalkeel.report.terminal.runs import print_estimates
     from evalkeel.run.estimate import estimate
 
     with watched(settings):

@@ -65,7 +65,7 @@ def make_runs(args: Namespace, settings: Settings, outcomes: Outcomes) -> ExitSt
             elif report:
                 statuses.append(_against_floors(report, args, settings))
     if len(reports) > 1 and not args.json:
-        from evalkeel.report.run_tables import print_side_by_side
+        from evalkeel.report.terminal.runs import print_side_by_side
 
         print_side_by_side(reports)
     if args.output and reports:
@@ -89,7 +89,7 @@ def _print(report: Report, args: Namespace, settings: Settings) -> None:
     if args.json:
         output.emit(report)
     else:
-        from evalkeel.report.run_tables import print_run
+        from evalkeel.report.terminal.runs import print_run
 
         print_run(report, _record(report, args, settings).path)
 
@@ -126,7 +126,7 @@ def _lost_category(report: Report, record: RunRecord, min_coverage: float) -> st
 
 def _write(path: Path, reports: list[Report], args: Namespace, settings: Settings) -> None:
     if path.suffix.lower() == ".csv":
-        from evalkeel.report.spreadsheet import write_rows
+        from evalkeel.report.export.spreadsheet import write_rows
 
         write_rows(path, [_record(report, args, settings) for report in reports])
     else:

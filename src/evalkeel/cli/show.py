@@ -6,8 +6,8 @@ from evalkeel.analysis.worst import find_trouble
 from evalkeel.base.errors import InputError
 from evalkeel.cli import options, output
 from evalkeel.record.directory import RunRecord
-from evalkeel.report.case_tables import print_rows, print_trouble
-from evalkeel.report.run_tables import print_run
+from evalkeel.report.terminal.cases import print_rows, print_trouble
+from evalkeel.report.terminal.runs import print_run
 from evalkeel.run.plan import resume_command
 
 

@@ -27,7 +27,7 @@ def main(args: Namespace) -> int:
         for point in trend:
             output.emit(point)
     else:
-        from evalkeel.report.trend_chart import print_trend
+        from evalkeel.report.terminal.trend import print_trend
 
         print_trend(trend)
     return 0

@@ -35,7 +35,7 @@ def main(args: Namespace) -> int:
 
 
 def _print(found: Validation) -> None:
-    from evalkeel.report.terminal import show, table
+    from evalkeel.report.terminal.console import show, table
 
     rows = [
         [one_line(name), count(sum(levels.values())), *(count(levels.get(k, 0)) for k in _LEVELS)]

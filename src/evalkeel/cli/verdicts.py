@@ -4,11 +4,11 @@ import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from evalkeel.analysis.comparison import Comparison
+from evalkeel.analysis.compare.comparison import Comparison
 from evalkeel.base.errors import ExitStatus
 from evalkeel.base.files import write_json, write_text
 from evalkeel.cli import output
-from evalkeel.report.explanation import LANGUAGES
+from evalkeel.report.comparison.explanation import LANGUAGES
 
 EXAMPLES_PRINTED = 5
 
@@ -30,19 +30,19 @@ def publish(comparison: Comparison, args: Namespace, examples: int) -> ExitStatu
     if args.json:
         output.emit(comparison)
     else:
-        from evalkeel.report.comparison_tables import print_comparison
+        from evalkeel.report.terminal.comparison import print_comparison
 
         print_comparison(comparison, args.language, examples)
     manner = {"language": args.language, "strict": args.fail_inconclusive}
     if args.output:
         write_json(args.output, comparison)
     if args.markdown:
-        from evalkeel.report.comparison_markdown import comparison_markdown
+        from evalkeel.report.export.comment import comparison_markdown
 
         url = args.report_url or _github_job_url()
         write_text(args.markdown, comparison_markdown(comparison, report_url=url, **manner))
     if args.junit:
-        from evalkeel.report.junit import comparison_junit
+        from evalkeel.report.export.junit import comparison_junit
 
         write_text(args.junit, comparison_junit(comparison, **manner))
     if comparison.incomplete and args.json:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from evalkeel.analysis.leaderboard import Entry, Leaderboard
-from evalkeel.report import markdown
+from evalkeel.report.export import markdown
 from evalkeel.report.text import one_line, percent, percent_range, seconds
 
 _HEADINGS = ("#", "model", "score", "95% interval", "coverage", "latency p50")
@@ -12,7 +12,7 @@ _TIES_NAMED = 10
 
 
 def print_leaderboard(board: Leaderboard) -> None:
-    from evalkeel.report.terminal import show, styled, table
+    from evalkeel.report.terminal.console import show, styled, table
 
     rows = ([_rank(board, entry), entry.name, *_figures(entry)] for entry in board.entries)
     title = styled(f"{board.suite}, {board.cases:,} cases", "bold")

@@ -6,10 +6,10 @@ import msgspec
 
 from evalkeel.core.case import EvalSample
 from evalkeel.settings.project import ONE_OR_MANY, Settings
-from evalkeel.suite.conversation import ROLES
-from evalkeel.suite.header import CASE_DEFAULTS, NAMING, PROMPT_TEXTS, SYNONYMS
-from evalkeel.suite.spellings import SPELLINGS
-from evalkeel.suite.values import DIFFICULTIES
+from evalkeel.suite.readers.conversation import ROLES
+from evalkeel.suite.readers.header import CASE_DEFAULTS, NAMING, PROMPT_TEXTS, SYNONYMS
+from evalkeel.suite.readers.spellings import SPELLINGS
+from evalkeel.suite.readers.values import DIFFICULTIES
 
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 

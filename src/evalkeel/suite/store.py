@@ -13,8 +13,8 @@ from evalkeel.base import limits
 from evalkeel.base.errors import InputError
 from evalkeel.base.lines import LineFile
 from evalkeel.core.case import EvalSample
-from evalkeel.suite.rows import Row, RowReader, check_nesting
-from evalkeel.suite.spellings import INDEX, RECORDED
+from evalkeel.suite.readers.rows import Row, RowReader, check_nesting
+from evalkeel.suite.readers.spellings import INDEX, RECORDED
 
 # A fault that many cases share, such as a missing judge, is said once after this many.
 _PLACES_PER_FAULT = 10

@@ -16,11 +16,11 @@ from evalkeel.base.lines import LineFile
 from evalkeel.core.case import EvalSample
 from evalkeel.suite.dataset import EvalDataset
 from evalkeel.suite.evaluator_config import as_config
-from evalkeel.suite.header import as_example
-from evalkeel.suite.native import CMMLU
 from evalkeel.suite.prompt import Prompt
-from evalkeel.suite.rows import RowReader
-from evalkeel.suite.sources import object_rows, open_source
+from evalkeel.suite.readers.header import as_example
+from evalkeel.suite.readers.native import CMMLU
+from evalkeel.suite.readers.rows import RowReader
+from evalkeel.suite.readers.sources import object_rows, open_source
 from evalkeel.suite.store import CaseStore, Collector
 
 _decode = msgspec.json.Decoder(EvalSample).decode

@@ -13,7 +13,7 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.files import replacing
 from evalkeel.core.case import EvalSample
 from evalkeel.suite.evaluator_config import merge_configs
-from evalkeel.suite.sources import JSON_LINES, YAML
+from evalkeel.suite.readers.sources import JSON_LINES, YAML
 
 _encode = msgspec.json.encode
 

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from evalkeel.alerts.alerter import DriftAlerter
 from evalkeel.analysis.calibration import Calibration
-from evalkeel.analysis.clusters import Clusters
-from evalkeel.analysis.comparison import Comparison
+from evalkeel.analysis.clusters.topics import Clusters
+from evalkeel.analysis.compare.comparison import Comparison
 from evalkeel.analysis.leaderboard import Leaderboard
 from evalkeel.base.errors import InputError
 from evalkeel.history.alert_log import Alert
@@ -23,9 +23,9 @@ from evalkeel.record.directory import PINNED, ROWS
 from evalkeel.record.labels import LABELS, Label, RowKey, read_labels, review_order
 from evalkeel.record.row import Row
 from evalkeel.record.verification import Verification, verify
+from evalkeel.report.export.prometheus import metrics_text
 from evalkeel.report.html.cases import with_short_texts
 from evalkeel.report.html.standing import Standing
-from evalkeel.report.prometheus import metrics_text
 from evalkeel.settings.project import Settings
 from evalkeel.web.catalog import Catalog, KnownRun, NotFound
 from evalkeel.web.memo import Memo, stamp

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from evalkeel.analysis.comparison import Comparison
+from evalkeel.analysis.compare.comparison import Comparison
 from evalkeel.base.errors import InputError
 from evalkeel.base.files import replacing
 from evalkeel.base.hashing import content_hash

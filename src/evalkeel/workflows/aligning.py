@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from evalkeel.analysis.pairing import Pair, Pairing, pair_cases
+from evalkeel.analysis.compare.pairing import Pair, Pairing, pair_cases
 from evalkeel.analysis.results import CaseResult, RunResults
 from evalkeel.base.hashing import content_hash
 from evalkeel.core.case import EvalSample

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from evalkeel.analysis.comparison import Comparison
+from evalkeel.analysis.compare.comparison import Comparison
 from evalkeel.base.errors import InputError
 from evalkeel.evaluators.base import Evaluator
 from evalkeel.evaluators.scoring import EvaluatorChoice
 from evalkeel.record.directory import RunRecord, RunReference
 from evalkeel.record.row import Row
-from evalkeel.report import comparison_facts as facts
-from evalkeel.report.comparison_words import Wording
+from evalkeel.report.comparison import facts
+from evalkeel.report.comparison.words import Wording
 from evalkeel.report.text import one_line, percent, percent_range
 from evalkeel.runners.client.pool import Model
 from evalkeel.settings.project import Settings

@@ -6,7 +6,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
-from evalkeel.analysis.clusters import Clusters, Prompted, find_clusters
+from evalkeel.analysis.clusters.topics import Clusters, Prompted, find_clusters
 from evalkeel.base.errors import InputError
 from evalkeel.record.directory import RunRecord, RunReference
 from evalkeel.settings.project import Settings

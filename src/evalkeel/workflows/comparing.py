@@ -6,24 +6,24 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from evalkeel.analysis.comparison import (
+from evalkeel.analysis.compare.comparison import (
     EXAMPLES,
     Answer,
     CaseChange,
     Comparison,
     compare_results,
 )
-from evalkeel.analysis.error_rates import ErrorRise, lost_categories
-from evalkeel.analysis.pairing import Pair
+from evalkeel.analysis.compare.error_rates import ErrorRise, lost_categories
+from evalkeel.analysis.compare.pairing import Pair
+from evalkeel.analysis.compare.sufficiency import too_little
 from evalkeel.analysis.results import RunResults
-from evalkeel.analysis.sufficiency import too_little
 from evalkeel.base.errors import InputError
 from evalkeel.base.loop import block_on
 from evalkeel.evaluators.base import Evaluator
 from evalkeel.evaluators.registry import EVALUATORS
 from evalkeel.record.directory import RunRecord, RunReference
 from evalkeel.record.row import Row
-from evalkeel.report.explanation import explain
+from evalkeel.report.comparison.explanation import explain
 from evalkeel.report.text import one_line
 from evalkeel.runners.client.pool import Model, ModelPool
 from evalkeel.settings.project import Settings

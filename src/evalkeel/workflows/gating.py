@@ -8,18 +8,18 @@ from typing import Any, cast
 import msgspec
 from msgspec.structs import asdict, replace
 
-from evalkeel.analysis.changes import judge as judge_all
-from evalkeel.analysis.comparison import Comparison, compare_results
-from evalkeel.analysis.gate_result import Floor, GateResult
-from evalkeel.analysis.pairing import Pair, Pairing, judged_of
-from evalkeel.analysis.results import CallFigures, CaseResult, RunResults
-from evalkeel.analysis.sequential import StoppingRule
-from evalkeel.analysis.sufficiency import (
+from evalkeel.analysis.compare.changes import judge as judge_all
+from evalkeel.analysis.compare.comparison import Comparison, compare_results
+from evalkeel.analysis.compare.pairing import Pair, Pairing, judged_of
+from evalkeel.analysis.compare.sufficiency import (
     too_few_alike,
     too_few_scored,
     too_little,
     unchecked_categories,
 )
+from evalkeel.analysis.gate.result import Floor, GateResult
+from evalkeel.analysis.gate.sequential import StoppingRule
+from evalkeel.analysis.results import CallFigures, CaseResult, RunResults
 from evalkeel.base.errors import EvalkeelError, InputError, RunStopped
 from evalkeel.base.files import write_json
 from evalkeel.base.hashing import content_hash

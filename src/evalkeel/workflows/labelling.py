@@ -10,9 +10,9 @@ from evalkeel.base.documents import parse_json, reading
 from evalkeel.base.errors import InputError
 from evalkeel.record.directory import RunRecord
 from evalkeel.record.labels import Label, RowKey, add_labels, read_labels, review_order
-from evalkeel.report.spreadsheet import csv_file, write_csv
-from evalkeel.suite.sources import open_source
-from evalkeel.suite.spellings import field_of
+from evalkeel.report.export.spreadsheet import csv_file, write_csv
+from evalkeel.suite.readers.sources import open_source
+from evalkeel.suite.readers.spellings import field_of
 
 _HEADINGS = ("label", "human_label", "标注", "人工标注", "标签", "是否正确")
 _RIGHT = "true yes y pass passed right correct ok ✓ ✔ √ 是 对 對 正确 正確 通过 合格"

@@ -10,10 +10,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from evalkeel.analysis.compare.pairing import pair_cases
+from evalkeel.analysis.compare.sufficiency import too_few_scored
 from evalkeel.analysis.leaderboard import Leaderboard, rank
-from evalkeel.analysis.pairing import pair_cases
 from evalkeel.analysis.results import RunResults
-from evalkeel.analysis.sufficiency import too_few_scored
 from evalkeel.base.documents import read_document
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import suggest

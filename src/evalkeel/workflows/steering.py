@@ -5,9 +5,9 @@ import random
 from collections import deque
 from collections.abc import Iterator, Sequence
 
-from evalkeel.analysis.pairing import Pair
+from evalkeel.analysis.compare.pairing import Pair
+from evalkeel.analysis.gate.sequential import StoppingRule
 from evalkeel.analysis.results import CaseResult
-from evalkeel.analysis.sequential import StoppingRule
 from evalkeel.record.row import Row
 from evalkeel.run.engine import Observer
 from evalkeel.settings.project import Settings

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, get_args
 import msgspec
 from msgspec.structs import replace
 
-from evalkeel.analysis.comparison import CaseChange, Comparison
+from evalkeel.analysis.compare.comparison import CaseChange, Comparison
 from evalkeel.core.case import EvalSample
 from evalkeel.core.message import Message
 from evalkeel.record.directory import RunRecord

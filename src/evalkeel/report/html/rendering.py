@@ -17,7 +17,9 @@ from markupsafe import Markup
 from evalkeel import __version__
 from evalkeel.alerts import wording as alert_words
 from evalkeel.history.alert_log import Alert
-from evalkeel.report import comparison_facts, comparison_words, text
+from evalkeel.report import text
+from evalkeel.report.comparison import facts as comparison_facts
+from evalkeel.report.comparison import words as comparison_words
 from evalkeel.report.html.cases import outcome_of
 from evalkeel.report.html.diffs import marked
 from evalkeel.report.html.names import short_model, short_version

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from evalkeel.alerts.state import told_together
 from evalkeel.alerts.wording import gravest
-from evalkeel.analysis.comparison import Comparison
+from evalkeel.analysis.compare.comparison import Comparison
 from evalkeel.history.alert_log import Alert
 from evalkeel.history.entries import IndexedRun, Series
 

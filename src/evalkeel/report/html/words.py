@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from evalkeel.report.explanation import LANGUAGES
+from evalkeel.report.comparison.explanation import LANGUAGES
 
 
 @cache

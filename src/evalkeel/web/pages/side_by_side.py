@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from evalkeel.analysis.comparison import Comparison
+from evalkeel.analysis.compare.comparison import Comparison
 from evalkeel.base.errors import InputError
 from evalkeel.record.directory import PINNED
 from evalkeel.report.html.cases import with_short_texts

@@ -1,0 +1,1 @@
+"""Find the kinds of prompt that fail."""

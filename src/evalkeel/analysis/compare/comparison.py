@@ -1,0 +1,255 @@
+"""Everything that comparing two runs finds."""
+
+import heapq
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from evalkeel.analysis.compare.causes import Causes, attribute, moved_by_leaving_out
+from evalkeel.analysis.compare.changes import Change, Verdict, judge, overall
+from evalkeel.analysis.compare.differences import (
+    FlagChange,
+    SettingChange,
+    flag_changes,
+    losses_by_symptom,
+    setting_changes,
+)
+from evalkeel.analysis.compare.error_rates import ErrorRise, error_rises
+from evalkeel.analysis.compare.pairing import Judged, Pairing, judged_of
+from evalkeel.analysis.compare.sufficiency import unchecked_categories
+from evalkeel.analysis.results import CallFigures, CaseResult, RunResults, mean_score
+from evalkeel.base.errors import ExitStatus
+from evalkeel.core.completion import Flag
+
+EXAMPLES = 20
+
+
+class Side(msgspec.Struct, frozen=True, kw_only=True):
+    run_id: str
+    suite: str
+    model: str
+    model_version: str | None
+    timestamp: datetime
+    digest: str | None
+    partial: bool
+    cases: int
+    mean_score: float | None
+    coverage: float
+    calls: CallFigures
+
+
+class Answer(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    score: float
+    flags: tuple[str, ...]
+    prediction: str | None = None
+    """None where the run is known from a baseline file alone."""
+    extracted: str | None = None
+
+
+class CaseChange(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    category: str
+    crossed: bool
+    """Whether it went from pass to fail or back, rather than only changing its score."""
+    base: Answer
+    new: Answer
+    prompt: str = ""
+    reference: Any = None
+
+
+class CaseCounts(msgspec.Struct, frozen=True):
+    """Why cases are not among the paired."""
+
+    added: int
+    removed: int
+    edited: int
+    unscored: int
+    scored_unlike: int
+    not_asked: int = 0
+    """By a run that was filtered, or that a gate stopped early."""
+
+
+class Comparison(Change, frozen=True, kw_only=True):
+    """The figures are the total's. The verdict takes in the categories too."""
+
+    categories: dict[str, Change]
+    causes: Causes
+    unsplit: float
+    """The part of `causes.evaluator` that may as well be the model's."""
+    total_verdict: Verdict
+    tolerance: float
+    incomplete: str | None
+    """Why too little is scored or paired to clear the new run."""
+    base: Side
+    new: Side
+    unpaired: CaseCounts
+    rescored: int
+    """Base answers that the new run's evaluator scored for this comparison."""
+    settings: list[SettingChange]
+    model_changed: bool
+    prompt_changed: bool
+    flags: dict[str, FlagChange]
+    losses: dict[str, float]
+    """The share of the lost score that came with each flag, such as `no_answer`."""
+    broken_cases: list[CaseChange]
+    """The largest drops, those from pass to fail first."""
+    fixed_cases: list[CaseChange]
+    unchecked: list[str] = []
+    """Categories in which most of the cases that the base scored could not be compared."""
+    error_rises: list[ErrorRise] = []
+    """Where more rows went unscored than chance explains. Any makes the comparison incomplete."""
+    unasked: float = 0.0
+    """The part of `causes.suite` that comes from cases which one run did not ask."""
+    notes: list[str] = []
+    summary: dict[str, str] = {}
+    """A few plain sentences, by language: `en` and `zh`."""
+
+    def exit_status(self, *, strict: bool = False) -> ExitStatus:
+        """`strict` fails an inconclusive comparison too."""
+        if self.verdict == "regressed":
+            return ExitStatus.QUALITY_FAILED
+        if self.incomplete:
+            return ExitStatus.INCOMPLETE
+        failed = strict and self.verdict == "inconclusive"
+        return ExitStatus.QUALITY_FAILED if failed else ExitStatus.OK
+
+
+def compare_results(
+    base: RunResults,
+    new: RunResults,
+    pairing: Pairing,
+    tolerance: float,
+    *,
+    incomplete: str | None,
+    examples: int = EXAMPLES,
+    changes: tuple[Change, dict[str, Change]] | None = None,
+) -> Comparison:
+    """The gate brings `changes` of its own, since it has looked at the results many times."""
+    judged = judged_of(pairing.pairs)
+    total, categories = changes or judge(judged, tolerance)
+    before, after = base.meta, new.meta
+    rises = error_rises(pairing.pairs, (before.repeats, after.repeats))
+    incomplete = incomplete or (_why_errors_fail(rises[0]) if rises else None)
+    unchecked = unchecked_categories(pairing.pairs)
+    in_doubt = {*unchecked, *(rise.category for rise in rises)}
+    categories = {
+        name: _not_cleared(change) if name in in_doubt else change
+        for name, change in categories.items()
+    }
+    total = _not_cleared(total) if incomplete else total
+    verdict = overall(_not_cleared(total) if unchecked else total, categories)
+    unasked = _not_asked(base, new, pairing.only_new) | _not_asked(new, base, pairing.only_base)
+    named = {case.category for case in new.cases} | {case.category for case in pairing.only_base}
+    start, end = mean_score(base.cases), mean_score(new.cases)
+    causes, unsplit = attribute(pairing, start, end)
+    moved = [pair for pair in judged if pair[0].scores != pair[1].scores]
+    settings = setting_changes(before, after)
+    return Comparison(
+        **asdict(replace(total, verdict=verdict)),
+        categories={name: categories.get(name, Change()) for name in sorted(named)},
+        causes=causes,
+        unsplit=unsplit,
+        total_verdict=total.verdict,
+        tolerance=tolerance,
+        incomplete=incomplete,
+        base=_side(base, start),
+        new=_side(new, end),
+        unpaired=_unpaired(pairing, unasked),
+        rescored=sum(pair.like not in (None, pair.base) for pair in pairing.pairs),
+        settings=settings,
+        model_changed=(before.model_info.hash, before.model_version)
+        != (after.model_info.hash, after.model_version)
+        or any(change.name.startswith("model.") for change in settings),
+        prompt_changed=before.prompt_info.hash != after.prompt_info.hash,
+        flags=flag_changes(pairing.pairs, (before.repeats, after.repeats)),
+        losses=losses_by_symptom(moved),
+        broken_cases=_largest(moved, -1, examples, categories),
+        fixed_cases=_largest(moved, 1, examples, categories),
+        unchecked=unchecked,
+        error_rises=rises,
+        unasked=moved_by_leaving_out(pairing, unasked),
+        notes=_cache_notes(new.cases),
+    )
+
+
+def _not_cleared(change: Change) -> Change:
+    return change if change.verdict == "regressed" else replace(change, verdict="inconclusive")
+
+
+def _why_errors_fail(rise: ErrorRise) -> str:
+    where = "across the suite" if rise.category is None else f"in the category '{rise.category}'"
+    return f"errors rose {where}. Mend their cause, or retry them with 'evalkeel resume'."
+
+
+def _not_asked(run: RunResults, other: RunResults, unpaired: Sequence[CaseResult]) -> set[str]:
+    """The ids among the other run's unpaired cases that `run` left out by stopping or filtering."""
+    filters = run.meta.dataset_info.filters
+    if run.meta.stopped_early or (filters and filters != other.meta.dataset_info.filters):
+        return {case.id for case in unpaired} - {case.id for case in run.cases}
+    return set()
+
+
+def _side(results: RunResults, score: float | None) -> Side:
+    meta = results.meta
+    return Side(
+        run_id=meta.run_id,
+        suite=meta.dataset_info.name,
+        model=meta.model_info.name,
+        model_version=meta.model_version,
+        timestamp=meta.timestamp,
+        digest=results.digest,
+        partial=meta.partial,
+        cases=len(results.cases),
+        mean_score=None if score is None else round(score, 12),
+        coverage=results.coverage,
+        calls=results.calls,
+    )
+
+
+def _unpaired(pairing: Pairing, unasked: set[str]) -> CaseCounts:
+    gone = {case.id for case in pairing.only_base} - unasked
+    come = {case.id for case in pairing.only_new} - unasked
+    edited = len(gone & come)
+    unscored = sum(not pair.scored for pair in pairing.pairs)
+    unlike = sum(pair.scored for pair in pairing.unlike())
+    return CaseCounts(
+        len(come) - edited, len(gone) - edited, edited, unscored, unlike, len(unasked)
+    )
+
+
+def _largest(
+    moved: Judged, sign: int, most: int, categories: dict[str, Change]
+) -> list[CaseChange]:
+    """Where a category decided the verdict, its cases are the ones to read."""
+    verdict = "regressed" if sign < 0 else "improved"
+    decisive = {name for name, change in categories.items() if change.verdict == verdict}
+
+    def interest(pair: tuple[CaseResult, CaseResult]) -> tuple[bool, bool, float]:
+        base, new = pair
+        return base.passes != new.passes, new.category in decisive, abs(new.score - base.score)
+
+    this_way = ((base, new) for base, new in moved if sign * (new.score - base.score) > 1e-12)
+    return [
+        CaseChange(
+            id=new.id,
+            category=new.category,
+            crossed=base.passes != new.passes,
+            base=_answer(base),
+            new=_answer(new),
+        )
+        for base, new in heapq.nlargest(most, this_way, key=interest)
+    ]
+
+
+def _answer(case: CaseResult) -> Answer:
+    return Answer(id=case.id, score=case.score, flags=tuple(dict.fromkeys(case.flags)))
+
+
+def _cache_notes(cases: Sequence[CaseResult]) -> list[str]:
+    if cached := sum(Flag.CACHED in case.flags for case in cases):
+        return [f"{cached} of the new answers came from the cache, and cannot show a new model."]
+    return []

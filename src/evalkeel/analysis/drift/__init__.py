@@ -1,0 +1,1 @@
+"""Find lasting changes in a series of runs."""

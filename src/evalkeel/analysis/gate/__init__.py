@@ -1,0 +1,1 @@
+"""Decide against a baseline while the cases are being asked."""

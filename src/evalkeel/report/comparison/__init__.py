@@ -1,0 +1,1 @@
+"""What a comparison says, for every format to lay out."""

@@ -1,0 +1,136 @@
+"""Runs in a terminal."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from evalkeel.record.directory import RunRecord
+from evalkeel.record.summary import Report
+from evalkeel.record.tally import Figures
+from evalkeel.report.terminal.console import Cell, show, styled, table
+from evalkeel.report.text import UNKNOWN, count, dollars, percent, percent_range, seconds
+from evalkeel.run.estimate import Estimate
+
+_MANY_CUT_OFF = 0.2
+
+
+def print_run(report: Report, path: Path) -> None:
+    slices = report["categories"] if len(report["categories"]) > 1 else {}
+    rows = [_figures(name, figures) for name, figures in slices.items()]
+    rows.append([styled(str(cell), "bold") for cell in _figures("all", report)])
+    partial = ", part of the suite" if report["partial"] else ""
+    show(
+        styled(f"{report['model']} on {report['suite']}", "bold").append(
+            f"  ({report['score_label']}{partial})", "not bold dim"
+        ),
+        table(("category", "cases", "score", "95% interval", "accuracy", "coverage"), rows),
+        *_footnotes(report),
+        styled(f"run {report['run_id']}, in {path}", "dim"),
+        "",
+    )
+
+
+def _figures(name: str, figures: Figures) -> list[Cell]:
+    return [
+        name,
+        count(figures["cases"]),
+        percent(figures["mean_score"]),
+        percent_range(figures["ci95"]),
+        percent(figures["accuracy"]),
+        percent(figures["coverage"]),
+    ]
+
+
+def _footnotes(report: Report) -> Iterator[Cell]:
+    if report["failed_samples"]:
+        kinds = ", ".join(f"{n} {kind}" for kind, n in report["errors"].items() if n)
+        bounds = percent_range(report["accuracy_bounds"])
+        yield styled(f"not scored: {kinds}; with them the accuracy lies within {bounds}", "yellow")
+    if report["flags"]:
+        yield "flags: " + ", ".join(f"{n} {flag}" for flag, n in report["flags"].items())
+    if report["flags"].get("cut_off", 0) >= _MANY_CUT_OFF * max(1, report["total_samples"]):
+        yield styled("many answers reached the token limit; --max-tokens raises it", "yellow")
+    if report["repeats"] > 1:
+        passes = "".join(f", pass@{k} {percent(p)}" for k, p in report["pass_at_k"].items())
+        yield f"consistency {percent(report['consistency'])}{passes}"
+    if report["aggregate"] is not None:
+        yield f"{report['evaluator']}: {report['aggregate']}"
+    if calls := "; ".join(_call_facts(report)):
+        yield calls
+
+
+def _call_facts(report: Report) -> Iterator[str]:
+    latency, tokens = report["latency"], report["tokens"]
+    if latency["p50"] is not None:
+        yield f"latency p50 {seconds(latency['p50'])}, p95 {seconds(latency['p95'])}"
+    if report["first_token"]["p50"] is not None:
+        yield f"first token p50 {seconds(report['first_token']['p50'])}"
+    for label, kind in (("tokens", ""), ("judge tokens", "judge_")):
+        sent, received = tokens[f"{kind}input"], tokens[f"{kind}output"]
+        if received is not None:
+            yield f"{label} {count(sent)} in, {count(received)} out"
+    if report["cost"]:
+        yield f"cost {dollars(report['cost'])}"
+
+
+def print_side_by_side(reports: Sequence[Report]) -> None:
+    categories = sorted({name for report in reports for name in report["categories"]})
+    shown = categories if len(categories) > 1 else []
+
+    def row(report: Report) -> list[Cell]:
+        own = report["categories"]
+        return [
+            report["model"],
+            styled(percent(report["mean_score"]), "bold"),
+            percent_range(report["ci95"]),
+            *(percent(own[name]["mean_score"]) if name in own else UNKNOWN for name in shown),
+            percent(report["coverage"]),
+            seconds(report["latency"]["p50"]),
+            dollars(report["cost"]),
+        ]
+
+    headings = ("model", "score", "95% interval", *shown, "coverage", "p50", "cost")
+    show(styled("Side by side", "bold"), table(headings, map(row, reports), spare=(-2, -1, 2)))
+
+
+def print_runs(records: Sequence[RunRecord]) -> None:
+    def row(record: RunRecord) -> list[Cell]:
+        report, meta, state = record.report(), record.meta, record.state()
+        marks = {
+            state: state != "finished",
+            "stopped": meta.stop_error,
+            meta.kind: meta.kind != "run",
+            "partial": meta.partial,
+        }
+        return [
+            meta.run_id,
+            f"{meta.timestamp:%Y-%m-%d %H:%M}",
+            report["suite"],
+            report["model"],
+            ", ".join(mark for mark, applies in marks.items() if applies),
+            count(report["total_samples"]),
+            percent(report["mean_score"]),
+            percent_range(report["ci95"]),
+            percent(report["coverage"]),
+        ]
+
+    about = ("run", "time (UTC)", "suite", "model", "")
+    headings = (*about, "rows", "score", "95% interval", "coverage")
+    show(table(headings, map(row, records), text_columns=len(about), spare=(7, 5, 1, 8)))
+
+
+def print_estimates(estimates: Sequence[Estimate]) -> None:
+    rows = (
+        [
+            each.model,
+            count(each.calls),
+            count(each.judge_calls),
+            count(each.input_tokens),
+            count(each.output_tokens),
+            dollars(each.cost),
+        ]
+        for each in estimates
+    )
+    show(
+        table(("model", "calls", "judge calls", "tokens in", "tokens out", "cost"), rows),
+        styled("Estimates from the length of the text. Nothing was called.", "dim"),
+    )

@@ -1,0 +1,1 @@
+"""Read cases from files, as people write them."""

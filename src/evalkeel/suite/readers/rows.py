@@ -1,0 +1,214 @@
+"""Turn one row, from any source, into a checked case."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from evalkeel.base import limits
+from evalkeel.base.documents import parse_json
+from evalkeel.base.errors import InputError
+from evalkeel.base.validation import suggest
+from evalkeel.core.case import EvalSample
+from evalkeel.suite.readers.native import recognise
+from evalkeel.suite.readers.spellings import Layout, check_columns, field_of, lay_out, mapped_keys
+from evalkeel.suite.readers.values import READERS, from_cell
+
+_MOST_LAYOUTS = 1000
+_KEYS_NAMED = 12
+
+
+class Cells(dict[str, str]):
+    """A table's row: every value is text, and may spell a list or an object."""
+
+
+Row = str | bytes | msgspec.Raw | dict[str, Any]
+"""JSON, or its data."""
+
+
+class _Plain(EvalSample, frozen=True, forbid_unknown_fields=True):
+    """A row that is written just as a case is stored."""
+
+
+_decode_plain = msgspec.json.Decoder(_Plain).decode
+
+
+class RowReader:
+    """Reads the rows of one source, and remembers what should be said of them once."""
+
+    def __init__(
+        self,
+        *,
+        columns: Mapping[str, str] | None = None,
+        defaults: Mapping[str, Any] | None = None,
+        required: Sequence[str] = (),
+        variables: Collection[str] = (),
+        strict: bool = False,
+    ) -> None:
+        self._columns = check_columns(columns or {})
+        self._defaults = dict(defaults or {})
+        self._required = required
+        self.variables = variables
+        """The metadata that the suite's own template reads."""
+        self._strict = strict
+        self._as_stored = not (columns or defaults or required)
+        self._layouts: dict[tuple[str, ...], Layout] = {}
+        self._keys: dict[str, None] = {}
+        self._unknown: dict[str, None] = {}
+        self.native: str | None = None
+        """The benchmark whose rows these are."""
+
+    def read(self, row: Row) -> EvalSample:
+        if isinstance(row, dict):
+            return self._read_data(row)
+        data = parse_json(row)
+        if self._as_stored:
+            try:
+                if _is_finished(case := _decode_plain(row)):
+                    return case
+            except (msgspec.DecodeError, RecursionError):
+                pass
+        if not isinstance(data, dict) or ("cases" in data and "prompt" not in data):
+            raise InputError(
+                'a case is an object, such as {"prompt": "...", "reference": "..."}. '
+                "A whole suite goes in a .json file; in YAML, put ': ' after each key."
+            )
+        return self._read_data(data)
+
+    def is_only_numbered(self, row: Row) -> bool:
+        """A table's numbering is often filled down past its last case."""
+        if not isinstance(row, Cells) or len(row) < 2:
+            return False
+        filled = [key for key, cell in row.items() if cell]
+        return len(filled) == 1 and row[filled[0]].isdecimal() and field_of(filled[0]) == "id"
+
+    def notes(self) -> list[str]:
+        notes = [f"read as {self.native}."] if self.native else []
+        if self._unknown:
+            notes.append(f"kept as metadata: {_named(self._unknown)}.")
+        return notes
+
+    def unmatched_columns(self) -> list[str]:
+        """A fault for each column of `--map` that no row has."""
+        found = mapped_keys(self._keys, self._columns)
+        return [
+            f"--map {name}={column}: there is no '{column}'. {suggest(column, self._keys)}"
+            for name, column in self._columns.items()
+            if name not in found and self._keys
+        ]
+
+    def _read_data(self, row: dict[str, Any]) -> EvalSample:
+        in_cells = isinstance(row, Cells)
+        native, row = recognise(row, self._columns.values())
+        self.native = native or self.native
+        layout = self._layout(tuple(row))
+        faults = list(layout.faults)
+        fields = self._defaults | _values(_written(row, layout, in_cells), faults)
+        for field, name, key in layout.nested:
+            if (value := row[key]) != "" or not in_cells:
+                if in_cells and field == "evaluator_config":
+                    value = from_cell(value)
+                fields[field] = {**fields.get(field, {}), name: value}
+        if "tags" in self._defaults:
+            fields["tags"] = tuple(dict.fromkeys(self._defaults["tags"] + fields["tags"]))
+        case = EvalSample(**fields)
+        faults += [
+            f"add '{name}', which the dataset requires."
+            for name in self._required
+            if name not in row and name not in fields and name not in case.metadata
+        ]
+        if faults or (faults := _input_faults(case, layout)):
+            raise InputError(*faults)
+        return case
+
+    def _layout(self, keys: tuple[str, ...]) -> Layout:
+        if (layout := self._layouts.get(keys)) is None:
+            layout = lay_out(keys, self._columns)
+            self._keys |= dict.fromkeys(keys)
+            unknown = [k for k in layout.unknown if k not in (*self._required, *self.variables)]
+            if not self._strict:
+                self._unknown |= dict.fromkeys([] if layout.faults else unknown)
+            elif unknown and not layout.faults:
+                layout.faults.append(
+                    f"--strict refuses unknown keys: {_named(unknown)}. Move them into 'metadata'."
+                )
+            if len(self._layouts) < _MOST_LAYOUTS:
+                self._layouts[keys] = layout
+        return layout
+
+
+def _is_finished(case: EvalSample) -> bool:
+    """Whether reading the row field by field would change nothing and find no fault."""
+    return not (
+        not case.prompt.strip()
+        or case.id != case.id.strip()
+        or case.category != (case.category.strip() or None)
+        or "" in (case.reference, case.group, case.expected_pattern)
+        or case.messages
+        or case.tools
+        or case.choices
+        or (case.tags and case.tags != READERS["tags"](list(case.tags)))
+    )
+
+
+def _written(row: dict[str, Any], layout: Layout, in_cells: bool) -> dict[str, Any]:
+    """The row's value for each field. Blank is absent, but an answer or a context can be empty."""
+    written = {
+        field: value
+        for field, key in layout.fields.items()
+        if (value := row[key]) is not None
+        and (value != "" or field == "response" or (field == "context" and not in_cells))
+    }
+    if in_cells:
+        for field in written.keys() & {"reference", "context"}:
+            parsed = from_cell(written[field])
+            if field == "reference" or isinstance(parsed, list):
+                written[field] = parsed
+    if layout.options:
+        options = [None if row[key] == "" else row[key] for key in layout.options]
+        while options and options[-1] is None:
+            options.pop()
+        written["choices"] = options
+    return written
+
+
+def _values(written: Mapping[str, Any], faults: list[str]) -> dict[str, Any]:
+    fields = {}
+    for field, value in written.items():
+        try:
+            fields[field] = READERS[field](value)
+        except InputError as error:
+            faults += error.at(f"'{field}'").faults
+    return fields
+
+
+def read_fields(written: Mapping[str, Any]) -> dict[str, Any]:
+    """Fields of a case that stand outside any row, such as a suite's defaults."""
+    faults: list[str] = []
+    fields = _values({name: v for name, v in written.items() if v is not None}, faults)
+    if faults:
+        raise InputError(*faults)
+    return fields
+
+
+def _input_faults(case: EvalSample, layout: Layout) -> list[str]:
+    if case.prompt and case.messages:
+        return ["it has both 'prompt' and 'messages'. Keep one."]
+    if case.prompt.strip() or case.messages or case.response is not None:
+        return []
+    if "prompt" in layout.fields:
+        return [f"its '{layout.fields['prompt']}' is empty. Fill it in, or remove the row."]
+    if case.metadata:  # for a template, which may come from the command line
+        return []
+    return ["it has no 'prompt'. Add one, or 'messages'."]
+
+
+def check_nesting(line: bytes) -> None:
+    if line.count(b"[") + line.count(b"{") > limits.MOST_DEPTH:
+        limits.check_depth(parse_json(line))
+
+
+def _named(keys: Collection[str]) -> str:
+    names = [f"'{key[:40]}'" for key in keys]
+    more = f" and {len(names) - _KEYS_NAMED} more" if len(names) > _KEYS_NAMED else ""
+    return ", ".join(names[:_KEYS_NAMED]) + more

@@ -1,0 +1,163 @@
+"""The value of each field, from the shapes in which people write it."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from string import ascii_uppercase
+from typing import Any
+
+import msgspec
+
+from evalkeel.base.documents import parse_json
+from evalkeel.base.errors import InputError
+from evalkeel.base.limits import check_depth
+from evalkeel.base.validation import suggest
+from evalkeel.suite.evaluator_config import as_config
+from evalkeel.suite.readers.conversation import read_messages, read_tools
+
+DIFFICULTIES = {
+    spelling: level
+    for level, spellings in {
+        "easy": "easy 简单 容易 易 低 初级",
+        "medium": "medium 中等 中 一般 普通 中级",
+        "hard": "hard 困难 难 较难 高 高级",
+    }.items()
+    for spelling in spellings.split()
+}
+_TAG_SEPARATOR = re.compile(r"[,;|，；、\n]")
+_LIST_OF_TEXT = re.compile(r"\[\s*['\"].*['\"]\s*\]\s*", re.DOTALL)
+_LONGEST_PYTHON_LIST = 100_000
+
+
+def text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, dict | list):
+        kind = "an object" if isinstance(value, dict) else "a list"
+        raise InputError(f"it is {kind}, and must be text. If it is meant as text, quote it.")
+    return str(value).lower()
+
+
+def _name(value: Any) -> str:
+    """pandas writes a column of whole numbers as floats if it has a gap."""
+    return text(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+
+
+def from_cell(cell: str) -> Any:
+    """The object or list of texts that a cell spells. `[1, 2]` may well be an answer: it stays."""
+    try:
+        if cell.startswith("{"):
+            return parse_json(cell)
+        if _LIST_OF_TEXT.fullmatch(cell):
+            items = _parsed_list(cell)
+            return items if all(isinstance(item, str) for item in items) else cell
+    except InputError:
+        pass
+    return cell
+
+
+def _parsed_list(cell: str) -> Any:
+    """JSON, or the Python spelling in which pandas writes a list."""
+    if cell[1:].lstrip().startswith('"') and "', " not in cell and ", '" not in cell:
+        return parse_json(cell)
+    import ast
+
+    try:
+        return ast.literal_eval(cell[:_LONGEST_PYTHON_LIST])
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return parse_json(cell)
+
+
+def _structured(value: Any) -> Any:
+    """A list or object, which a table's cell holds as JSON."""
+    if not (isinstance(value, str) and value.lstrip().startswith(("[", "{"))):
+        return value
+    parsed = from_cell(value)
+    parsed = parse_json(value) if isinstance(parsed, str) else parsed
+    check_depth(parsed)
+    return parsed
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    return tuple(map(text, value)) if isinstance(value, list) else (text(value),)
+
+
+def _tags(value: Any) -> tuple[str, ...]:
+    value = _structured(value)
+    tags = _TAG_SEPARATOR.split(value) if isinstance(value, str) else _texts(value)
+    return tuple(dict.fromkeys(filter(None, map(str.strip, tags))))
+
+
+def _response(value: Any) -> str:
+    """A structured answer is often recorded as the object that it spells."""
+    return msgspec.json.encode(value).decode() if isinstance(value, dict) else text(value)
+
+
+def _choices(value: Any) -> tuple[str, ...]:
+    value = _structured(value)
+    if isinstance(value, str):
+        value = list(filter(None, map(str.strip, value.split("\n" if "\n" in value else "|"))))
+    if isinstance(value, dict):
+        by_letter = {key.strip().upper(): option for key, option in value.items()}
+        if set(by_letter) != set(ascii_uppercase[: len(value)]):
+            raise InputError(f"its keys must be A, B, C and so on, not {', '.join(value)}.")
+        value = [by_letter[letter] for letter in sorted(by_letter)]
+    if not isinstance(value, list) or len(value) == 1 or len(value) > len(ascii_uppercase):
+        raise InputError('list 2 to 26 options, such as ["red", "blue"] or red|blue.')
+    if None in value:
+        raise InputError(f"option {ascii_uppercase[value.index(None)]} is empty. Fill it in.")
+    return _unlettered(_texts(value))
+
+
+def _unlettered(options: tuple[str, ...]) -> tuple[str, ...]:
+    """The prompt letters the options, so their own `A.` and `B.` would show twice."""
+    found = [
+        re.fullmatch(rf"\(?{letter}[.．、:：)）]\s*(.+)", option, re.DOTALL)
+        for letter, option in zip(ascii_uppercase, options, strict=False)
+    ]
+    bare = tuple(match[1] for match in found if match)
+    return bare if len(bare) == len(options) else options
+
+
+def _difficulty(value: Any) -> str:
+    word = unicodedata.normalize("NFKC", text(value)).strip().lower()
+    if word not in DIFFICULTIES:
+        raise InputError(
+            f"'{word[:40]}' is not easy, medium or hard. "
+            f"{suggest(word, DIFFICULTIES.values())} "
+            "To keep a scale of your own, add --map metadata.difficulty=difficulty."
+        )
+    return DIFFICULTIES[word]
+
+
+def _evaluator(value: Any) -> dict[str, Any]:
+    value = _structured(value)
+    if not isinstance(value, str | dict | list):
+        raise InputError('name an evaluator, or give an object such as {"method": "exact"}.')
+    return as_config(value)
+
+
+def _object(value: Any) -> dict[str, Any]:
+    value = _structured(value)
+    if not isinstance(value, dict):
+        raise InputError('it must be an object, such as {"source": "support"}.')
+    return value
+
+
+READERS: dict[str, Callable[[Any], Any]] = {
+    "id": _name,
+    "prompt": text,
+    "messages": lambda value: read_messages(_structured(value)),
+    "reference": lambda value: value,
+    "expected_pattern": text,
+    "choices": _choices,
+    "context": _texts,
+    "tools": lambda value: read_tools(_structured(value)),
+    "category": _name,
+    "difficulty": _difficulty,
+    "tags": _tags,
+    "group": _name,
+    "evaluator_config": _evaluator,
+    "metadata": _object,
+    "response": _response,
+}

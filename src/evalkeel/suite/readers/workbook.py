@@ -1,0 +1,147 @@
+"""A sheet of an xlsx workbook, as the text that its cells show.
+
+openpyxl is used because it gives a cell's number format: without it, 35% reads as 0.35.
+"""
+
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from datetime import datetime, time, timedelta
+from decimal import Decimal
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+from openpyxl import load_workbook
+from openpyxl.utils import range_boundaries
+from openpyxl.utils.escape import unescape
+
+from evalkeel.base import documents, limits
+from evalkeel.base.errors import InputError
+from evalkeel.suite.readers.tables import HEAD_ROWS, Record, known_columns, table_rows
+from evalkeel.suite.store import Rows
+
+_LAST_ROW = 1 << 20
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})"')
+_LITERALS = re.compile(r'"[^"]*"|\\.|_.')
+
+
+@contextmanager
+def open_sheet(path: Path, columns: Mapping[str, str]) -> Iterator[tuple[Rows, list[str]]]:
+    """The rows of the first visible sheet with the most known columns, and notes."""
+    with documents.open_bytes(path) as stream, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of styles and extensions, which are not needed
+        file = io.BytesIO(stream.read()) if documents.is_gzipped(path) else stream
+        with _parsing():
+            _check_archive(file)
+            book = load_workbook(file, read_only=True, data_only=True, keep_links=False)
+        with closing(book):
+            heads = {
+                sheet: [cells for _, cells in islice(_records(sheet), HEAD_ROWS)]
+                for sheet in book.worksheets
+                if sheet.sheet_state == "visible"
+            }
+            known = {
+                sheet: min(2, max(known_columns(cells, columns) for cells in head))
+                for sheet, head in heads.items()
+                if head
+            }
+            if not known:
+                raise InputError("its sheets are empty.")
+            chosen = max(known, key=known.__getitem__)
+            others = ", ".join(f"'{sheet.title}'" for sheet in known if sheet is not chosen)
+            notes = [f"read the sheet '{chosen.title}', and not {others}."] if others else []
+            records = _unmerged(_records(chosen), _merges(chosen))
+            yield table_rows(records, columns, padded=True), notes
+
+
+@contextmanager
+def _parsing() -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # a damaged workbook can fail anywhere in zip, XML or openpyxl
+        raise InputError(
+            f"it is not an xlsx workbook, or is damaged or has a password ({error!s:.80}). "
+            "Save it again as .xlsx or CSV."
+        ) from None
+
+
+def _check_archive(file: IO[bytes]) -> None:
+    """`zipfile` unpacks no more than a member declares, so the declared sizes can be trusted."""
+    with zipfile.ZipFile(file) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+        limits.check_size(unpacked, limits.MOST_WORKBOOK_BYTES)
+        limits.check_expansion(unpacked, sum(each.compress_size for each in archive.infolist()))
+
+
+def _records(sheet: Any) -> Iterator[Record]:
+    sheet.reset_dimensions()  # many programs state a wrong size
+    with _parsing():
+        for number, row in enumerate(islice(sheet.iter_rows(), _LAST_ROW), 1):
+            cells = ["" if cell.value is None else _shown(cell) for cell in row]
+            if any(cells):
+                yield number, cells
+
+
+def _merges(sheet: Any) -> dict[tuple[int, int], int]:
+    """The last row of each merge, by its first row and column. Streaming openpyxl omits them."""
+    merges, tail = {}, b""
+    with _parsing(), sheet._get_source() as source:
+        for piece in iter(partial(source.read, limits.MB), b""):
+            for area in _MERGED.findall(tail + piece):
+                left, top, _, bottom = range_boundaries(area.decode())
+                merges[top, left - 1] = bottom
+            tail = piece[-64:]
+    return merges
+
+
+def _unmerged(records: Iterator[Record], merges: dict[tuple[int, int], int]) -> Iterator[Record]:
+    """A cell that is merged downwards, as a category often is, holds for each of its rows."""
+    running: dict[int, tuple[int, str]] = {}
+    for number, cells in records:
+        for column, (last, text) in running.items():
+            if number <= last:
+                cells += [""] * (column + 1 - len(cells))
+                cells[column] = text
+        for column, text in enumerate(cells if merges else ()):
+            if (number, column) in merges:
+                running[column] = merges[number, column], text
+        yield number, cells
+
+
+def _shown(cell: Any) -> str:
+    value = cell.value
+    if cell.data_type == "e":
+        raise InputError(f"cell {cell.coordinate} holds the error {value}. Mend its formula.")
+    if isinstance(value, str):
+        return str(unescape(value)).replace("\r\n", "\n")
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float):
+        return _number(value, _LITERALS.sub("", cell.number_format))
+    return _moment(value, cell.number_format.lower())
+
+
+def _number(value: float, style: str) -> str:
+    """Every digit that was typed: Excel keeps 15, and the rest are binary noise."""
+    number = Decimal(f"{value:.15g}") if isinstance(value, float) else Decimal(value)
+    if "%" in style:
+        return f"{(number * 100).normalize():f}%"
+    return f"{number:f}".zfill(len(style) if set(style) == {"0"} else 0)
+
+
+def _moment(value: Any, style: str) -> str:
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(round(value.total_seconds()), 60)
+        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    if isinstance(value, time):
+        return value.isoformat("seconds" if value.second or "s" in style else "minutes")
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date().isoformat()
+    return str(value)
