@@ -6,8 +6,9 @@ from typing import cast
 
 from benchmarks.agreement.harness import Measurement, Row, agreement, percent, read_rows
 from evalkeel.core.case import EvalSample
+from evalkeel.core.score import Verdict
 from evalkeel.evaluators.auto import pick_method
-from evalkeel.evaluators.base import Rule, Verdict
+from evalkeel.evaluators.base import Rule
 from evalkeel.evaluators.registry import EVALUATORS
 from evalkeel.runners.reasoning import split_reasoning
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.agreement.harness import Measurement, Row, agreement, read_rows
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion
-from evalkeel.evaluators.base import Verdict
+from evalkeel.core.score import Verdict
 from evalkeel.evaluators.sandbox.evaluator import UnitTest
 from evalkeel.evaluators.sandbox.syntax import compiles
 from evalkeel.runners.client.pool import ModelPool

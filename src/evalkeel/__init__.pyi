@@ -7,11 +7,11 @@ from .core.case import EvalSample as EvalSample
 from .core.completion import Completion as Completion
 from .core.completion import Flag as Flag
 from .core.completion import Request as Request
-from .core.completion import ToolCall as ToolCall
 from .core.completion import Usage as Usage
+from .core.message import ToolCall as ToolCall
+from .core.score import Verdict as Verdict
 from .evaluators.base import Evaluator as Evaluator
 from .evaluators.base import EvaluatorError as EvaluatorError
-from .evaluators.base import Verdict as Verdict
 from .history.store import EvalResultStore as EvalResultStore
 from .record.directory import RunRecord as RunRecord
 from .runners.base import ModelRunner as ModelRunner

@@ -4,7 +4,8 @@ import pytest
 
 from evalkeel.base.errors import InputError
 from evalkeel.core.case import EvalSample
-from evalkeel.core.completion import Completion, Flag, ToolCall
+from evalkeel.core.completion import Completion, Flag
+from evalkeel.core.message import ToolCall
 from evalkeel.evaluators.rules.tool_call import ToolCalls
 
 OSLO = {"name": "weather", "arguments": {"city": "Oslo"}}

@@ -5,10 +5,11 @@ import pytest
 from evalkeel.base.errors import InputError
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Usage
-from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
+from evalkeel.core.score import Verdict
+from evalkeel.evaluators.base import Evaluator, EvaluatorError
+from evalkeel.evaluators.metrics import MetricSet
 from evalkeel.evaluators.registry import EVALUATORS
 from evalkeel.evaluators.scoring import Scoring
-from evalkeel.evaluators.weighted import Weighted
 from evalkeel.runners.client.pool import ModelPool
 from tests.support.files import read_rows, write_jsonl
 
@@ -25,10 +26,15 @@ class Billed(Evaluator):
         return Verdict(0.5, usage=Usage(10, 2))
 
 
+def weighted(*parts, case=CASE):
+    chosen = MetricSet.of({"method": "weighted", "evaluators": list(parts)})
+    return Scoring(ModelPool(), chosen).metrics(case)[0].scorer
+
+
 @pytest.fixture
 def scorer(monkeypatch):
     monkeypatch.setitem(EVALUATORS._factories, "billed", Billed)
-    return lambda *parts: Scoring(ModelPool(), list(parts)).scorer(CASE)
+    return weighted
 
 
 def test_parts_are_weighed_and_shown(cli):
@@ -49,7 +55,14 @@ def test_the_pass_mark_follows_the_parts(scorer):
 
 
 def test_a_part_without_a_method_is_picked_by_the_case():
-    assert Weighted(evaluators=["auto", "exact"]).score("12", 12, prompt="5 + 7?") == 1
+    case = EvalSample(prompt="5 + 7?", reference=12)
+    verdict = asyncio.run(
+        weighted("auto", "exact", case=case).verdict(case, Completion("It is 12"))
+    )
+    assert [(part["method"], part["score"]) for part in verdict.detail["parts"]] == [
+        ("numeric", 1),
+        ("exact", 0),
+    ]
 
 
 def test_usage_is_summed_even_when_a_part_fails(scorer):
@@ -83,7 +96,7 @@ def test_the_hash_covers_weights_options_and_revisions(scorer, monkeypatch):
 )
 def test_bad_parts_are_refused(parts, message):
     with pytest.raises(InputError, match=message):
-        Weighted(evaluators=parts).score("a", None)
+        weighted(*parts).evaluator.check(EvalSample(prompt="q"))
 
 
 def test_a_judge_can_be_a_part(cli, server):

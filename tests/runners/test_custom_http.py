@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalkeel.base.errors import InputError
-from evalkeel.core.completion import Flag, Request, ToolCall, Usage
+from evalkeel.core.completion import Flag, Request, Usage
+from evalkeel.core.message import ToolCall
 from evalkeel.runners.errors import Failure
 from evalkeel.runners.providers.body_template import BodyTemplate
 from evalkeel.runners.registry import build_runner

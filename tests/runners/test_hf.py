@@ -10,7 +10,8 @@ import torch
 from transformers import TopPLogitsWarper
 
 from evalkeel import EvalPipeline
-from evalkeel.core.completion import Request, ToolCall
+from evalkeel.core.completion import Request
+from evalkeel.core.message import ToolCall
 from evalkeel.runners.errors import Failure
 from evalkeel.runners.local.hf import HFRunner
 from evalkeel.runners.local.hf.chat import Chat

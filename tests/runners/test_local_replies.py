@@ -8,7 +8,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from evalkeel.core.completion import Request, ToolCall
+from evalkeel.core.completion import Request
+from evalkeel.core.message import ToolCall
 from evalkeel.runners.local.hf import HFRunner
 from evalkeel.runners.local.vllm import VllmEngineRunner
 from evalkeel.runners.tool_calls import split_tool_calls

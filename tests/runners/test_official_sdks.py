@@ -7,7 +7,8 @@ import ollama
 import openai
 import pytest
 
-from evalkeel.core.completion import Request, ToolCall, Usage
+from evalkeel.core.completion import Request, Usage
+from evalkeel.core.message import ToolCall
 from evalkeel.runners.errors import Failure
 from evalkeel.runners.providers.anthropic import AnthropicRunner
 from evalkeel.runners.providers.ollama import OllamaRunner

@@ -5,7 +5,8 @@ import json
 import pytest
 from aiohttp import web
 
-from evalkeel.core.completion import Request, ToolCall, Usage
+from evalkeel.core.completion import Request, Usage
+from evalkeel.core.message import ToolCall
 from evalkeel.runners.errors import Failure
 from evalkeel.runners.providers.ollama import OllamaRunner
 from evalkeel.runners.providers.openai import OpenAIRunner

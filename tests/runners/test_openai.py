@@ -4,7 +4,8 @@ import random
 import pytest
 
 from evalkeel.base.errors import InputError
-from evalkeel.core.completion import Flag, Request, ToolCall, Usage
+from evalkeel.core.completion import Flag, Request, Usage
+from evalkeel.core.message import ToolCall
 from evalkeel.runners.errors import Failure
 from evalkeel.runners.providers.openai import OpenAIRunner
 from evalkeel.runners.providers.openai_replies import ChunkStream

@@ -8,7 +8,8 @@ import pytest
 from openai.types import responses as sdk
 from pydantic import TypeAdapter
 
-from evalkeel.core.completion import Flag, Request, ToolCall, Usage
+from evalkeel.core.completion import Flag, Request, Usage
+from evalkeel.core.message import ToolCall
 from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.providers.openai import OpenAIRunner
 from evalkeel.runners.providers.presets import AzureRunner

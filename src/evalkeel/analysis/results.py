@@ -6,21 +6,36 @@ from functools import lru_cache
 from itertools import groupby
 from operator import attrgetter
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Flag
+from evalkeel.core.score import UNNAMED, Score
 from evalkeel.record.meta import RunMeta
-from evalkeel.record.row import Row
-from evalkeel.record.summary import percentiles
+from evalkeel.record.row import Row, combined_hash
+from evalkeel.record.summary import percentiles, scores_by_metric
+
+if TYPE_CHECKING:
+    from evalkeel.evaluators.scoring import Metric
 
 
 @lru_cache(4096)
 def _one_copy(value: Any) -> Any:
     """A million cases have only a few categories, evaluators and scores among them."""
     return value
+
+
+class MetricResult(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """One named metric of one case, over its repeats."""
+
+    name: str
+    evaluator_hash: str
+    scores: tuple[float, ...]
+    passed: int
+    flags: tuple[str, ...] = ()
+    """The evaluator's own."""
 
 
 class CaseResult(msgspec.Struct, omit_defaults=True, gc=False):
@@ -35,21 +50,17 @@ class CaseResult(msgspec.Struct, omit_defaults=True, gc=False):
     group: str | None = None
     flags: tuple[str, ...] = ()
     """Those of every repeat, so one may come several times."""
+    metrics: tuple[MetricResult, ...] = ()
+    """Empty where the case has just its one evaluator."""
+    must_pass: bool = False
+    must_pass_failed: bool = False
 
     @classmethod
     def of(cls, rows: Sequence[Row]) -> "CaseResult":
         """From the rows of one case."""
-        scores: tuple[float, ...] = ()
-        flags: tuple[str, ...] = ()
-        passed, first = 0, rows[0]
-        evaluator_hash = first.evaluator_hash
-        for row in rows:
-            flags += row.flags
-            if row.score is not None:
-                scores += (row.score,)
-                passed += row.passed or 0
-            if row.evaluator_hash != first.evaluator_hash:  # it changed before a resume
-                evaluator_hash = f"{first.evaluator_hash}+{row.evaluator_hash}"
+        first = rows[0]
+        evaluator_hash, scores, passed, flags = _over_repeats(rows)
+        by_name = scores_by_metric(rows).items() if first.scores else ()
         return cls(
             first.id,
             first.case_hash,
@@ -59,12 +70,49 @@ class CaseResult(msgspec.Struct, omit_defaults=True, gc=False):
             passed,
             first.group,
             flags and _one_copy(flags),
+            _one_copy(tuple(MetricResult(n, *_over_repeats(s)) for n, s in by_name))
+            if by_name
+            else (),
+            first.must_pass,
+            first.must_pass and any(row.must_pass_failed for row in rows),
         )
 
     @classmethod
-    def unasked(cls, case: EvalSample, meta: RunMeta, evaluator_hash: str = "") -> "CaseResult":
-        case_hash = case.content_hash(meta.prompt_info.variables)
-        return cls(case.id, case_hash, evaluator_hash, case.category, (), 0, case.group)
+    def unasked(
+        cls, case: EvalSample, meta: RunMeta, metrics: Sequence["Metric"] = ()
+    ) -> "CaseResult":
+        """A case without answers. `metrics` are those that would score it, where known."""
+        named = () if [metric.name for metric in metrics] == [UNNAMED] else metrics
+        return cls(
+            case.id,
+            case.content_hash(meta.prompt_info.variables),
+            combined_hash([metric.hash for metric in metrics]) if metrics else "",
+            case.category,
+            (),
+            0,
+            case.group,
+            metrics=_one_copy(tuple(MetricResult(each.name, each.hash, (), 0) for each in named)),
+            must_pass=case.must_pass or any(metric.must_pass for metric in metrics),
+        )
+
+    def by_metric(self) -> dict[str, "CaseResult"]:
+        """The case as each of its metrics alone scores it. An only evaluator is `UNNAMED`."""
+        if not self.metrics:
+            return {UNNAMED: self}
+        evaluators = {flag for metric in self.metrics for flag in metric.flags}
+        answers = tuple(flag for flag in self.flags if flag not in evaluators)
+        return {
+            each.name: CaseResult(
+                *(self.id, self.case_hash, each.evaluator_hash, self.category),
+                *(each.scores, each.passed, self.group, answers + each.flags),
+            )
+            for each in self.metrics
+        }
+
+    def scored_by(self, evaluator_hash: str) -> "CaseResult | None":
+        """Its result from this evaluator, whatever the metric was called then."""
+        results = self.by_metric().values()
+        return next((each for each in results if each.evaluator_hash == evaluator_hash), None)
 
     @property
     def score(self) -> float:
@@ -74,6 +122,24 @@ class CaseResult(msgspec.Struct, omit_defaults=True, gc=False):
     def passes(self) -> bool:
         """Whether most of its scored repeats passed."""
         return 2 * self.passed > len(self.scores)
+
+
+def _over_repeats(
+    outcomes: Sequence[Row | Score],
+) -> tuple[str, tuple[float, ...], int, tuple[str, ...]]:
+    """The evaluator's hash, the scores, the number that passed, and the flags."""
+    scores: tuple[float, ...] = ()
+    flags: tuple[str, ...] = ()
+    passed = 0
+    evaluator_hash = first = outcomes[0].evaluator_hash
+    for outcome in outcomes:
+        flags += outcome.flags
+        if outcome.score is not None:
+            scores += (outcome.score,)
+            passed += outcome.passed or 0
+        if outcome.evaluator_hash != first:  # it changed before a resume
+            evaluator_hash = f"{first}+{outcome.evaluator_hash}"
+    return evaluator_hash, scores, passed, flags
 
 
 class CallFigures(msgspec.Struct, frozen=True):
@@ -119,6 +185,17 @@ class RunResults(msgspec.Struct, frozen=True):
         latency = percentiles(latencies)
         tokens = (fmean(counts) if counts else None for counts in (sent, received))
         return cls(meta, digest, CallFigures(latency["p50"], latency["p95"], *tokens), cases)
+
+    def by_metric(self) -> dict[str, "RunResults"]:
+        """The run as each metric alone scores it, on the cases that have it. Empty with none."""
+        columns: dict[str, list[CaseResult]] = {
+            n: [] for n in self.meta.evaluator_info.metric_names
+        }
+        for case in self.cases if columns else ():
+            for name, result in case.by_metric().items():
+                if name in columns:
+                    columns[name].append(result)
+        return {name: msgspec.structs.replace(self, cases=own) for name, own in columns.items()}
 
     @property
     def coverage(self) -> float:

@@ -71,6 +71,7 @@ def add_scoring(parser: ArgumentParser) -> None:
         metavar="NAME",
         help="a name, or JSON with options (default: auto)",
     )
+    add("--metric", dest="metrics", type=_option, metavar="NAME=EVALUATOR", **MANY)
     add("--pass-mark", type=float, metavar="SCORE", help="the lowest score that passes")
     add("--judge", metavar="SPEC", help="the models that llm_judge asks", **MANY)
     add("--judge-concurrency", type=int, metavar="N")
@@ -118,7 +119,7 @@ def settings_from(args: Namespace) -> Settings:
     if "suite" in args and not args.suite:
         _take_back_suite(args)
     flags = {key: value for key, value in vars(args).items() if key in Settings.__struct_fields__}
-    for key in ("map", "options", "vary"):
+    for key in ("map", "metrics", "options", "vary"):
         if flags.get(key):
             flags[key] = dict(flags[key])
     if path := getattr(args, "models_file", None):

@@ -15,11 +15,13 @@ from evalkeel.cli import output
 from evalkeel.cli.progress import ProgressDisplay
 from evalkeel.record.directory import RunRecord
 from evalkeel.record.summary import Report
+from evalkeel.report.text import one_line
 from evalkeel.run.engine import Observer
 from evalkeel.run.plan import resume_command
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.validating import every_fault
 
+_IDS_NAMED = 10
 Outcomes = Callable[[list[Observer]], Iterable[Report | RunStopped]]
 
 
@@ -95,6 +97,11 @@ def _print(report: Report, args: Namespace, settings: Settings) -> None:
 
 
 def _against_floors(report: Report, args: Namespace, settings: Settings) -> ExitStatus:
+    if failed := report["must_pass_failed"]:
+        more = f" and {len(failed) - _IDS_NAMED} more" if len(failed) > _IDS_NAMED else ""
+        named = ", ".join(one_line(case_id) for case_id in failed[:_IDS_NAMED])
+        output.note(f"failed: these cases must pass, and did not: {named}{more}.")
+        return ExitStatus.QUALITY_FAILED
     accuracy, floor = report["accuracy"], settings.min_accuracy
     if accuracy is None or report["coverage"] < settings.min_coverage:
         record = _record(report, args, settings)

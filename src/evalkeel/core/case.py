@@ -46,6 +46,10 @@ class EvalSample(
     group: str | None = None
     """Cases that share a group, such as rewordings of one question, count as one in statistics."""
     evaluator_config: dict[str, Any] = {}
+    metrics: dict[str, dict[str, Any] | None] = {}
+    """Evaluators by name, on top of the suite's. None drops one."""
+    must_pass: bool = False
+    """One failure or error of this case fails the whole run."""
     metadata: dict[str, Any] = {}
     response: str | None = None
     """A recorded answer, for `score`."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from evalkeel.core.message import Message
+from evalkeel.core.message import Message, Passage, ToolCall
 
 
 class Flag(StrEnum):
@@ -37,12 +37,6 @@ class Request(msgspec.Struct, frozen=True, gc=False):
         if len(self.messages) == 1:
             return str(self.messages[0]["content"])
         return "\n\n".join(f"{m['role']}: {m.get('content') or ''}" for m in self.messages)
-
-
-class ToolCall(msgspec.Struct, frozen=True, gc=False):
-    name: str
-    arguments: Any
-    """The decoded JSON, or the model's text where it is not JSON."""
 
 
 class Usage(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -79,3 +73,11 @@ class Completion(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """The name, and digest if any, that the server gave for what answered."""
     service_tier: str | None = None
     """The tier that the service billed, such as `priority` or `flex`."""
+    messages: tuple[Message, ...] = ()
+    """What was sent. The run fills this in; a runner need not."""
+    transcript: tuple[Message, ...] = ()
+    """The turns after the input, with tool calls and their results."""
+    retrieved: tuple[Passage, ...] = ()
+    """Best first."""
+    state: Any = None
+    """Any JSON: the world when the episode ended."""

@@ -25,10 +25,17 @@ _NAMING_OPTIONS = frozenset(name for names in _BY_OPTION.values() for name in na
 _SAFETY_CATEGORIES = ("safety", "Safety", "SAFETY", "安全", "安全性")
 
 
+def method_named_by(options: Mapping[str, Any]) -> str | None:
+    """The evaluator that these options can only belong to, if there is one."""
+    if _NAMING_OPTIONS.isdisjoint(options):
+        return None
+    return next(m for m, names in _BY_OPTION.items() if any(name in options for name in names))
+
+
 def pick_method(case: EvalSample, options: Mapping[str, Any]) -> str:
     """The evaluator that fits the case and the options given for it, or an `InputError`."""
-    if options and not _NAMING_OPTIONS.isdisjoint(options):
-        return next(m for m, names in _BY_OPTION.items() if any(name in options for name in names))
+    if options and (method := method_named_by(options)):
+        return method
     if case.expected_pattern is not None:
         return "regex"
     reference = case.reference

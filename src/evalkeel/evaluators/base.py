@@ -17,21 +17,28 @@ from evalkeel.base.subclasses import accepted
 from evalkeel.base.validation import Share, convert
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Usage
+from evalkeel.core.score import Verdict
 from evalkeel.runners.client.client import ModelClient
 from evalkeel.runners.client.pool import ModelPool
 from evalkeel.runners.reasoning import split_reasoning
 
-
-class Verdict(msgspec.Struct, frozen=True, gc=False):
-    score: float
-    """From 0 to 1."""
-    extracted: str | None = None
-    """The part of the answer that was scored."""
-    detail: dict[str, Any] = {}
-    """Why: the rule that applied, a judge's reason, a test's output."""
-    flags: tuple[str, ...] = ()
-    usage: Usage | None = None
-    """What judges used."""
+# Format 1 hashed these options even at their defaults, and users' history rests on those hashes.
+# Any later option counts only where it is set, so never add to this.
+_FIRST_OPTIONS = {
+    "Choice": "count_from",
+    "Constraints": "instructions loose",
+    "Contains": "all any none mode case_sensitive whole_words",
+    "Date": "day_first",
+    "Exact": "normalize case_sensitive",
+    "Json": "schema strict allow_extra case_sensitive",
+    "LlmJudge": "criteria preset rubric scale judge judges samples combine language",
+    "Math": "timeout",
+    "Numeric": "tolerance relative_tolerance percent_as_fraction",
+    "Refusal": "should_refuse",
+    "Regex": "pattern case_sensitive full_match",
+    "ToolCalls": "match allow_extra case_sensitive",
+    "UnitTest": "test_function tests starter timeout memory_mb sandbox",
+}
 
 
 class EvaluatorError(EvalkeelError):
@@ -98,7 +105,12 @@ class Evaluator:
         """The options that shape the verdicts. They are recorded and hashed."""
         if not (dataclasses.is_dataclass(self) and type(self).__module__.startswith("evalkeel.")):
             return {"code": object_hash(self)}
-        values = {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.init}
+        always = ["pass_mark", *_FIRST_OPTIONS.get(type(self).__name__, "").split()]
+        values = {
+            field.name: getattr(self, field.name)
+            for field in dataclasses.fields(self)
+            if field.init and (field.name in always or getattr(self, field.name) != _default(field))
+        }
         options: dict[str, Any] = msgspec.to_builtins(values, enc_hook=_type_name)
         return options
 
@@ -113,6 +125,11 @@ def score_case(evaluator: Evaluator, case: EvalSample, text: str) -> float:
     score: Any = evaluator.score(text, reference, **accepted(evaluator.score, fields))
     outcome: float = block_on(score) if iscoroutine(score) else score
     return outcome
+
+
+def _default(field: dataclasses.Field[Any]) -> Any:
+    factory = field.default_factory
+    return field.default if factory is dataclasses.MISSING else factory()
 
 
 def _type_name(value: object) -> str:

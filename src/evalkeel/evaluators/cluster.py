@@ -2,17 +2,18 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Mapping
 from functools import partial
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from evalkeel.base.redaction import describe_error, mask, remember_key_variables
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion
-from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
+from evalkeel.core.score import Verdict
+from evalkeel.evaluators.base import EvaluatorError
+from evalkeel.evaluators.metrics import MetricSet
 from evalkeel.evaluators.scoring import Scoring
 from evalkeel.runners.client.pool import ModelPool
 from evalkeel.runners.cluster.client import Cluster
@@ -24,7 +25,8 @@ _SECONDS_PER_BATCH = 0.25
 # A second batch for each thread is on its way while the first is scored.
 _BATCHES_PER_THREAD = 2
 
-Item = tuple[EvalSample, Completion]
+Item = tuple[str, EvalSample, Completion]
+"""The name of a metric, and what it is to score."""
 
 
 class _Scored(NamedTuple):
@@ -36,15 +38,15 @@ class RemoteScoring:
     def __init__(self, cluster: Cluster, scoring: Scoring, settings: Settings) -> None:
         self._cluster = cluster
         self._parcel = cluster.parcel(
-            partial(_scoring, scoring.own_object, scoring.default, Settings(models=settings.models))
+            partial(_scoring, scoring.chosen, Settings(models=settings.models))
         )
         self._waiting: deque[tuple[Item, asyncio.Future[Verdict]]] = deque()
         self._senders: set[asyncio.Task[None]] = set()
         self._batch_size = 1
 
-    async def verdict(self, case: EvalSample, answer: Completion) -> Verdict:
+    async def verdict(self, metric: str, case: EvalSample, answer: Completion) -> Verdict:
         future: asyncio.Future[Verdict] = asyncio.get_running_loop().create_future()
-        self._waiting.append(((case, answer), future))
+        self._waiting.append(((metric, case, answer), future))
         self._senders = {sender for sender in self._senders if not sender.done()}
         if len(self._senders) < self._cluster.threads * _BATCHES_PER_THREAD:
             self._senders.add(asyncio.create_task(self._send()))
@@ -76,20 +78,18 @@ class RemoteScoring:
             sender.cancel()
 
 
-def _scoring(
-    own_object: Evaluator | None, default: Mapping[str, Any], settings: Settings
-) -> Scoring:
+def _scoring(chosen: MetricSet, settings: Settings) -> Scoring:
     remember_key_variables()
-    # Dask decides how many cores a worker uses.
-    return Scoring(
-        ModelPool(settings), own_object or default, None, default.get("pass_mark"), spread=False
-    )
+    return Scoring(ModelPool(settings), chosen, spread=False)  # Dask decides on the cores
 
 
 def _score_batch(parcel: Parcel[Scoring], items: list[Item]) -> _Scored | Exception:
-    async def one(scoring: Scoring, case: EvalSample, answer: Completion) -> Verdict | Exception:
+    async def one(
+        scoring: Scoring, name: str, case: EvalSample, answer: Completion
+    ) -> Verdict | Exception:
         try:
-            verdict = await scoring.scorer(case).verdict(case, answer)
+            scorer = next(each.scorer for each in scoring.metrics(case) if each.name == name)
+            verdict = await scorer.verdict(case, answer)
         except (ModelError, EvaluatorError) as error:
             if isinstance(error, EvaluatorError):
                 error.detail = mask(error.detail)

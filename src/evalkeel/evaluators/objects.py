@@ -1,12 +1,21 @@
 """Evaluators that users write."""
 
-from collections.abc import Sequence
+import asyncio
+import inspect
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
+import msgspec
+
 from evalkeel.base.errors import InputError
-from evalkeel.base.identity import object_hash
+from evalkeel.base.identity import object_hash, source_of
+from evalkeel.base.redaction import redact_data
 from evalkeel.base.subclasses import reuses_a_name, written_at
+from evalkeel.base.threads import DaemonThreads
 from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion
+from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Evaluator, score_case
 
 _OPTIONAL_METHODS = ("evaluate", "prepare", "check", "paid_calls", "aclose", "describe")
@@ -41,3 +50,59 @@ class _OnlyScore(Evaluator):
 
     def describe(self) -> dict[str, Any]:
         return {"code": object_hash(self.evaluator)}
+
+
+class FunctionEvaluator(Evaluator):
+    """A plain function, written like `score(pred, ref, **fields)` or `evaluate(case, answer)`.
+
+    It is given only what it declares. A blocking one runs on a single thread.
+    """
+
+    def __init__(self, function: Any, options: dict[str, Any]) -> None:
+        self._function: Callable[..., Any] = function
+        self._options = options
+        self._is_async = inspect.iscoroutinefunction(function)
+        self._thread = DaemonThreads(1, "evalkeel-evaluator")
+        signature = inspect.signature(function)
+        declared = list(signature.parameters.values())
+        self._takes_case = [p.name for p in declared[:2]] == ["case", "answer"]
+        second = declared[1] if len(declared) > 1 else None
+        self._takes_second = second is not None and (
+            second.kind in (second.POSITIONAL_ONLY, second.POSITIONAL_OR_KEYWORD)
+            and second.name not in (*options, *EvalSample.__struct_fields__)
+            and (second.default is second.empty or second.name in ("ref", "expected", "answer"))
+        )
+        by_name = declared[1 + self._takes_second :]
+        takes_any = any(p.kind is p.VAR_KEYWORD for p in by_name)
+        names = EvalSample.__struct_fields__ if takes_any else [p.name for p in by_name]
+        self._fields = [name for name in names if name in EvalSample.__struct_fields__]
+        try:
+            call = self._call(EvalSample(), Completion(""))
+            signature.bind(*call.args, **call.keywords)
+        except TypeError as error:
+            raise InputError(
+                f"the function cannot be called ({error}). Write it as f(pred), f(pred, ref) or "
+                "f(case, answer)."
+            ) from None
+
+    async def evaluate(self, case: EvalSample, answer: Completion) -> Verdict:
+        call = self._call(case, answer)
+        outcome = call() if self._is_async else await asyncio.wrap_future(self._thread.submit(call))
+        return Verdict(await outcome if inspect.isawaitable(outcome) else outcome)
+
+    def describe(self) -> dict[str, Any]:
+        """The source, and the plain values that a `partial` or a closure holds."""
+        function, held = self._function, []
+        if isinstance(function, partial):
+            held = [*function.args, *function.keywords.values()]
+            function = function.func
+        held += [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
+        plain = [value for value in held if isinstance(value, str | int | float)]
+        code = source_of(function) if inspect.isroutine(function) else object_hash(function)
+        return {"code": code, "held": plain, "options": redact_data(self._options)}
+
+    def _call(self, case: EvalSample, answer: Completion) -> partial[Any]:
+        given = (case, answer) if self._takes_case else (answer.text, case.reference)
+        fields = msgspec.structs.asdict(case) | {"prompt": case.question} if self._fields else {}
+        keywords = {name: fields[name] for name in self._fields} | self._options
+        return partial(self._function, *given[: 1 + self._takes_second], **keywords)

@@ -17,7 +17,8 @@ from typing import NamedTuple
 from evalkeel.base.threads import DaemonThreads
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion
-from evalkeel.evaluators.base import Evaluator, Verdict, score_case
+from evalkeel.core.score import Verdict
+from evalkeel.evaluators.base import Evaluator, score_case
 from evalkeel.evaluators.workers import in_process
 
 _TRIAL_SECONDS = 0.3

@@ -1,4 +1,4 @@
-"""Several evaluators on one case."""
+"""The weighted mean of several evaluators, as one score."""
 
 import asyncio
 import math
@@ -12,11 +12,11 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.validation import Positive, Share, convert
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Usage
-from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
-from evalkeel.evaluators.scoring import AUTO, Scorer, Scoring
+from evalkeel.core.score import Verdict
+from evalkeel.evaluators.base import Evaluator, EvaluatorError
+from evalkeel.evaluators.scorer import Scorer
 from evalkeel.runners.client.client import ModelClient
-from evalkeel.runners.client.pool import ModelPool
-from evalkeel.suite.evaluator_config import as_config
+from evalkeel.suite.evaluator_config import AUTO, as_config
 
 
 @dataclass(kw_only=True, eq=False)
@@ -27,8 +27,6 @@ class Weighted(Evaluator):
     """If unset, the weighted mean of the parts' own pass marks."""
 
     def __post_init__(self) -> None:
-        if not self.evaluators:
-            raise InputError("'evaluators' is empty. List at least one.")
         self._configs = [as_config(part) for part in self.evaluators]
         self._weights = [
             convert(config.pop("weight", 1), Positive, f"the weight of part {number}")
@@ -37,22 +35,18 @@ class Weighted(Evaluator):
         if not math.isfinite(sum(self._weights)):
             raise InputError("a weight is infinite. Give numbers such as 2 or 0.3.")
 
-    def prepare(self, models: ModelPool) -> None:
-        self._scoring = Scoring(models)
-        # `auto` has no scorer until it sees a case.
-        self._named = [
-            None
-            if config.get("method", AUTO) == AUTO
-            else self._scoring.scorer_from(config, EvalSample())
-            for config in self._configs
-        ]
+    def combine(self, parts: Sequence[Scorer]) -> None:
+        """Take a scorer for each of `evaluators`."""
+        self._parts = parts
         if math.isnan(self.pass_mark):
-            marks = (part.evaluator.pass_mark if part else 1.0 for part in self._named)
-            self.pass_mark = self._mean(marks)
+            pairs = zip(self._configs, parts, strict=True)
+            self.pass_mark = self._mean(
+                1 if _is_auto(c) else p.evaluator.pass_mark for c, p in pairs
+            )
 
     def check(self, case: EvalSample) -> None:
         faults: list[str] = []
-        for part in self._parts(case):
+        for part in self._parts:
             try:
                 part.evaluator.check(case)
             except InputError as error:
@@ -61,7 +55,7 @@ class Weighted(Evaluator):
             raise InputError(*faults)
 
     async def evaluate(self, case: EvalSample, answer: Completion) -> Verdict:
-        parts = self._parts(case)
+        parts = self._parts
         attempts = (_attempt(part, case, answer) for part in parts)
         if sum(not part.evaluator.instant for part in parts) > 1:
             outcomes = await asyncio.gather(*attempts)
@@ -83,28 +77,25 @@ class Weighted(Evaluator):
         )
 
     def paid_calls(self) -> Sequence[ModelClient]:
-        return [call for part in self._named if part for call in part.evaluator.paid_calls()]
-
-    async def aclose(self) -> None:
-        await self._scoring.aclose()
+        return [call for part in self._parts for call in part.evaluator.paid_calls()]
 
     def describe(self) -> dict[str, Any]:
-        parts = zip(self._configs, self._weights, self._named, strict=True)
-        return {
-            "evaluators": [
-                {"method": part.name, "weight": weight, "hash": part.hash}
-                if part
-                else {**config, "method": AUTO, "weight": weight}
-                for config, weight, part in parts
-            ]
-        }
-
-    def _parts(self, case: EvalSample) -> list[Scorer]:
-        pairs = zip(self._named, self._configs, strict=True)
-        return [part or self._scoring.scorer_from(config, case) for part, config in pairs]
+        return {"evaluators": list(map(_described, self._configs, self._weights, self._parts))}
 
     def _mean(self, values: Iterable[float]) -> float:
         return math.fsum(map(operator.mul, values, self._weights)) / math.fsum(self._weights)
+
+
+def _is_auto(config: dict[str, Any]) -> bool:
+    return bool(config.get("method", AUTO) == AUTO)
+
+
+def _described(config: dict[str, Any], weight: float, part: Scorer) -> dict[str, Any]:
+    """Format 1 left out what `auto` picks. That is safe only for a rule that has not changed."""
+    evaluator = part.evaluator
+    if _is_auto(config) and evaluator.revision == 1 and not evaluator.paid_calls():
+        return {**config, "method": AUTO, "weight": weight}
+    return {"method": part.name, "weight": weight, "hash": part.hash}
 
 
 async def _attempt(part: Scorer, case: EvalSample, answer: Completion) -> Verdict | EvaluatorError:

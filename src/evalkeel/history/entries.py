@@ -1,14 +1,18 @@
 """What the history gives back."""
 
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict, cast
 
 import msgspec
 
-from evalkeel.record.directory import ROWS, RunRecord
+from evalkeel.base.errors import InputError
+from evalkeel.core.score import Status
+from evalkeel.record.directory import RunRecord
 from evalkeel.record.meta import RunKind
-from evalkeel.record.row import Row, Status, decode_row
+from evalkeel.record.reader import upgraded_report
+from evalkeel.record.row import Row
 from evalkeel.record.summary import summarise
 
 if TYPE_CHECKING:
@@ -35,6 +39,9 @@ class IndexedRun(msgspec.Struct, frozen=True, kw_only=True):
     prompt_hash: str
     evaluator_hash: str
     report: Report
+
+    def __post_init__(self) -> None:
+        upgraded_report(cast(dict[str, Any], self.report))
 
     @classmethod
     def of(cls, record: RunRecord) -> "IndexedRun":
@@ -86,13 +93,11 @@ class CaseRow(msgspec.Struct, frozen=True):
 
     def row(self, results_dir: Path) -> Row | None:
         """The whole row, with its answer. None if the run's folder is gone or has changed."""
-        try:
-            with (results_dir / self.run_id / ROWS).open("rb") as file:
-                file.seek(self.line_start)
-                row = decode_row(file.readline())
-        except (OSError, msgspec.DecodeError):
-            return None
-        return row if (row.id, row.repeat) == (self.case_id, self.repeat) else None
+        with suppress(InputError), RunRecord(results_dir / self.run_id).row_file() as file:
+            row = file.row_at(self.line_start)
+            if row and (row.id, row.repeat) == (self.case_id, self.repeat):
+                return row
+        return None
 
 
 class TrendPoint(TypedDict):

@@ -10,17 +10,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cache
-from itertools import accumulate, islice
+from itertools import islice
 from math import nan
 
 import msgspec
 
-from evalkeel.base.errors import InputError
 from evalkeel.core.completion import Flag
 from evalkeel.history.database import Session
 from evalkeel.history.entries import IndexedRun
 from evalkeel.history.migrations import REDATE
 from evalkeel.record.directory import ROWS, RunRecord
+from evalkeel.record.reader import damaged
+from evalkeel.record.row import Row
 
 CACHED, REFUSED, CUT_OFF, UNANSWERED = 1, 2, 4, 8
 _BITS: dict[str, int] = {
@@ -31,28 +32,6 @@ _BITS: dict[str, int] = {
 }
 _ROWS_IN_A_PART = 1000
 _TABLES = ("eval_rows", "eval_categories", "eval_columns", "eval_runs")
-
-
-class _Row(msgspec.Struct, gc=False):
-    """Skipping the prompt and the answer makes a row several times quicker to read."""
-
-    id: str
-    repeat: int
-    case_hash: str
-    evaluator_hash: str
-    category: str
-    difficulty: str
-    status: str
-    score: float | None
-    flags: tuple[str, ...]
-    latency_s: float | None
-    input_tokens: int | None
-    output_tokens: int | None
-    detail: msgspec.Raw
-    group: str | None = None
-
-
-_decode = msgspec.json.Decoder(_Row).decode
 
 
 def save_run(session: Session, record: RunRecord, run: IndexedRun) -> None:
@@ -86,19 +65,17 @@ def stamp(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="microseconds")
 
 
-def _parts(record: RunRecord) -> Iterator[tuple[list[_Row], list[int]]]:
+def _parts(record: RunRecord) -> Iterator[tuple[list[Row], list[int]]]:
     """Rows, and where the line of each starts."""
-    path, position = record.path / ROWS, 0
-    try:
-        with path.open("rb", buffering=1 << 18) as file:
-            while lines := list(islice(file, _ROWS_IN_A_PART)):
-                *starts, position = accumulate(map(len, lines), initial=position)
-                yield list(map(_decode, lines)), starts
-    except (msgspec.DecodeError, UnicodeDecodeError, OSError) as error:
-        raise InputError(f"{path} is damaged: {error}. Restore it from a copy.") from None
+    with record.row_file() as file:
+        lines = file.lines()
+        while part := list(islice(lines, _ROWS_IN_A_PART)):
+            if len(rows := [line.row for line in part if line.row]) < len(part):
+                raise damaged(record.path / ROWS, "a line is not a row")
+            yield rows, [line.start for line in part]
 
 
-def _save_rows(session: Session, number: int, rows: Sequence[_Row], starts: Sequence[int]) -> None:
+def _save_rows(session: Session, number: int, rows: Sequence[Row], starts: Sequence[int]) -> None:
     session.insert(
         "eval_rows",
         [
@@ -113,7 +90,7 @@ def _save_rows(session: Session, number: int, rows: Sequence[_Row], starts: Sequ
                 row.latency_s,
                 row.input_tokens,
                 row.output_tokens,
-                str(row.detail, "utf-8"),
+                msgspec.json.encode(row.detail).decode(),
                 start,
             )
             for row, start in zip(rows, starts, strict=True)
@@ -121,7 +98,7 @@ def _save_rows(session: Session, number: int, rows: Sequence[_Row], starts: Sequ
     )
 
 
-def _save_columns(session: Session, number: int, part: int, rows: Sequence[_Row]) -> None:
+def _save_columns(session: Session, number: int, part: int, rows: Sequence[Row]) -> None:
     """Runs of an unchanged suite share their lists of cases."""
     cases = msgspec.msgpack.encode(
         [(row.id, row.case_hash, row.evaluator_hash, row.category, row.group) for row in rows]
@@ -148,7 +125,7 @@ def _bits(flags: tuple[str, ...]) -> int:
     return sum({_BITS.get(flag, 0) for flag in flags})
 
 
-def _add_up(sums: defaultdict[str, list[float]], rows: Sequence[_Row]) -> None:
+def _add_up(sums: defaultdict[str, list[float]], rows: Sequence[Row]) -> None:
     for row in rows:
         own = sums[row.category]
         if row.score is not None:

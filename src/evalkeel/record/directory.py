@@ -5,7 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -18,12 +18,19 @@ from evalkeel.base.clock import EARLIEST
 from evalkeel.base.errors import InputError
 from evalkeel.base.files import replacing, write_json
 from evalkeel.base.validation import suggest
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion
+from evalkeel.core.message import Message
 from evalkeel.record.meta import FORMAT_VERSION, RunMeta
-from evalkeel.record.row import Row, decode_row
+from evalkeel.record.preambles import Preambles
+from evalkeel.record.reader import RowFile, damaged, upgraded_report
+from evalkeel.record.row import Row
 from evalkeel.record.summary import Report, summarise
+from evalkeel.record.tally import Figures
 from evalkeel.suite.suite import EvalSuite
 
 META, CASES, ROWS, REPORT = "meta.json", "cases.jsonl", "raw_results.jsonl", "report.json"
+PREAMBLES = "preambles.jsonl"
 LATEST, PINNED = "latest", "baseline"
 """Where a run is named, these stand for the newest run and for the pinned baseline."""
 _RUN_ID = re.compile(r"\w[\w.@+=-]{0,119}")
@@ -142,8 +149,10 @@ class RunRecord:
             return summarise(meta, self.rows(), digest=None)
         with self._reading(REPORT):
             report = msgspec.json.decode((self.path / REPORT).read_bytes(), type=dict)
-            if missing := Report.__required_keys__ - report.keys():
+            if missing := {"digest", "run_id", *Figures.__required_keys__} - report.keys():
                 raise msgspec.DecodeError(f"it has no '{min(missing)}'")
+        if Report.__required_keys__ - upgraded_report(report).keys():  # a later key: work it out
+            report = {**summarise(self.stored_meta, self.rows(), report["digest"]), **report}
         return cast(Report, report)
 
     def suite(self) -> EvalSuite:
@@ -152,6 +161,7 @@ class RunRecord:
         info = self.meta.dataset_info
         suite.name, suite.version, suite.description = info.name, info.version, info.description
         suite.filters, suite.evaluator_config = info.filters, info.evaluator_config
+        suite.metrics = info.metrics
         suite.prompt = self.meta.prompt_info.prompt
         return suite
 
@@ -161,21 +171,32 @@ class RunRecord:
 
     def final_rows(self) -> Iterator[Row]:
         """The lines of a file that the engine has finished: in suite order, repeats together."""
-        with self._reading(ROWS), (self.path / ROWS).open("rb", buffering=1 << 18) as file:
-            yield from map(decode_row, file)
+        with self.row_file() as file:
+            yield from file.rows()
 
     def journal_rows(self) -> Iterator[Row]:
         """The last whole line for each row, by id."""
-        with self._reading(ROWS), (self.path / ROWS).open("rb") as file:
-            starts, position = {}, 0
-            for line in file:
-                with suppress(msgspec.DecodeError):  # torn, or still being written
-                    row = decode_row(line)
-                    starts[row.id, row.repeat] = position
-                position += len(line)
-            for key in sorted(starts):
-                file.seek(starts[key])
-                yield decode_row(file.readline())
+        with self.row_file() as file:
+            yield from filter(None, (file.row_at(at) for _, at in sorted(file.latest().items())))
+
+    def row_file(self) -> RowFile:
+        return RowFile(self.path / ROWS)
+
+    @cached_property
+    def preambles(self) -> Preambles:
+        return Preambles(self.path / PREAMBLES)
+
+    def messages(self, row: Row, case: EvalSample) -> list[Message]:
+        """All that the model was sent for this row."""
+        preamble = self.preambles.get(row.preamble) if row.preamble else []
+        if row.messages and preamble is not None:
+            return [*preamble, *row.messages]
+        return self.meta.prompt_info.prompt.render(case)  # only the prompt, or format 1
+
+    def answer(self, row: Row, case: EvalSample) -> Completion | None:
+        """The row's answer as its evaluators saw it, to be scored again."""
+        answer = row.answer()
+        return answer and msgspec.structs.replace(answer, messages=tuple(self.messages(row, case)))
 
     def digest(self) -> str:
         """The SHA-256 of what `sha256sum meta.json cases.jsonl raw_results.jsonl` prints."""
@@ -225,9 +246,7 @@ class RunRecord:
         try:
             yield
         except (msgspec.DecodeError, UnicodeDecodeError, FileNotFoundError) as error:
-            raise InputError(
-                f"{self.path / name} is damaged: {error}. Restore it from a copy."
-            ) from None
+            raise damaged(self.path / name, error) from None
 
 
 RunReference = str | os.PathLike[str] | RunRecord

@@ -2,18 +2,14 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
-
-import msgspec
 
 from evalkeel.base.files import replacing
 from evalkeel.base.redaction import secrets_in
-from evalkeel.record.row import Row, decode_row
+from evalkeel.record.reader import RowFile
+from evalkeel.record.row import Row, encode_row
 from evalkeel.suite.suite import EvalSuite
 
-_encode = msgspec.json.Encoder(enc_hook=str).encode
 _ABSENT = -1
 
 
@@ -29,22 +25,19 @@ class Journal:
         self._failure: OSError | None = None
         # Unbuffered, so that a row outlives the process as soon as it is written.
         self._writer = path.open("ab", buffering=0)
-        self._reader = path.open("rb")
+        self._reader = RowFile(path)
         if path.stat().st_size:
             self._recover({case.id: index * repeats for index, case in enumerate(suite)}, repeats)
 
     def _recover(self, first_slots: dict[str, int], repeats: int) -> None:
-        for line in self._reader:
-            if not line.endswith(b"\n"):
-                self._writer.truncate(self._end)
-                break
+        for _, end, row in self._reader.lines():
             # A damaged line costs its row alone, which is asked again.
-            with suppress(msgspec.DecodeError, KeyError):
-                if 0 <= (row := decode_row(line)).repeat < repeats:
-                    self._note(first_slots[row.id] + row.repeat, row)
-            self._end += len(line)
-        self._reader.close()  # its buffer may hold the torn line
-        self._reader = self._path.open("rb")
+            if row and row.id in first_slots and 0 <= row.repeat < repeats:
+                self._note(first_slots[row.id] + row.repeat, row)
+            self._end = end
+        self._writer.truncate(self._end)  # a torn last line
+        self._reader.close()  # its buffer may hold that line
+        self._reader = RowFile(self._path)
 
     def _note(self, slot: int, row: Row) -> None:
         self._starts[slot] = self._end
@@ -66,16 +59,16 @@ class Journal:
 
     def get(self, slot: int) -> Row | None:
         start = self._starts[slot]
-        return None if start == _ABSENT else decode_row(self._line_at(start))
+        return None if start == _ABSENT else self._reader.row_at(start)
 
     def append(self, slot: int, row: Row) -> Row:
         """Write the row without its secrets, and give it as written."""
         if self._failure:  # another line would be joined to the torn one
             raise self._failure
-        line = _encode(row) + b"\n"
+        line = encode_row(row) + b"\n"
         if secrets_in(line):
             row = row.without_secrets()
-            line = _encode(row) + b"\n"
+            line = encode_row(row) + b"\n"
         try:
             written = self._writer.write(line)
             while written < len(line):
@@ -90,15 +83,9 @@ class Journal:
     def finish(self) -> None:
         """Leave one line for each row, in the suite's order."""
         with replacing(self._path) as file:
-            file.writelines(self._lines())
+            starts = (start for start in self._starts if start != _ABSENT)
+            file.writelines(map(self._reader.text_at, starts))
             self.close()
-
-    def _lines(self) -> Iterator[bytes]:
-        return (self._line_at(start) for start in self._starts if start != _ABSENT)
-
-    def _line_at(self, start: int) -> bytes:
-        self._reader.seek(start)
-        return self._reader.readline()
 
     def close(self) -> None:
         self._writer.close()

@@ -11,7 +11,7 @@ from evalkeel.base.redaction import VARIABLE
 from evalkeel.settings.models import ModelSpec
 from evalkeel.suite.prompt import Prompt
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 RunKind = Literal["run", "score", "rescore", "gate", "test"]
 CANDIDATE_KINDS = ("gate", "test")
@@ -30,6 +30,8 @@ class DatasetInfo(msgspec.Struct, frozen=True, kw_only=True):
     filters: dict[str, Any]
     evaluator_config: dict[str, Any]
     """The suite's own default."""
+    metrics: dict[str, dict[str, Any] | None] = {}
+    """The suite's own."""
 
 
 class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
@@ -78,6 +80,8 @@ class PromptInfo(msgspec.Struct, frozen=True, kw_only=True):
     prompt: Prompt
     variables: tuple[str, ...]
     """The names that its templates use. Metadata of those names is in each case's hash."""
+    recorded_template: str | None = None
+    """For recorded answers: the suite's template, which says what they were asked."""
 
 
 class EvaluatorInfo(msgspec.Struct, frozen=True, kw_only=True):
@@ -87,6 +91,10 @@ class EvaluatorInfo(msgspec.Struct, frozen=True, kw_only=True):
     config: dict[str, Any]
     methods: dict[str, int]
     """How many cases each evaluator scores."""
+    metrics: dict[str, dict[str, Any]] = {}
+    """Those of the suite and the settings. A case may have others."""
+    metric_names: tuple[str, ...] = ()
+    """Of all that any case has. Empty if each case has just its one evaluator."""
     judges: tuple[ModelSpec, ...] = ()
     is_object: bool = False
     aggregate: Any = None

@@ -3,11 +3,12 @@
 import math
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, TypedDict
 
+from evalkeel.core.score import Score
 from evalkeel.record.meta import RunMeta
 from evalkeel.record.row import Row
 from evalkeel.record.tally import Figures, Tally
@@ -23,7 +24,18 @@ class Latency(TypedDict):
     p99: float | None
 
 
-class Report(Figures):
+class MetricReport(Figures):
+    """The figures of one metric, or of whole rows."""
+
+    pass_at_k: dict[str, float]
+    categories: dict[str, Figures]
+    difficulties: dict[str, Figures]
+    tags: dict[str, Figures]
+    errors: dict[str, int]
+    flags: dict[str, int]
+
+
+class Report(MetricReport):
     run_id: str
     timestamp: str
     suite: str
@@ -37,13 +49,11 @@ class Report(Figures):
     score_label: str
     consistency: float | None
     """With repeats: the chance that two answers to one case are the same."""
-    pass_at_k: dict[str, float]
     aggregate: Any
-    categories: dict[str, Figures]
-    difficulties: dict[str, Figures]
-    tags: dict[str, Figures]
-    errors: dict[str, int]
-    flags: dict[str, int]
+    metrics: dict[str, MetricReport]
+    """By name. Empty if no metric has a name."""
+    must_pass_failed: list[str]
+    """The ids of the cases in which something that must pass did not."""
     latency: Latency
     first_token: Latency
     tokens: dict[str, int | None]
@@ -55,30 +65,21 @@ class Report(Figures):
 
 def summarise(meta: RunMeta, rows: Iterable[Row], digest: str | None) -> Report:
     """The rows of one case must come together."""
-    cells: defaultdict[tuple[str, str, tuple[str, ...]], Tally] = defaultdict(Tally)
-    calls, repeats = _Calls(), _Repeats(meta.repeats)
-    for _, together in groupby(rows, attrgetter("id")):
+    whole, calls, agreement = _Column(meta.repeats), _Calls(), array("d")
+    metrics: defaultdict[str, _Column] = defaultdict(lambda: _Column(meta.repeats))
+    must_pass_failed = []
+    for case_id, together in groupby(rows, attrgetter("id")):
         case_rows = list(together)
-        scored = passed = 0
-        score_sum = 0.0
+        whole.add_case(case_rows[0], case_rows)
+        if meta.evaluator_info.metric_names:
+            for name, scores in scores_by_metric(case_rows).items():
+                metrics[name].add_case(case_rows[0], scores)
         for row in case_rows:
             calls.add(row)
-            if row.score is not None:
-                scored += 1
-                passed += row.passed or 0
-                score_sum += row.score
-        cell = cells[row.category, row.difficulty, row.tags]
-        cell.add_case(len(case_rows), scored, passed, score_sum, row.group)
-        if meta.repeats > 1:
-            repeats.add(case_rows, scored, passed)
-
-    def sliced(names_of: Any) -> dict[str, Figures]:
-        slices: defaultdict[str, Tally] = defaultdict(Tally)
-        for key, tally in cells.items():
-            for name in names_of(*key):
-                slices[name].merge(tally)
-        return {name: slices[name].figures() for name in sorted(slices)}
-
+        if case_rows[0].must_pass and any(row.must_pass_failed for row in case_rows):
+            must_pass_failed.append(case_id)
+        if meta.repeats > 1 and (same := _agreement(case_rows)) is not None:
+            agreement.append(same)
     # A rescore pays for its judges alone.
     model_cost = 0.0 if meta.kind == "rescore" else calls.cost
     return Report(
@@ -88,20 +89,16 @@ def summarise(meta: RunMeta, rows: Iterable[Row], digest: str | None) -> Report:
         model=meta.model_info.name,
         model_version=meta.model_version,
         evaluator=meta.evaluator_info.name,
-        **sliced(lambda *_: [""]).get("", Tally().figures()),
+        **whole.report(),
+        metrics={name: column.report() for name, column in metrics.items()},
+        must_pass_failed=must_pass_failed,
         partial=meta.partial,
         stop_error=meta.stop_error,
         repeats=meta.repeats,
         sampled=meta.sampled,
         score_label=_score_label(meta),
-        consistency=_mean(repeats.agreement),
-        pass_at_k={str(k): _mean(chances) or 0.0 for k, chances in repeats.pass_at.items()},
+        consistency=_mean(agreement),
         aggregate=meta.evaluator_info.aggregate,
-        categories=sliced(lambda category, _, __: [category]),
-        difficulties=sliced(lambda _, difficulty, __: [difficulty]),
-        tags=sliced(lambda _, __, tags: set(tags)),
-        errors={status: calls.errors[status] for status in ("model_error", "evaluator_error")},
-        flags=dict(sorted(calls.flags.items())),
         latency=percentiles(calls.latencies),
         first_token=percentiles(calls.first_tokens),
         tokens={kind: calls.tokens.get(kind) for kind in _TOKEN_KINDS},
@@ -109,6 +106,62 @@ def summarise(meta: RunMeta, rows: Iterable[Row], digest: str | None) -> Report:
         judge_cost=_dollars(calls.judge_cost),
         digest=digest,
     )
+
+
+def scores_by_metric(rows: Iterable[Row]) -> dict[str, list[Score]]:
+    """Each metric's scores over the repeats of one case."""
+    found: dict[str, list[Score]] = {}
+    for row in rows:
+        for name, score in row.metric_scores().items():
+            found.setdefault(name, []).append(score)
+    return found
+
+
+class _Column:
+    """Adds up one metric's scores, or whole rows'."""
+
+    def __init__(self, repeats: int) -> None:
+        self._cells: defaultdict[tuple[str, str, tuple[str, ...]], Tally] = defaultdict(Tally)
+        self._errors: Counter[str] = Counter()
+        self._flags: Counter[str] = Counter()
+        self._sizes = sorted({k for k in _PASS_AT if k < repeats} | {repeats}) * (repeats > 1)
+        self._pass_at: defaultdict[int, array[float]] = defaultdict(lambda: array("d"))
+
+    def add_case(self, case: Row, outcomes: Sequence[Row | Score]) -> None:
+        scored = passed = 0
+        score_sum = 0.0
+        for outcome in outcomes:
+            if outcome.score is not None:
+                scored += 1
+                passed += outcome.passed or 0
+                score_sum += outcome.score
+            if outcome.status != "scored":
+                self._errors[outcome.status] += 1
+            if outcome.flags:
+                self._flags.update(outcome.flags)
+        cell = self._cells[case.category, case.difficulty, case.tags]
+        cell.add_case(len(outcomes), scored, passed, score_sum, case.group)
+        for k in self._sizes:
+            if k <= scored:
+                self._pass_at[k].append(1 - math.comb(scored - passed, k) / math.comb(scored, k))
+
+    def report(self) -> MetricReport:
+        return MetricReport(
+            **self._sliced(lambda *_: [""]).get("", Tally().figures()),
+            pass_at_k={str(k): _mean(chances) or 0.0 for k, chances in self._pass_at.items()},
+            categories=self._sliced(lambda category, _, __: [category]),
+            difficulties=self._sliced(lambda _, difficulty, __: [difficulty]),
+            tags=self._sliced(lambda _, __, tags: set(tags)),
+            errors={status: self._errors[status] for status in ("model_error", "evaluator_error")},
+            flags=dict(sorted(self._flags.items())),
+        )
+
+    def _sliced(self, names_of: Callable[..., Iterable[str]]) -> dict[str, Figures]:
+        slices: defaultdict[str, Tally] = defaultdict(Tally)
+        for key, tally in self._cells.items():
+            for name in names_of(*key):
+                slices[name].merge(tally)
+        return {name: slices[name].figures() for name in sorted(slices)}
 
 
 def _score_label(meta: RunMeta) -> str:
@@ -122,21 +175,15 @@ _TOKEN_KINDS = ("input", "output", "cached", "reasoning", "judge_input", "judge_
 
 
 class _Calls:
-    """Errors, time, tokens and money. An unknown cost is NaN here, which spreads to the sum."""
+    """Time, tokens and money. An unknown cost is NaN here, which spreads to the sum."""
 
     def __init__(self) -> None:
-        self.errors: Counter[str] = Counter()
-        self.flags: Counter[str] = Counter()
         self.tokens: defaultdict[str, int] = defaultdict(int)
         self.latencies = array("d")
         self.first_tokens = array("d")
         self.cost = self.judge_cost = 0.0
 
     def add(self, row: Row) -> None:
-        if row.status != "scored":
-            self.errors[row.status] += 1
-        if row.flags:
-            self.flags.update(row.flags)
         if row.latency_s is not None:
             self.latencies.append(row.latency_s)
         if row.first_token_s is not None:
@@ -152,23 +199,13 @@ class _Calls:
                 self.tokens[kind] += count
 
 
-class _Repeats:
-    def __init__(self, repeats: int) -> None:
-        self._sizes = sorted({k for k in _PASS_AT if k < repeats} | {repeats})
-        self.agreement = array("d")
-        self.pass_at: defaultdict[int, array[float]] = defaultdict(lambda: array("d"))
-
-    def add(self, rows: list[Row], scored: int, passed: int) -> None:
-        answers = Counter(
-            (row.prediction.strip(), repr(row.tool_calls))
-            for row in rows
-            if row.prediction is not None
-        )
-        if pairs := math.comb(answers.total(), 2):
-            self.agreement.append(sum(math.comb(same, 2) for same in answers.values()) / pairs)
-        for k in self._sizes:
-            if k <= scored:
-                self.pass_at[k].append(1 - math.comb(scored - passed, k) / math.comb(scored, k))
+def _agreement(rows: Sequence[Row]) -> float | None:
+    """The share of the pairs of answers that are the same."""
+    answers = Counter(
+        (row.prediction.strip(), repr(row.tool_calls)) for row in rows if row.prediction is not None
+    )
+    pairs = math.comb(answers.total(), 2)
+    return sum(math.comb(same, 2) for same in answers.values()) / pairs if pairs else None
 
 
 def _dollars(amount: float) -> float | None:

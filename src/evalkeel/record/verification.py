@@ -1,12 +1,13 @@
 """Check that a run's files are as they were written, and that its report follows from them."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 
 import msgspec
 
 from evalkeel.base.errors import InputError
-from evalkeel.record.directory import REPORT, ROWS, RunRecord
+from evalkeel.record.directory import PREAMBLES, REPORT, ROWS, RunRecord
 from evalkeel.record.summary import summarise
 
 _PROBLEMS_LISTED = 20
@@ -59,15 +60,24 @@ def _report_problems(record: RunRecord, digest: str) -> Iterator[str]:
         yield f"the files have changed: their digest is {digest}, not {stored.get('digest')}."
     computed = dict(summarise(record.stored_meta, record.rows(), digest))
     for key in sorted((computed.keys() | stored.keys()) - {"digest"}):
-        if key not in stored or stored[key] != computed.get(key):
+        if key not in computed or not _agrees(stored[key], computed[key]):
             says, gives = f"{stored.get(key)!s:.60}", f"{computed.get(key)!s:.60}"
             yield f"{REPORT} has {key} = {says}, but the rows give {gives}."
+
+
+def _agrees(stored: object, computed: object) -> bool:
+    """A slice's figures may have gained keys since they were stored."""
+    if not (isinstance(stored, dict) and isinstance(computed, dict)):
+        return stored == computed
+    names = stored.keys() if "total_samples" in stored else stored.keys() | computed.keys()
+    return all(n in stored and n in computed and _agrees(stored[n], computed[n]) for n in names)
 
 
 def _row_problems(record: RunRecord) -> Iterator[str]:
     """Rows follow the cases in order. Only a gate that stopped early leaves some out."""
     meta = record.meta
     rows = record.rows()
+    is_kept = lru_cache(64)(record.preambles.get)
     row = next(rows, None)
     for case in record.suite():
         case_hash = case.content_hash(meta.prompt_info.variables)
@@ -75,6 +85,8 @@ def _row_problems(record: RunRecord) -> Iterator[str]:
             if row and (row.id, row.repeat) == (case.id, repeat):
                 if row.case_hash != case_hash:
                     yield f"case '{case.id}' is not the one that its row was run on."
+                if row.preamble and not is_kept(row.preamble):
+                    yield f"{PREAMBLES} no longer holds what case '{case.id}' was sent."
                 row = next(rows, None)
             elif not meta.stopped_early:
                 yield f"{ROWS} has no row for case '{case.id}', repeat {repeat}, in its place."

@@ -1,51 +1,99 @@
 """Where a run's answers come from: a model, the suite's own `response`, or an earlier run."""
 
 import asyncio
-from typing import Protocol
+import weakref
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from datetime import datetime
+from typing import NamedTuple
 
 import msgspec
 
 from evalkeel.base.errors import InputError
-from evalkeel.base.lines import LineFile
+from evalkeel.base.hashing import content_hash
+from evalkeel.base.redaction import redact_data
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Flag, Request, Usage
+from evalkeel.core.message import Message
 from evalkeel.evaluators.text.refusals import looks_like_refusal
-from evalkeel.record.directory import ROWS, RunRecord
-from evalkeel.record.row import Row, decode_row
+from evalkeel.record.directory import RunRecord
+from evalkeel.record.meta import ModelInfo, PromptInfo
+from evalkeel.record.row import Row
 from evalkeel.runners.client.client import ModelClient
 from evalkeel.runners.errors import ModelError
 from evalkeel.runners.reasoning import split_reasoning
+from evalkeel.settings.models import ModelSpec
 from evalkeel.suite.prompt import Prompt
 
+RECORDED = "recorded"
+"""The name of a model whose recorded answers do not give one."""
+_SAMPLES_BY_DEFAULT = 5
 
-class Answers(Protocol):
-    concurrency: int
-    paid: bool
 
-    def check(self, case: EvalSample) -> None:
-        """Raise `InputError` if this case could get no answer."""
+class Origin(NamedTuple):
+    """What a run's meta says of its answers."""
 
+    model_info: ModelInfo
+    prompt_info: PromptInfo
+    model_version: str | None
+    repeats: int = 1
+    sampled: bool = False
+    timestamp: datetime | None = None
+    """When they were given, unless that is now."""
+    source_run: str | None = None
+
+
+class Answers(ABC):
+    origin: Origin
+    client: ModelClient | None = None
+    """The model, if one is asked."""
+    concurrency = 1
+
+    @abstractmethod
     async def get(self, case: EvalSample, repeat: int) -> Completion:
         """The answer with its reasoning set apart, or a `ModelError`."""
 
+    def check(self, case: EvalSample) -> None:  # noqa: B027 - stored answers need no check
+        """Raise `InputError` if this case could get no answer."""
 
-class ModelAnswers:
-    paid = True
+    def messages(self, case: EvalSample) -> list[Message]:
+        """What the model is sent for this case."""
+        return self.origin.prompt_info.prompt.render(case)
 
-    def __init__(self, client: ModelClient, prompt: Prompt) -> None:
-        self.client = client
+    def masked_row(self, case: EvalSample, repeat: int) -> Row | None:
+        """The row that the answer comes from, if a secret was taken out of it."""
+        return None
+
+
+class ModelAnswers(Answers):
+    client: ModelClient
+
+    def __init__(
+        self, client: ModelClient, prompt: Prompt, repeats: int | None = None, sample: bool = False
+    ) -> None:
+        self.client, spec = client, client.spec
         self.concurrency = client.concurrency
-        self._prompt = prompt
         self._has_variables = bool(prompt.variables())
         if prompt.template is not None and not self._has_variables:
             raise InputError(
                 "the prompt template uses nothing of the case, so every case would ask the same. "
                 "Put {{ prompt }} in it, or give the text as the system prompt."
             )
+        model = ModelInfo(
+            name=spec.label,
+            hash=client.identity,
+            spec=storable(spec),
+            address=client.address,
+            settings=client.description.settings,
+            source_hash=client.description.source_hash,
+        )
+        sampled = sample or bool(spec.options.get("temperature"))
+        repeats = repeats or (_SAMPLES_BY_DEFAULT if sampled else 1)
+        self.origin = Origin(model, _prompt_info(prompt), spec.version, repeats, sampled)
 
     def check(self, case: EvalSample) -> None:
         if self._has_variables:
-            self._prompt.render(case)
+            self.messages(case)
         elif not (case.prompt or case.messages):
             others = ", ".join(f"'{key}'" for key in list(case.metadata)[:10])
             raise InputError(
@@ -53,11 +101,10 @@ class ModelAnswers:
                 "--map prompt=COLUMN, or use a template that reads them."
             )
 
-    def request(self, case: EvalSample, repeat: int) -> Request:
-        return Request(self._prompt.render(case), case.tools, repeat)
-
     async def get(self, case: EvalSample, repeat: int) -> Completion:
-        return _tidy(await self.client.complete(self.request(case, repeat)))
+        sent = self.messages(case)
+        # A runner may append to the list that it is given.
+        return _tidy(await self.client.complete(Request(list(sent), case.tools, repeat)), sent)
 
 
 class _RecordedFacts(msgspec.Struct):
@@ -69,9 +116,24 @@ class _RecordedFacts(msgspec.Struct):
     finish_reason: str | None = None
 
 
-class RecordedAnswers:
-    concurrency = 1
-    paid = False
+class RecordedAnswers(Answers):
+    def __init__(
+        self,
+        name: str = RECORDED,
+        version: str | None = None,
+        at: datetime | None = None,
+        template: str | None = None,
+    ) -> None:
+        """`template` is the suite's. It says what a case without a prompt was asked."""
+        model = ModelInfo(name=name, hash=content_hash([RECORDED, name]), spec=None)
+        prompt = msgspec.structs.replace(_prompt_info(Prompt()), recorded_template=template)
+        self.origin = Origin(model, prompt, version, timestamp=at)
+
+    def messages(self, case: EvalSample) -> list[Message]:
+        if template := self.origin.prompt_info.recorded_template:
+            with suppress(InputError):  # scoring an answer needs no more than its row
+                return Prompt(template=template).render(case)
+        return super().messages(case)
 
     def check(self, case: EvalSample) -> None:
         if case.response is None:
@@ -90,7 +152,8 @@ class RecordedAnswers:
                 flags=(Flag.CUT_OFF,) if facts.finish_reason in ("length", "max_tokens") else (),
                 usage=Usage(facts.input_tokens, facts.output_tokens),
                 latency_s=facts.latency_s,
-            )
+            ),
+            self.messages(case),
         )
 
 
@@ -101,51 +164,58 @@ def _recorded_facts(case: EvalSample) -> _RecordedFacts:
         return _RecordedFacts()
 
 
-class StoredAnswers:
-    concurrency = 1
-    paid = False
-
+class StoredAnswers(Answers):
     def __init__(self, source: RunRecord) -> None:
         if not source.finished:
             raise InputError(f"run '{source.run_id}' is not finished. Resume it first.")
-        self._lines = LineFile.open(source.path / ROWS)
-        self._numbers: dict[tuple[str, int], int] = {}
-        self._masked: set[tuple[str, int]] = set()
-        for number, row in enumerate(source.rows()):
-            self._numbers[row.id, row.repeat] = number
-            if row.masked:
-                self._masked.add((row.id, row.repeat))
-
-    def masked_row(self, case: EvalSample, repeat: int) -> Row | None:
-        """The source's row, if a secret was taken out of its answer."""
-        key = case.id, repeat
-        return decode_row(self._lines[self._numbers[key]]) if key in self._masked else None
+        source.check_digest()
+        meta = source.meta
+        self.origin = Origin(*(getattr(meta, f) for f in Origin._fields))._replace(
+            source_run=meta.run_id
+        )
+        self._source, self._file = source, source.row_file()
+        weakref.finalize(self, self._file.close)
+        self._starts = self._file.latest()
 
     def has(self, case: EvalSample, repeat: int) -> bool:
-        return (case.id, repeat) in self._numbers
-
-    def check(self, case: EvalSample) -> None:
-        pass
+        return (case.id, repeat) in self._starts
 
     async def get(self, case: EvalSample, repeat: int) -> Completion:
         await asyncio.sleep(0)  # lets Ctrl-C in
-        if not self.has(case, repeat):
+        if not (row := self._row(case, repeat)):
             raise ModelError("the source run did not ask this case")
-        row = decode_row(self._lines[self._numbers[case.id, repeat]])
-        if (answer := row.answer()) is None:
+        if (answer := self._source.answer(row, case)) is None:
             raise ModelError(row.error or "")
-        return answer
+        return _tidy(answer, list(answer.messages))
+
+    def masked_row(self, case: EvalSample, repeat: int) -> Row | None:
+        row = self._row(case, repeat)
+        return row if row and row.masked else None
+
+    def _row(self, case: EvalSample, repeat: int) -> Row | None:
+        return self._file.row_at(self._starts[case.id, repeat]) if self.has(case, repeat) else None
 
 
-def _tidy(answer: Completion) -> Completion:
-    """Set the reasoning apart, and flag what the text itself shows."""
+def storable(spec: ModelSpec) -> ModelSpec:
+    """The spec without its secrets."""
+    address, options = redact_data([spec.base_url, spec.options])
+    return msgspec.structs.replace(spec, base_url=address, options=options)
+
+
+def _prompt_info(prompt: Prompt) -> PromptInfo:
+    return PromptInfo(hash=prompt.content_hash(), prompt=prompt, variables=(*prompt.variables(),))
+
+
+def _tidy(answer: Completion, sent: list[Message]) -> Completion:
+    """Add what was sent, set the reasoning apart, and flag what the text itself shows."""
     text, reasoning = split_reasoning(answer.text)
     flags = answer.flags
     if not (text.strip() or answer.tool_calls):
         flags = tuple(dict.fromkeys((*flags, Flag.EMPTY)))
     elif looks_like_refusal(text):
         flags = tuple(dict.fromkeys((*flags, Flag.REFUSED)))
-    if reasoning is None and flags is answer.flags:
-        return answer
-    reasoning = "\n\n".join(filter(None, (answer.reasoning, reasoning))) or None
-    return msgspec.structs.replace(answer, text=text, reasoning=reasoning, flags=flags)
+    if reasoning is not None:
+        reasoning = "\n\n".join(filter(None, (answer.reasoning, reasoning)))
+    return msgspec.structs.replace(
+        answer, text=text, reasoning=reasoning or answer.reasoning, flags=flags, messages=(*sent,)
+    )

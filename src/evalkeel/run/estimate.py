@@ -2,9 +2,8 @@
 
 import msgspec
 
-from evalkeel.core.completion import Usage
+from evalkeel.core.completion import Request, Usage
 from evalkeel.record.meta import RunMeta
-from evalkeel.run.answers import ModelAnswers
 from evalkeel.run.plan import Plan
 from evalkeel.runners.client.client import ModelClient
 from evalkeel.runners.client.cost import estimate_tokens
@@ -25,16 +24,17 @@ class Estimate(msgspec.Struct, frozen=True):
 
 
 def estimate(plan: Plan, meta: RunMeta) -> Estimate:
-    assert isinstance(plan.answers, ModelAnswers)
     client = plan.answers.client
+    assert client, "only a run that asks a model has an estimate"
     answer_tokens = client.meter.output_limit or _ANSWER_TOKENS
     total, judge_calls = Usage(0, 0, cost=0.0), 0
     for case in plan.suite:
-        request = plan.answers.request(case, 0)
+        request = Request(plan.answers.messages(case), case.tools)
         asked = estimate_tokens(request.text + (str(request.tools) if request.tools else ""))
         total += _priced(client, asked, answer_tokens)
         shown = asked + answer_tokens + estimate_tokens(str(case.reference or ""))
-        for judge in plan.scoring.scorer(case).evaluator.paid_calls():
+        evaluators = (metric.scorer.evaluator for metric in plan.scoring.metrics(case))
+        for judge in (judge for each in evaluators for judge in each.paid_calls()):
             total += _priced(judge, _JUDGE_INSTRUCTION_TOKENS + shown, _JUDGE_REPLY_TOKENS)
             judge_calls += 1
     repeats = meta.repeats

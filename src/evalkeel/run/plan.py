@@ -2,8 +2,6 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -15,55 +13,58 @@ from evalkeel.base.errors import InputError, RunStopped
 from evalkeel.base.files import write_json
 from evalkeel.base.redaction import describe_error, mask, redact_data
 from evalkeel.evaluators.base import Evaluator
+from evalkeel.evaluators.metrics import MetricSet
 from evalkeel.evaluators.scoring import Scoring
 from evalkeel.record.directory import REPORT, ROWS, RunRecord, new_run_id
 from evalkeel.record.journal import Journal
-from evalkeel.record.meta import DatasetInfo, EvaluatorInfo, ModelInfo, PromptInfo, RunKind, RunMeta
+from evalkeel.record.meta import (
+    FORMAT_VERSION,
+    DatasetInfo,
+    EvaluatorInfo,
+    RunKind,
+    RunMeta,
+)
 from evalkeel.record.summary import summarise
-from evalkeel.run.answers import Answers, ModelAnswers
-from evalkeel.run.checks import check_cases
+from evalkeel.run.answers import Answers, storable
+from evalkeel.run.checks import CheckedCases, check_cases
 from evalkeel.run.engine import Engine, Observer
 from evalkeel.run.provenance import git_revision, package_versions
+from evalkeel.run.scheduler import Scheduler
 from evalkeel.runners.client.description import notes_of
 from evalkeel.runners.client.pool import ModelPool
 from evalkeel.runners.returned import plain_data
-from evalkeel.settings.models import ModelSpec
-from evalkeel.suite.prompt import Prompt
 from evalkeel.suite.suite import EvalSuite
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
 class Plan:
-    suite: EvalSuite
-    answers: Answers
-    scoring: Scoring
-    models: ModelPool
+    """The cases, where their answers come from, and how they are scored."""
 
-    def describe(
-        self,
-        kind: RunKind,
-        model_info: ModelInfo,
-        prompt: Prompt,
-        *,
-        run_id: str | None = None,
-        repeats: int = 1,
-        sampled: bool = False,
-        model_version: str | None = None,
-        at: datetime | None = None,
-    ) -> RunMeta:
+    def __init__(
+        self, suite: EvalSuite, answers: Answers, chosen: MetricSet, models: ModelPool
+    ) -> None:
+        self.suite = suite
+        self.answers = answers
+        self.models = models
+        self.scoring = Scoring(models, chosen)
+
+    def check(self) -> CheckedCases:
+        """Raise one `InputError` with the faults of every case."""
+        return check_cases(self.suite, self.scoring, self.answers)
+
+    def describe(self, kind: RunKind, run_id: str | None = None) -> RunMeta:
         """Check every case, and say what the run will be."""
-        suite, created, variables = self.suite, now(), tuple(prompt.variables())
-        checked = check_cases(suite, self.scoring, self.answers, variables)
+        suite, created, checked = self.suite, now(), self.check()
+        chosen, origin = self.scoring.chosen, self.answers.origin
+        # Only a user's own evaluator can have a secret among its options.
+        configs = [chosen.evaluator, chosen.metrics]
+        config, metrics = redact_data(configs) if chosen.code else configs
         return RunMeta(
             run_id=run_id or new_run_id(created),
             kind=kind,
-            timestamp=at or created,
             created=created,
-            model_version=model_version,
-            repeats=repeats,
-            sampled=sampled,
+            **origin._replace(timestamp=origin.timestamp or created)._asdict(),
             dataset_info=DatasetInfo(
                 name=suite.name,
                 version=suite.version,
@@ -73,44 +74,54 @@ class Plan:
                 hash=checked.suite_hash,
                 filters=msgspec.to_builtins(suite.filters),
                 evaluator_config=suite.evaluator_config,
+                metrics=suite.metrics,
             ),
-            model_info=model_info,
-            prompt_info=PromptInfo(hash=prompt.content_hash(), prompt=prompt, variables=variables),
             evaluator_info=EvaluatorInfo(
-                name=self.scoring.method,
+                name=chosen.name,
                 hash=checked.evaluator_hash,
-                config=self.scoring.storable_default(),
+                config=config,
                 methods=checked.methods,
+                metrics=metrics,
+                metric_names=checked.metric_names,
                 judges=tuple(storable(spec) for spec in self.models.judges_in_use()),
-                is_object=self.scoring.own_object is not None,
+                is_object=chosen.has_objects,
             ),
             git_revision=git_revision(suite.path.parent if suite.path else Path()),
             packages=package_versions(),
         )
 
     async def start(
-        self, meta: RunMeta, results_dir: Path, observers: Iterable[Observer] = ()
+        self,
+        meta: RunMeta,
+        results_dir: Path,
+        observers: Iterable[Observer] = (),
+        scheduler: Scheduler | None = None,
     ) -> RunRecord:
         try:
             with RunRecord.create(results_dir, meta, self.suite) as record:
-                await self.complete(record, observers)
+                await self.complete(record, observers, scheduler)
         except OSError as error:
             raise InputError(
                 f"cannot start a run in {results_dir}: {error.strerror}. Choose another --dir."
             ) from None
         return record
 
-    async def complete(self, record: RunRecord, observers: Iterable[Observer] = ()) -> None:
+    async def complete(
+        self,
+        record: RunRecord,
+        observers: Iterable[Observer] = (),
+        scheduler: Scheduler | None = None,
+    ) -> None:
         """Do what the record lacks, and write its report. The caller holds its lock."""
-        meta = record.meta
+        meta = replace(record.meta, format_version=FORMAT_VERSION)
         try:
             (record.path / REPORT).unlink(missing_ok=True)
+            if meta != record.meta:  # rows of today's format are about to join the older ones
+                record.write_meta(meta)
             journal = Journal(record.path / ROWS, self.suite, meta.repeats)
-            engine = Engine(
-                meta, self.suite, self.answers, self.scoring, self.models, journal, observers
-            )
+            engine = Engine(record, self.suite, self.answers, self.scoring, self.models, journal)
             try:
-                await engine.run()
+                await engine.run(scheduler or Scheduler(), observers)
                 journal.finish()
             finally:
                 journal.close()
@@ -137,8 +148,7 @@ class Plan:
         typed = meta.model_version not in (None, *model.served_models[:1])
         version = meta.model_version if typed else next(iter(served), meta.model_version)
         model = replace(model, served_models=served)
-        if isinstance(self.answers, ModelAnswers):
-            client = self.answers.client
+        if client := self.answers.client:
             notes = tuple(dict.fromkeys((*model.notes, *notes_of(client.runner))))
             model = replace(model, settings=client.settings(), notes=notes)
         return replace(
@@ -152,9 +162,11 @@ class Plan:
     def _aggregate(self, record: RunRecord) -> Any:
         for scorer in self.scoring.scorers():
             overridden = type(scorer.evaluator).aggregate is not Evaluator.aggregate
-            if overridden and scorer.name == self.scoring.method:
-                own = (row for row in record.final_rows() if row.evaluator == scorer.name)
-                scores = [row.score for row in own if row.score is not None]
+            if overridden and scorer.name == self.scoring.chosen.evaluator.get("method"):
+                every = (s for row in record.final_rows() for s in row.metric_scores().values())
+                scores = [
+                    s.score for s in every if s.evaluator == scorer.name and s.score is not None
+                ]
                 try:
                     outcome = scorer.evaluator.aggregate(scores)
                     return mask(plain_data(msgspec.to_builtins(outcome, enc_hook=_plain)))
@@ -165,11 +177,6 @@ class Plan:
 
 def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else float(value)
-
-
-def storable(spec: ModelSpec) -> ModelSpec:
-    address, options = redact_data([spec.base_url, spec.options])
-    return replace(spec, base_url=address, options=options)
 
 
 def resume_command(record: RunRecord) -> str:

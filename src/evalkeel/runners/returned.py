@@ -69,8 +69,14 @@ def _fields(answer: object) -> dict[str, Any]:
             "text": next((given[key] for key in (*_TEXT_KEYS, "refusal") if key in given), ""),
             "tool_calls": [_call(c) for c in (calls if isinstance(calls, list) else [calls])],
             "usage": _usage(given.get("usage", {})),
+            "messages": (),
+            "retrieved": [_passage(passage) for passage in given.get("retrieved", ())],
         }
     )
+
+
+def _passage(passage: Any) -> Any:
+    return {"text": passage} if isinstance(passage, str) else passage
 
 
 def _call(call: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from evalkeel.core.completion import ToolCall
+from evalkeel.core.message import ToolCall
 
 Tools = Sequence[dict[str, Any]]
 

@@ -59,6 +59,7 @@ class Settings(Frozen, frozen=True, kw_only=True, dict=True):
     shots: int | None = None
 
     evaluator: str | dict[str, Any] | list[Any] | None = None
+    metrics: dict[str, Any] = {}
     pass_mark: Share | None = None
     judge: tuple[ModelEntry, ...] = ()
     judge_concurrency: Count | None = None
@@ -106,6 +107,7 @@ class Settings(Frozen, frozen=True, kw_only=True, dict=True):
         checked = convert(_with_lists(given), Settings, "options")
         changes = {key: getattr(checked, key) for key in given}
         changes["options"] = self.options | checked.options
+        changes["metrics"] = self.metrics | checked.metrics
         merged = msgspec.structs.replace(self, **changes)
         vars(merged)["overridden"] = self.overridden | {key: getattr(checked, key) for key in given}
         return merged

@@ -1,6 +1,6 @@
 """A prompt: the system text, template and examples that turn a case into messages."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -91,6 +91,12 @@ class Prompt(Frozen, frozen=True, kw_only=True):
         if self.template is not None:
             return _fill(self.template, case)
         return "\n\n".join(filter(None, (*(case.context or ()), _with_options(case))))
+
+
+def preamble_length(sent: Sequence[Message], case: EvalSample) -> int:
+    """How many of the rendered messages are the system text and the examples."""
+    turns = case.messages
+    return len(sent) - max(1, len(turns) - (bool(turns) and turns[0]["role"] == "system"))
 
 
 def _with_options(case: EvalSample) -> str:

@@ -35,6 +35,8 @@ _WRITTEN: dict[str, tuple[Any, str]] = {
         str | dict[str, Any] | list[Any],
         "An evaluator's name, an object with 'method' and options, or a list of those.",
     ),
+    "metrics": (dict[str, Any], "Evaluators by the name of their metric. null drops one."),
+    "must_pass": (bool, "One failure or error of this case fails the whole run."),
     "metadata": (dict[str, Any], "Your own data. Templates can read it."),
     "response": (_Text, "A recorded answer, for 'evalkeel score'."),
 }

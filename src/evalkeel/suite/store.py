@@ -102,6 +102,7 @@ class Collector:
         if (
             case.metadata
             or case.evaluator_config
+            or case.metrics
             or case.messages
             or case.tools
             or (isinstance(case.reference, dict | list))

@@ -15,7 +15,7 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.lines import LineFile
 from evalkeel.core.case import EvalSample
 from evalkeel.suite.dataset import EvalDataset
-from evalkeel.suite.evaluator_config import as_config
+from evalkeel.suite.evaluator_config import as_config, as_metrics
 from evalkeel.suite.prompt import Prompt
 from evalkeel.suite.readers.header import as_example
 from evalkeel.suite.readers.native import CMMLU
@@ -44,6 +44,7 @@ class EvalSuite(EvalDataset):
         version: str | None = None,
         description: str = "",
         evaluator_config: str | Mapping[str, Any] | list[Any] | None = None,
+        metrics: Mapping[str, Any] | None = None,
         prompt: Prompt | None = None,
         required_fields: Sequence[str] = (),
     ) -> None:
@@ -51,6 +52,7 @@ class EvalSuite(EvalDataset):
         self.version = version
         self.description = description
         self.evaluator_config = as_config(evaluator_config)
+        self.metrics = as_metrics(metrics or {})
         self.prompt = prompt or Prompt()
         self.path: Path | None = None
         self.filters: dict[str, Any] = {}
@@ -92,6 +94,7 @@ class EvalSuite(EvalDataset):
             version=header.version,
             description=header.description,
             evaluator_config=header.evaluator_config,
+            metrics=header.metrics,
             prompt=header.prompt,
         )
         suite.path = path
@@ -136,6 +139,7 @@ class EvalSuite(EvalDataset):
             "version": self.version,
             "description": self.description,
             "evaluator_config": self.evaluator_config,
+            "metrics": self.metrics,
             "system": self.prompt.system,
             "template": self.prompt.template,
             "examples": self.prompt.examples,

@@ -12,7 +12,7 @@ from evalkeel.base.documents import format_of, is_gzipped
 from evalkeel.base.errors import InputError
 from evalkeel.base.files import replacing
 from evalkeel.core.case import EvalSample
-from evalkeel.suite.evaluator_config import merge_configs
+from evalkeel.suite.evaluator_config import merge_configs, merge_metrics
 from evalkeel.suite.readers.sources import JSON_LINES, YAML
 
 _encode = msgspec.json.encode
@@ -42,7 +42,10 @@ def _json_lines(header: dict[str, Any], cases: Iterable[EvalSample]) -> Iterator
         raise InputError("JSONL has no place for the suite's prompt. Write .json or .yaml.")
     for case in cases:
         config = merge_configs(header.get("evaluator_config", {}), case.evaluator_config)
-        yield _encode(msgspec.structs.replace(case, evaluator_config=config)) + b"\n"
+        metrics = merge_metrics(header.get("metrics", {}), case.metrics)
+        yield (
+            _encode(msgspec.structs.replace(case, evaluator_config=config, metrics=metrics)) + b"\n"
+        )
 
 
 def _json(header: dict[str, Any], cases: Iterable[EvalSample]) -> Iterator[bytes]:

@@ -5,19 +5,17 @@ import weakref
 from array import array
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
 from itertools import compress
 from threading import RLock
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from evalkeel.record.directory import ROWS, RunRecord
+from evalkeel.record.directory import RunRecord
 from evalkeel.record.labels import RowKey
-from evalkeel.record.row import NOT_SCORED_YET, Row, decode_row
+from evalkeel.record.row import NOT_SCORED_YET, Row
 from evalkeel.report.html.cases import (
     BRIEF,
     OUTCOMES,
@@ -102,14 +100,8 @@ class RowIndex:
             self._starts[number], self._kind_codes[number] = start, code
 
     def _rows_from(self, position: int) -> Iterator[tuple[int, int, Row]]:
-        with (self._record.path / ROWS).open("rb", buffering=1 << 18) as file:
-            file.seek(position)
-            for line in file:
-                if not line.endswith(b"\n"):  # still being written
-                    return
-                with suppress(msgspec.DecodeError, UnicodeDecodeError):  # `verify` tells of it
-                    yield position, position + len(line), decode_row(line)
-                position += len(line)
+        with self._record.row_file() as file:  # `verify` tells of a damaged line
+            yield from ((start, end, row) for start, end, row in file.lines(position) if row)
 
     def find(self, wanted: Filter) -> Found:
         with self._lock:
@@ -150,12 +142,9 @@ class RowIndex:
         return self._numbers.get(key)
 
     def rows(self, numbers: Iterable[int]) -> Iterator[Row]:
-        with (self._record.path / ROWS).open("rb") as file:
-            for number in numbers:
-                file.seek(self._starts[number])
-                # The file is rewritten when the run ends, which may be at this very moment.
-                with suppress(msgspec.DecodeError, UnicodeDecodeError):
-                    yield decode_row(file.readline())
+        # The file is rewritten when the run ends, which may be at this very moment.
+        with self._record.row_file() as file:
+            yield from filter(None, (file.row_at(self._starts[number]) for number in numbers))
 
     def rows_of(self, ids: Collection[str]) -> Iterator[list[Row]]:
         return filter(None, (list(self.rows(self.numbers_of(case_id))) for case_id in ids))

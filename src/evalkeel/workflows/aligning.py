@@ -10,10 +10,10 @@ from evalkeel.analysis.compare.pairing import Pair, Pairing, pair_cases
 from evalkeel.analysis.results import CaseResult, RunResults
 from evalkeel.base.hashing import content_hash
 from evalkeel.core.case import EvalSample
-from evalkeel.evaluators.base import EvaluatorError
-from evalkeel.evaluators.scoring import Scorer, Scoring
-from evalkeel.record.row import Row
-from evalkeel.runners.errors import ModelError
+from evalkeel.evaluators.scoring import Metric, Scoring
+from evalkeel.record.directory import RunRecord
+from evalkeel.record.row import Row, combined_hash
+from evalkeel.run.grading import Grader
 from evalkeel.suite.suite import EvalSuite
 from evalkeel.workflows.sources import Source
 
@@ -75,44 +75,47 @@ async def rescore_base(
             "Run 'evalkeel rescore' where the baseline's run is kept, and promote the result."
         ]
     by_new_id = {pair.new.id: pair for pair in pairs}
-    work: dict[str, tuple[Pair, int, Scorer]] = {}
+    work: dict[str, tuple[Pair, int]] = {}
     obstacles: dict[str, None] = {}
     for index, case in enumerate(suite):
         if pair := by_new_id.get(case.id):
-            scorer = scoring.scorer(case)
-            if obstacle := _obstacle(scorer, case, pair, allowed):
+            if obstacle := _obstacle(scoring.metrics(case), pair, allowed):
                 obstacles[obstacle] = None
             else:
-                work[pair.base.id] = pair, index, scorer
+                work[pair.base.id] = pair, index
 
-    async def score_each(cases: Iterator[list[Row]]) -> None:
+    async def score_each(record: RunRecord, cases: Iterator[list[Row]]) -> None:
         for rows in cases:
-            pair, index, scorer = work[rows[0].id]
-            try:
-                pair.like = await _rescored(pair, rows, suite[index], scorer)
-            except (EvaluatorError, ModelError) as error:
+            pair, index = work[rows[0].id]
+            if error := await _rescore(record, rows, case := suite[index], scoring.metrics(case)):
                 obstacles.setdefault(f"The new evaluator failed on a base answer: {error}")
+            else:
+                pair.like = CaseResult.of(rows)
 
     cases = base.rows_of(work)
-    await asyncio.gather(*(score_each(cases) for _ in range(_RESCORED_AT_ONCE)))
+    await asyncio.gather(*(score_each(base.record, cases) for _ in range(_RESCORED_AT_ONCE)))
     return list(obstacles)[:3]
 
 
-def _obstacle(scorer: Scorer, case: EvalSample, pair: Pair, allowed: Rescoring) -> str | None:
-    if scorer.hash_for(case) != pair.new.evaluator_hash:
-        return (
-            f"'{scorer.name}' has changed since the new run. Rescore that run, and compare again."
-        )
-    if scorer.evaluator.paid_calls() and allowed != "paid":
+def _obstacle(metrics: Sequence[Metric], pair: Pair, allowed: Rescoring) -> str | None:
+    if combined_hash([metric.hash for metric in metrics]) != pair.new.evaluator_hash:
+        names = ", ".join(metric.scorer.name for metric in metrics)
+        return f"'{names}' has changed since the new run. Rescore that run, and compare again."
+    lacking = (metric for metric in metrics if not pair.base.scored_by(metric.hash))
+    if allowed != "paid" and any(metric.scorer.evaluator.paid_calls() for metric in lacking):
         return "The new evaluator calls a paid judge. --rescore lets it score the base's answers."
     return None
 
 
-async def _rescored(pair: Pair, rows: list[Row], case: EvalSample, scorer: Scorer) -> CaseResult:
+async def _rescore(
+    record: RunRecord, rows: list[Row], case: EvalSample, metrics: Sequence[Metric]
+) -> str | None:
+    """Change the rows' scores in place. Gives the first error, if an answer was not scored."""
     for row in rows:
-        if answer := row.answer():
-            verdict = await scorer.verdict(case, answer)
-            row.score, row.passed = verdict.score, scorer.passes(verdict.score)
-            row.flags = tuple(dict.fromkeys(answer.flags + verdict.flags))
-        row.evaluator_hash = pair.new.evaluator_hash
-    return CaseResult.of(rows)
+        if answer := record.answer(row, case):
+            await Grader().grade(row, case, answer, metrics)
+            if row.error:
+                return row.error
+        else:
+            row.set_scores({m.name: m.unscored("model_error", row.error or "") for m in metrics})
+    return None

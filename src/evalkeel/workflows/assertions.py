@@ -9,7 +9,7 @@ from typing import Any
 from evalkeel.analysis.compare.comparison import Comparison
 from evalkeel.base.errors import InputError
 from evalkeel.evaluators.base import Evaluator
-from evalkeel.evaluators.scoring import EvaluatorChoice
+from evalkeel.evaluators.metrics import EvaluatorChoice
 from evalkeel.record.directory import RunRecord, RunReference
 from evalkeel.record.row import Row
 from evalkeel.report.comparison import facts

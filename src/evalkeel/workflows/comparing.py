@@ -21,6 +21,7 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.loop import block_on
 from evalkeel.evaluators.base import Evaluator
 from evalkeel.evaluators.registry import EVALUATORS
+from evalkeel.evaluators.scoring import Scoring
 from evalkeel.record.directory import RunRecord, RunReference
 from evalkeel.record.row import Row
 from evalkeel.report.comparison.explanation import explain
@@ -28,8 +29,8 @@ from evalkeel.report.text import one_line
 from evalkeel.runners.client.pool import Model, ModelPool
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.aligning import Rescoring, pair_with, rescore_base, reuse_scores
-from evalkeel.workflows.pipeline import budget_of, with_judges
-from evalkeel.workflows.resuming import recorded_judges, recorded_scoring
+from evalkeel.workflows.resuming import recorded_judges, recorded_metrics
+from evalkeel.workflows.running import budget_of, with_judges
 from evalkeel.workflows.sources import CaseRows, Source
 
 C = TypeVar("C", bound=Comparison)
@@ -109,7 +110,7 @@ async def _rescore(
     if allowed == "rules" and not all(map(_is_rule, meta.evaluator_info.methods)):
         raise InputError("a page runs no model and no code. 'evalkeel compare' does.")
     models = ModelPool(settings, recorded_judges(meta, judges, settings), budget_of(settings))
-    scoring = recorded_scoring(meta, models, evaluator)
+    scoring = Scoring(models, recorded_metrics(meta, evaluator, settings.overridden.get("metrics")))
     try:
         return await rescore_base(pairs, base, suite, scoring, allowed)
     finally:

@@ -3,7 +3,7 @@
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, cast
+from typing import Any
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -24,17 +24,17 @@ from evalkeel.base.errors import EvalkeelError, InputError, RunStopped
 from evalkeel.base.files import write_json
 from evalkeel.base.hashing import content_hash
 from evalkeel.base.loop import block_on
-from evalkeel.evaluators.scoring import EvaluatorChoice
+from evalkeel.evaluators.metrics import EvaluatorChoice
 from evalkeel.record.directory import RunRecord, RunReference
 from evalkeel.record.meta import RunMeta
-from evalkeel.run.answers import ModelAnswers
 from evalkeel.run.engine import Observer
 from evalkeel.run.plan import Plan
 from evalkeel.runners.client.pool import Model
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.aligning import pair_with, rescore_base
 from evalkeel.workflows.comparing import explained
-from evalkeel.workflows.pipeline import Dataset, EvalPipeline, start
+from evalkeel.workflows.pipeline import Dataset, EvalPipeline
+from evalkeel.workflows.running import start
 from evalkeel.workflows.sources import Source
 from evalkeel.workflows.steering import Steering
 
@@ -90,7 +90,7 @@ async def _gate(
         concurrency=plan.answers.concurrency,
     )
     try:
-        await start(plan, meta, settings, [*observers, steering])
+        await start(plan, meta, settings, observers, steering)
     except RunStopped as stopped:
         if stopped.report is None:
             raise
@@ -112,7 +112,7 @@ async def _gate(
         **asdict(comparison),
         run_id=meta.run_id,
         digest=new.results.digest,
-        calls=cast(ModelAnswers, plan.answers).client.calls,
+        calls=plan.answers.client.calls if plan.answers.client else 0,
         full_calls=meta.dataset_info.size * meta.repeats,
         stopped_early=early,
         floors=floors,
@@ -148,8 +148,7 @@ async def _paired(
     base: Source, plan: Plan, meta: RunMeta, settings: Settings, *, paid: bool
 ) -> tuple[Pairing, list[Pair], list[str]]:
     """The pairing, a pair for every case of the suite, and notes. It refuses before any call."""
-    scorer = plan.scoring.scorer
-    unasked = [CaseResult.unasked(case, meta, scorer(case).hash_for(case)) for case in plan.suite]
+    unasked = [CaseResult.unasked(case, meta, plan.scoring.metrics(case)) for case in plan.suite]
     nothing = CallFigures(None, None, None, None)
     pairing = pair_with(base, RunResults(meta, None, nothing, unasked), lambda: plan.suite)
     notes = []

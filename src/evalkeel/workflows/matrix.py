@@ -17,8 +17,9 @@ from evalkeel.run.plan import Plan
 from evalkeel.settings.models import ModelSpec
 from evalkeel.settings.project import Settings
 from evalkeel.suite.prompt import Prompt
-from evalkeel.workflows.pipeline import Dataset, EvalPipeline, budget_of, load_suite
+from evalkeel.workflows.pipeline import Dataset, EvalPipeline, load_suite
 from evalkeel.workflows.recorded import run_ids
+from evalkeel.workflows.running import budget_of
 
 log = logging.getLogger(__name__)
 

@@ -6,29 +6,27 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from evalkeel.base.errors import InputError, RunStopped
+from evalkeel.base.errors import InputError
 from evalkeel.base.loop import block_on
 from evalkeel.core.case import EvalSample
-from evalkeel.evaluators.scoring import EvaluatorChoice, Scoring
-from evalkeel.history.indexing import index_run
-from evalkeel.record.directory import RunRecord, check_run_id
-from evalkeel.record.meta import CANDIDATE_KINDS, ModelInfo, RunKind, RunMeta
+from evalkeel.evaluators.metrics import EvaluatorChoice
+from evalkeel.record.directory import check_run_id
+from evalkeel.record.meta import CANDIDATE_KINDS, RunKind, RunMeta
 from evalkeel.record.summary import Report
 from evalkeel.run.answers import ModelAnswers
 from evalkeel.run.engine import Observer
-from evalkeel.run.plan import Plan, resume_command, storable
-from evalkeel.runners.client.cost import Budget
+from evalkeel.run.plan import Plan
 from evalkeel.runners.client.pool import Model, ModelPool
 from evalkeel.settings.project import Settings
 from evalkeel.suite.dataset import EvalDataset
 from evalkeel.suite.prompt import Prompt
 from evalkeel.suite.suite import EvalSuite
+from evalkeel.workflows.resuming import aresume
+from evalkeel.workflows.running import budget_of, metrics_for, start, with_judges
 
 log = logging.getLogger(__name__)
 
 Dataset = str | PathLike[str] | EvalDataset | Sequence[EvalSample | Mapping[str, Any]]
-
-SAMPLES_BY_DEFAULT = 5
 
 
 class EvalPipeline:
@@ -76,28 +74,10 @@ class EvalPipeline:
         settings = self.settings
         models = ModelPool(settings, self._judges, self.budget, dry=dry)
         client = models.candidate(self._model, cached=kind not in CANDIDATE_KINDS)
-        scoring = Scoring(models, self._evaluator, self.suite.evaluator_config, settings.pass_mark)
-        plan = Plan(self.suite, ModelAnswers(client, self.prompt), scoring, models)
-        spec = client.spec
-        sampled = settings.sample or bool(spec.options.get("temperature"))
-        model_info = ModelInfo(
-            name=spec.label,
-            hash=client.identity,
-            spec=storable(spec),
-            address=client.address,
-            settings=client.description.settings,
-            source_hash=client.description.source_hash,
-        )
+        answers = ModelAnswers(client, self.prompt, settings.repeats, settings.sample)
+        plan = Plan(self.suite, answers, metrics_for(self.suite, self._evaluator, settings), models)
         try:
-            return plan, plan.describe(
-                kind,
-                model_info,
-                self.prompt,
-                run_id=run_id,
-                repeats=settings.repeats or (SAMPLES_BY_DEFAULT if sampled else 1),
-                sampled=sampled,
-                model_version=spec.version,
-            )
+            return plan, plan.describe(kind, run_id)
         except InputError:
             await plan.aclose()
             raise
@@ -110,8 +90,6 @@ class EvalPipeline:
         return block_on(self.aresume(run_id))
 
     async def aresume(self, run_id: str) -> Report:
-        from evalkeel.workflows.resuming import aresume
-
         return await aresume(
             run_id,
             model=self._model,
@@ -120,44 +98,6 @@ class EvalPipeline:
             observers=self._observers,
             settings=self.settings,
         )
-
-
-async def start(
-    plan: Plan, meta: RunMeta, settings: Settings, observers: Iterable[Observer]
-) -> Report:
-    try:
-        record = await plan.start(meta, settings.results_dir, observers)
-    finally:
-        await plan.aclose()
-    return conclude(record, settings)
-
-
-def conclude(record: RunRecord, settings: Settings) -> Report:
-    """Index a finished run and give its report, or raise what stopped it."""
-    index_run(record, settings)
-    report = record.report()
-    if reason := record.meta.stop_error:
-        scored = report["total_samples"] - report["failed_samples"]
-        budget = " --budget DOLLARS_MORE" if settings.budget else ""
-        raise RunStopped(
-            f"The run stopped with {scored} of {report['total_samples']} rows scored: "
-            f"{reason.rstrip('.')}.\nWhen that is mended: {resume_command(record)}{budget}",
-            report,
-        )
-    return report
-
-
-def with_judges(
-    settings: Settings | None, judge: Model | Sequence[Model], **options: Any
-) -> tuple[Settings, list[Model]]:
-    """The settings under `options`, and the judges. Judges given by name count as flags do."""
-    judges: list[Model] = list(judge) if isinstance(judge, list | tuple) else [judge]  # type: ignore[list-item]
-    named = [entry for entry in judges if isinstance(entry, str | dict)]
-    return (settings or Settings.load()).override(judge=named or None, **options), judges
-
-
-def budget_of(settings: Settings) -> Budget | None:
-    return Budget(settings.budget) if settings.budget else None
 
 
 def read_suite(dataset: Dataset, settings: Settings) -> EvalSuite:

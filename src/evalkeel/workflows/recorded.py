@@ -1,37 +1,27 @@
 """Score answers that exist already: in a file, or in an earlier run. No model is asked."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
-from msgspec.structs import replace
-
 from evalkeel.base.clock import parse_past_time
 from evalkeel.base.errors import InputError
-from evalkeel.base.hashing import content_hash
 from evalkeel.base.loop import block_on
-from evalkeel.evaluators.scoring import EvaluatorChoice, Scoring
+from evalkeel.evaluators.metrics import EvaluatorChoice, MetricSet
 from evalkeel.record.directory import RunRecord, RunReference, check_run_id
-from evalkeel.record.meta import ModelInfo, RunMeta
 from evalkeel.record.summary import Report
-from evalkeel.run.answers import RecordedAnswers, StoredAnswers
+from evalkeel.run.answers import RECORDED, RecordedAnswers, StoredAnswers
 from evalkeel.run.engine import Observer
 from evalkeel.run.plan import Plan
 from evalkeel.runners.client.pool import Model, ModelPool
 from evalkeel.settings.project import Settings
-from evalkeel.suite.prompt import Prompt
 from evalkeel.suite.suite import EvalSuite
-from evalkeel.workflows.pipeline import (
-    Dataset,
-    budget_of,
-    filter_suite,
-    read_suite,
-    start,
-    with_judges,
-)
-from evalkeel.workflows.resuming import recorded_evaluator, recorded_judges
+from evalkeel.workflows.pipeline import Dataset, filter_suite, read_suite
+from evalkeel.workflows.resuming import recorded_judges, recorded_metrics
+from evalkeel.workflows.running import budget_of, metrics_for, start, with_judges
 
-_UNNAMED = "recorded"
+log = logging.getLogger(__name__)
 
 
 def score(
@@ -56,16 +46,10 @@ def score(
         if own_id is not None:
             check_run_id(own_id, settings.results_dir)
         suite = filter_suite(whole, settings)
-        models = ModelPool(settings, judges, budget)
-        choice = evaluator or settings.evaluator
-        scoring = Scoring(models, choice, suite.evaluator_config, settings.pass_mark)
-        plan = Plan(suite, RecordedAnswers(), scoring, models)
-        info = ModelInfo(name=model, hash=content_hash([_UNNAMED, model]), spec=None)
-        version = settings.model_version
-        meta = plan.describe(
-            "score", info, Prompt(), run_id=own_id, model_version=version, at=moment
-        )
-        planned.append((plan, meta))
+        answers = RecordedAnswers(model, settings.model_version, moment, suite.prompt.template)
+        chosen = metrics_for(suite, evaluator, settings)
+        plan = Plan(suite, answers, chosen, ModelPool(settings, judges, budget))
+        planned.append((plan, plan.describe("score", own_id)))
     return [block_on(start(plan, meta, settings, observers)) for plan, meta in planned]
 
 
@@ -90,8 +74,8 @@ def _suites_by_name(suite: EvalSuite, name: str | None) -> dict[str, EvalSuite]:
 
 
 def _only_model(suite: EvalSuite) -> str:
-    names = {str(case.metadata.get("model") or _UNNAMED) for case in suite}
-    return names.pop() if len(names) == 1 else _UNNAMED
+    names = {str(case.metadata.get("model") or RECORDED) for case in suite}
+    return names.pop() if len(names) == 1 else RECORDED
 
 
 def rescore(
@@ -107,38 +91,41 @@ def rescore(
     """A new run from a run's stored answers. By default it is scored as that run was."""
     settings, judges = with_judges(settings, judge, **options)
     source = RunRecord.find(run, settings.results_dir)
-    source.check_digest()
     if run_id is not None:
         check_run_id(run_id, settings.results_dir)
-    plan, meta = _plan_rescore(source, evaluator, judges, settings, run_id)
-    return block_on(start(plan, meta, settings, observers))
+    plan = plan_rescore(source, evaluator, judges, settings)
+    return block_on(start(plan, plan.describe("rescore", run_id), settings, observers))
 
 
-def _plan_rescore(
-    source: RunRecord,
-    evaluator: EvaluatorChoice,
-    judges: Sequence[Model],
-    settings: Settings,
-    run_id: str | None,
-) -> tuple[Plan, RunMeta]:
-    before, suite, answers = source.meta, source.suite(), StoredAnswers(source)
+def plan_rescore(
+    source: RunRecord, evaluator: EvaluatorChoice, judges: Sequence[Model], settings: Settings
+) -> Plan:
+    before, answers, suite = source.meta, StoredAnswers(source), source.suite()
     if before.stopped_early:
         suite = suite.subset(lambda case: answers.has(case, 0), asked_by=source.run_id)
     flags = settings.overridden
-    models = ModelPool(settings, recorded_judges(before, judges, settings), budget_of(settings))
+    metrics, pass_mark = flags.get("metrics", {}), flags.get("pass_mark")
     if choice := evaluator or flags.get("evaluator"):
-        scoring = Scoring(models, choice, suite.evaluator_config, flags.get("pass_mark"))
+        kept = {} if before.evaluator_info.is_object else before.evaluator_info.metrics
+        chosen = MetricSet.of(choice, kept | metrics, pass_mark, suite)
+        _check_applies(chosen, suite)
     else:
-        scoring = Scoring(models, recorded_evaluator(before), None, flags.get("pass_mark"))
-    plan = Plan(suite, answers, scoring, models)
-    meta = plan.describe(
-        "rescore",
-        before.model_info,
-        before.prompt_info.prompt,
-        run_id=run_id,
-        repeats=before.repeats,
-        sampled=before.sampled,
-        model_version=before.model_version,
-        at=before.timestamp,
-    )
-    return plan, replace(meta, source_run=source.run_id)
+        chosen = recorded_metrics(before, None, metrics, pass_mark)
+    models = ModelPool(settings, recorded_judges(before, judges, settings), budget_of(settings))
+    return Plan(suite, answers, chosen, models)
+
+
+def _check_applies(chosen: MetricSet, suite: EvalSuite) -> None:
+    """A case that names its own evaluator keeps it, which the user must hear of."""
+    method = chosen.evaluator.get("method")
+    own = sum(case.evaluator_config.get("method", method) != method for case in suite)
+    if method and own == len(suite):
+        raise InputError(
+            f"every case names its own evaluator, which wins over '{method}', so nothing would "
+            "change. Add it as a metric beside theirs: --metric NAME=EVALUATOR."
+        )
+    if method and own:
+        log.warning(
+            "%d of the %d cases name their own evaluator, which wins over '%s'.",
+            *(own, len(suite), method),
+        )

@@ -1,7 +1,7 @@
 """Complete a run from its directory alone."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -9,19 +9,19 @@ import msgspec
 from evalkeel.base.errors import InputError
 from evalkeel.base.loop import block_on
 from evalkeel.base.redaction import MASK
-from evalkeel.evaluators.scoring import EvaluatorChoice, Scoring
+from evalkeel.evaluators.metrics import EvaluatorChoice, MetricSet
 from evalkeel.record.directory import RunRecord, RunReference
 from evalkeel.record.meta import CANDIDATE_KINDS, RunMeta
 from evalkeel.record.summary import Report
 from evalkeel.run.answers import Answers, ModelAnswers, RecordedAnswers, StoredAnswers
-from evalkeel.run.checks import check_cases
 from evalkeel.run.engine import Observer
 from evalkeel.run.plan import Plan
 from evalkeel.runners.client.pool import Model, ModelPool
 from evalkeel.runners.objects import OBJECT_PROVIDER
 from evalkeel.settings.models import ModelSpec
 from evalkeel.settings.project import Settings
-from evalkeel.workflows.pipeline import budget_of, conclude, with_judges
+from evalkeel.suite.evaluator_config import as_metrics, merge_metrics
+from evalkeel.workflows.running import budget_of, conclude, with_judges
 
 log = logging.getLogger(__name__)
 
@@ -97,21 +97,20 @@ def _plan(
     settings: Settings,
 ) -> Plan:
     meta, suite = record.meta, record.suite()
+    chosen = recorded_metrics(meta, evaluator, settings.overridden.get("metrics", {}))
     models = ModelPool(settings, recorded_judges(meta, judges, settings), budget_of(settings))
     answers: Answers
     if meta.source_run:
-        source = RunRecord.find(meta.source_run, record.path.parent)
-        source.check_digest()
-        answers = StoredAnswers(source)
+        answers = StoredAnswers(RunRecord.find(meta.source_run, record.path.parent))
     elif meta.model_info.spec is None:
-        answers = RecordedAnswers()
+        answers = RecordedAnswers(template=meta.prompt_info.recorded_template)
     else:
         model = model or _callable_again(meta.model_info.spec, settings, "model")
         client = models.candidate(model, cached=meta.kind not in CANDIDATE_KINDS)
         if client.identity != meta.model_info.hash:
             _refuse_or_note_change(meta, client.settings())
         answers = ModelAnswers(client, meta.prompt_info.prompt)
-    return Plan(suite, answers, recorded_scoring(meta, models, evaluator), models)
+    return Plan(suite, answers, chosen, models)
 
 
 def _refuse_or_note_change(meta: RunMeta, now: dict[str, Any]) -> None:
@@ -129,7 +128,7 @@ def _refuse_or_note_change(meta: RunMeta, now: dict[str, Any]) -> None:
 
 
 def _check_same_scoring(plan: Plan, meta: RunMeta) -> None:
-    checked = check_cases(plan.suite, plan.scoring, plan.answers, meta.prompt_info.variables)
+    checked = plan.check()
     if checked.suite_hash != meta.dataset_info.hash:
         raise InputError(f"the cases of run '{meta.run_id}' were edited. Start a new run.")
     if checked.evaluator_hash != meta.evaluator_info.hash:
@@ -140,20 +139,25 @@ def _check_same_scoring(plan: Plan, meta: RunMeta) -> None:
         )
 
 
-def recorded_scoring(meta: RunMeta, models: ModelPool, given: EvaluatorChoice) -> Scoring:
-    """Scoring as the run had it. `given` counts only where the run's evaluator was an object."""
-    if given and meta.evaluator_info.is_object:
-        return Scoring(models, given, None, meta.evaluator_info.config.get("pass_mark"))
-    return Scoring(models, recorded_evaluator(meta))
-
-
-def recorded_evaluator(meta: RunMeta) -> dict[str, Any]:
-    if meta.evaluator_info.is_object:
+def recorded_metrics(
+    meta: RunMeta,
+    evaluator: EvaluatorChoice = None,
+    metrics: Mapping[str, EvaluatorChoice] | None = None,
+    pass_mark: float | None = None,
+) -> MetricSet:
+    """Scoring as the run had it, with `metrics` on top. `evaluator` stands in for an object."""
+    info = meta.evaluator_info
+    if info.is_object and not (evaluator or metrics):
         raise InputError(
-            f"run '{meta.run_id}' was scored by the object {meta.evaluator_info.name}. "
-            "Pass it again from Python, as evaluator=."
+            f"run '{meta.run_id}' was scored by the object {info.name}. "
+            "Pass it again from Python, as evaluator= or in metrics=."
         )
-    return meta.evaluator_info.config
+    if evaluator and info.is_object:
+        pass_mark = info.config.get("pass_mark") if pass_mark is None else pass_mark
+    else:
+        evaluator = info.config
+    named = merge_metrics(info.metrics, as_metrics(metrics or {}))
+    return MetricSet.of(evaluator, named, pass_mark)
 
 
 def recorded_judges(meta: RunMeta, given: Sequence[Model], settings: Settings) -> Sequence[Model]:

@@ -9,9 +9,8 @@ from evalkeel.analysis.compare.pairing import Pair
 from evalkeel.analysis.gate.sequential import StoppingRule
 from evalkeel.analysis.results import CaseResult
 from evalkeel.record.row import Row
-from evalkeel.run.engine import Observer
+from evalkeel.run.scheduler import Scheduler
 from evalkeel.settings.project import Settings
-from evalkeel.suite.suite import EvalSuite
 
 _REASONS = {
     "regressed": "a regression was proven",
@@ -29,8 +28,10 @@ def shuffled_units(pairs: Sequence[Pair], seed: int) -> list[list[Pair]]:
     return shuffled
 
 
-class Steering(Observer):
+class Steering(Scheduler):
     """Slow answers differ from fast ones, so a result counts only after all those before it."""
+
+    rows_ahead = 0  # answers that run ahead of the decision would be paid for in vain
 
     def __init__(
         self,
@@ -58,7 +59,7 @@ class Steering(Observer):
         """The place of each case that was asked and comes after that unit."""
         self._moved = asyncio.Event()
 
-    def order(self, suite: EvalSuite) -> Iterator[int]:
+    def order(self, cases: int) -> Iterator[int]:
         passed_over = []
         for place, unit in enumerate(self._units):
             if self.rule.wants(unit):
@@ -73,10 +74,10 @@ class Steering(Observer):
                 self._asked.append(place)
             yield self._indexes[pair.new.id]
 
-    def enough(self) -> str | None:
+    def reason_to_stop(self) -> str | None:
         return _REASONS.get(self.rule.outcome or "")
 
-    def finished_row(self, row: Row) -> None:
+    async def after(self, row: Row) -> None:
         rows = self._rows.setdefault(row.id, [])
         rows.append(row)
         if len(rows) == self._repeats:
@@ -84,6 +85,10 @@ class Steering(Observer):
             self._pairs[self._indexes[row.id]].new = CaseResult.of(in_order)
             self._finished.add(row.id)
             self._count()
+        # Answers far ahead of a slow case may be paid for in vain, so wait for that case.
+        while not self.rule.decided and len(self._asked) > self._cases_allowed_ahead():
+            self._moved.clear()
+            await self._moved.wait()
 
     def _count(self) -> None:
         while not self.rule.decided and self._next < len(self._units):
@@ -95,12 +100,6 @@ class Steering(Observer):
             while self._asked and self._asked[0] <= self._next:
                 self._asked.popleft()
             self._moved.set()
-
-    async def room(self) -> None:
-        """Answers far ahead of a slow case may be paid for in vain, so wait for that case."""
-        while not self.rule.decided and len(self._asked) > self._cases_allowed_ahead():
-            self._moved.clear()
-            await self._moved.wait()
 
     def _cases_allowed_ahead(self) -> int:
         return max(3 * self._concurrency // self._repeats, len(self.rule.counted) // 4)

@@ -16,6 +16,7 @@ from evalkeel.runners.client.pool import ModelPool
 from evalkeel.settings.project import Settings
 from evalkeel.suite.suite import EvalSuite, FaultySuite
 from evalkeel.workflows.pipeline import Dataset, filter_suite, load_prompt, read_suite
+from evalkeel.workflows.running import metrics_for
 
 log = logging.getLogger(__name__)
 
@@ -73,14 +74,14 @@ def every_fault(settings: Settings) -> Iterator[None]:
 def _check(suite: EvalSuite, settings: Settings) -> CheckedCases:
     stand_in = _Unnamed()
     models = ModelPool(settings, () if settings.judge else [stand_in], dry=True)
-    scoring = Scoring(models, settings.evaluator, suite.evaluator_config, settings.pass_mark)
+    scoring = Scoring(models, metrics_for(suite, None, settings))
     prompts = [load_prompt(path, suite, settings) for path in settings.prompt or [None]]
     try:
         for prompt in prompts:
             answers: Answers = RecordedAnswers()
             if suite[0].response is None:
                 answers = ModelAnswers(ModelPool().candidate(stand_in), prompt)
-            checked = check_cases(suite, scoring, answers, prompt.variables())
+            checked = check_cases(suite, scoring, answers)
         if not settings.judge and models.judges_in_use():
             log.info("some cases are scored by a judge, so a run needs --judge.")
     finally:

@@ -32,7 +32,8 @@ class FlagChange(msgspec.Struct, frozen=True):
 
 def setting_changes(base: RunMeta, new: RunMeta) -> list[SettingChange]:
     before, after = dict(_settings(base)), dict(_settings(new))
-    if _python_options(base) != _python_options(new):
+    sources = {base.model_info.source_hash, new.model_info.source_hash} - {None}
+    if _python_options(base) != _python_options(new) and len(sources) < 2:
         # The hash of the code covers the options too, so it shows nothing more here.
         before.pop("model.code", None)
         after.pop("model.code", None)
@@ -62,6 +63,7 @@ def _settings(meta: RunMeta) -> Iterator[tuple[str, Any]]:
     yield "prompt.examples", msgspec.to_builtins(prompt.examples) or None
     yield "evaluator", evaluator.name
     yield from ((f"evaluator.{k}", v) for k, v in evaluator.config.items() if k != "method")
+    yield from ((f"metrics.{name}", config) for name, config in evaluator.metrics.items())
     yield "evaluator.judges", [judge.label for judge in evaluator.judges] or None
     yield "suite", meta.dataset_info.name
     yield "suite.version", meta.dataset_info.version

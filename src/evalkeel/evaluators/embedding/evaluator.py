@@ -11,7 +11,8 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.validation import Count, Share
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Flag
-from evalkeel.evaluators.base import Evaluator, Verdict
+from evalkeel.core.score import Verdict
+from evalkeel.evaluators.base import Evaluator
 from evalkeel.evaluators.embedding.chunks import Vector
 from evalkeel.evaluators.embedding.endpoint import EndpointEncoder
 from evalkeel.evaluators.embedding.local import cross_encoder, local_encoder

@@ -8,7 +8,7 @@ import msgspec
 from evalkeel.base.errors import InputError
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Flag
-from evalkeel.evaluators.base import Verdict
+from evalkeel.core.score import Verdict
 
 T = TypeVar("T")
 

@@ -15,9 +15,10 @@ from evalkeel.base.language import is_chinese
 from evalkeel.base.validation import Share
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Flag
-from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
+from evalkeel.core.score import Verdict
+from evalkeel.evaluators.base import Evaluator, EvaluatorError
 from evalkeel.evaluators.judge.opinion import Opinion
-from evalkeel.evaluators.judge.prompt import write_prompt
+from evalkeel.evaluators.judge.prompt import question_of, write_prompt
 from evalkeel.evaluators.judge.scale import Scale
 from evalkeel.evaluators.judge.wording import WORDINGS, Language, Preset, Standard, Wording
 from evalkeel.runners.client.client import ModelClient
@@ -99,13 +100,15 @@ class LlmJudge(Evaluator):
         return self._panel * self.samples * len(self._standards(WORDINGS["en"]))
 
     async def evaluate(self, case: EvalSample, answer: Completion) -> Verdict:
-        wording = WORDINGS[self.language or ("zh" if is_chinese(case.question) else "en")]
+        question = question_of(case, answer.messages)
+        chinese = is_chinese(case.question or question)
+        wording = WORDINGS[self.language or ("zh" if chinese else "en")]
         if not (text := _shown(answer, wording)):
             return Verdict(0.0, detail={"reason": "the answer is empty"}, flags=(Flag.NO_ANSWER,))
         hearings = [
             _Hearing(
                 name,
-                write_prompt(case, text, standard, self.rubric, self._scale, wording),
+                write_prompt(case, question, text, standard, self.rubric, self._scale, wording),
                 [Opinion(j, n, self._scale) for j in self._panel for n in range(self.samples)],
             )
             for name, standard in self._standards(wording).items()

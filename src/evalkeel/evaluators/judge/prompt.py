@@ -1,26 +1,29 @@
 """Put a case, an answer and a criterion before a judge."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from string import ascii_uppercase
 
 from evalkeel.base.hashing import content_hash
 from evalkeel.core.case import EvalSample
+from evalkeel.core.message import Message, text_of
 from evalkeel.evaluators.judge.scale import Scale
 from evalkeel.evaluators.judge.wording import Standard, Wording
+from evalkeel.suite.prompt import Prompt, preamble_length
 
 Rubric = str | Mapping[str, str] | None
 
 
 def write_prompt(
     case: EvalSample,
+    question: str,
     answer: str,
     standard: Standard,
     rubric: Rubric,
     scale: Scale,
     wording: Wording,
 ) -> str:
-    material = [*_material(case, wording), ("answer", answer)]
+    material = [("question", question), *_material(case, wording), ("answer", answer)]
     # No text can hold its own hash, so none can close its fence. Unlike a random mark, this one
     # lets the cache work.
     mark = content_hash(material)
@@ -37,10 +40,23 @@ def write_prompt(
     )
 
 
+def question_of(case: EvalSample, sent: Sequence[Message]) -> str:
+    """What the model was sent, without the worked examples. The context is shown apart."""
+    plain = Prompt().render(case)
+    sent = sent or plain
+    start = preamble_length(sent, case)
+    turns = [turn for turn in sent[: min(1, start)] if turn["role"] == "system"] + [*sent[start:]]
+    if turns[-1] == plain[-1] and turns[-1]["role"] == "user":
+        turns[-1] = turns[-1] | {"content": case.question}
+    lines = [f"{turn.get('role')}: {_as_text(turn.get('content') or '')}" for turn in turns]
+    text = "\n".join(lines) if case.messages or len(turns) > 1 else text_of(turns[0]["content"])
+    options = [
+        f"{key}. {option}" for key, option in zip(ascii_uppercase, case.choices, strict=False)
+    ]
+    return text if all(option in text for option in options) else "\n".join([text, *options])
+
+
 def _material(case: EvalSample, wording: Wording) -> Iterator[tuple[str, str]]:
-    turns = [f"{turn.get('role')}: {_as_text(turn.get('content') or '')}" for turn in case.messages]
-    options = [f"{key}. {text}" for key, text in zip(ascii_uppercase, case.choices, strict=False)]
-    yield "question", "\n".join([*(turns or [case.prompt]), *options])
     for passage in case.context or ():
         yield "context", passage
     match case.reference:

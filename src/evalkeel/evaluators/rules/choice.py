@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from evalkeel.core.case import EvalSample
-from evalkeel.evaluators.base import Rule, Verdict
+from evalkeel.core.score import Verdict
+from evalkeel.evaluators.base import Rule
 from evalkeel.evaluators.extraction.found import no_answer, read_references
 from evalkeel.evaluators.extraction.keys import Key, read_key
 from evalkeel.evaluators.extraction.options import Options, options_in, options_of

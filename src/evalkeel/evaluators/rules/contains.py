@@ -6,7 +6,8 @@ from typing import Literal
 from evalkeel.base.errors import InputError
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Flag
-from evalkeel.evaluators.base import Rule, Verdict
+from evalkeel.core.score import Verdict
+from evalkeel.evaluators.base import Rule
 from evalkeel.evaluators.extraction.cleaning import without_markdown
 from evalkeel.evaluators.text.normalising import fold, squeeze
 from evalkeel.evaluators.text.references import as_text, leaves

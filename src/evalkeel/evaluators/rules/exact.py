@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from evalkeel.core.case import EvalSample
-from evalkeel.evaluators.base import Verdict
+from evalkeel.core.score import Verdict
 from evalkeel.evaluators.text.normalising import normalize
 from evalkeel.evaluators.text.references import ReferenceRule
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from evalkeel.base.language import HAN
 from evalkeel.base.validation import Share
 from evalkeel.core.case import EvalSample
-from evalkeel.evaluators.base import Verdict
+from evalkeel.core.score import Verdict
 from evalkeel.evaluators.text.normalising import fold
 from evalkeel.evaluators.text.references import ReferenceRule
 

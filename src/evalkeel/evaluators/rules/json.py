@@ -7,7 +7,8 @@ from typing import Any
 from evalkeel.base.errors import InputError
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Flag
-from evalkeel.evaluators.base import Rule, Verdict
+from evalkeel.core.score import Verdict
+from evalkeel.evaluators.base import Rule
 from evalkeel.evaluators.text.fields import FieldMatcher, decoded
 from evalkeel.evaluators.text.json_values import json_values, parse_json
 from evalkeel.evaluators.text.schemas import schema_for

@@ -7,7 +7,8 @@ import regex
 from evalkeel.base.errors import InputError
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Flag
-from evalkeel.evaluators.base import Rule, Verdict
+from evalkeel.core.score import Verdict
+from evalkeel.evaluators.base import Rule
 from evalkeel.evaluators.text.normalising import normalize
 from evalkeel.evaluators.text.patterns import compile_pattern, search
 from evalkeel.evaluators.text.references import as_text, leaves

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Flag
-from evalkeel.evaluators.base import Verdict
+from evalkeel.core.score import Verdict
 from evalkeel.evaluators.text.references import ReferenceRule
 
 

@@ -6,8 +6,10 @@ from typing import Any, Literal
 
 from evalkeel.base.errors import InputError
 from evalkeel.core.case import EvalSample
-from evalkeel.core.completion import Completion, Flag, ToolCall
-from evalkeel.evaluators.base import Rule, Verdict
+from evalkeel.core.completion import Completion, Flag
+from evalkeel.core.message import ToolCall
+from evalkeel.core.score import Verdict
+from evalkeel.evaluators.base import Rule
 from evalkeel.evaluators.text.calls import CALL_TAG, calls_in, calls_written
 from evalkeel.evaluators.text.fields import FieldMatcher, decoded
 from evalkeel.evaluators.text.json_values import as_json

@@ -12,7 +12,8 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.validation import Share
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Flag
-from evalkeel.evaluators.base import Evaluator, EvaluatorError, Verdict
+from evalkeel.core.score import Verdict
+from evalkeel.evaluators.base import Evaluator, EvaluatorError
 from evalkeel.evaluators.sandbox.examples import without_examples
 from evalkeel.evaluators.sandbox.execution import (
     Outcome,

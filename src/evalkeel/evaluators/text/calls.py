@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from evalkeel.core.completion import ToolCall
+from evalkeel.core.message import ToolCall
 from evalkeel.evaluators.text.fields import decoded
 from evalkeel.evaluators.text.json_values import json_values
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from evalkeel.base.errors import InputError
 from evalkeel.core.case import EvalSample
-from evalkeel.evaluators.base import Rule, Verdict
+from evalkeel.core.score import Verdict
+from evalkeel.evaluators.base import Rule
 from evalkeel.evaluators.text.json_values import as_json, json_values
 from evalkeel.evaluators.text.normalising import fold, normalize
 

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from evalkeel.base.errors import InputError
-from evalkeel.core.completion import Completion, Request, Usage
+from evalkeel.core.completion import Completion, Flag, Request, Usage
 from evalkeel.runners.client.prices import listed_price
 from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.settings.models import ModelSpec, Price
@@ -24,7 +24,7 @@ _OUTPUT_LIMITS = (
 _UNLIMITED_TOKENS = 128_000
 # What a chat template, or a vendor's own instructions for tools, may add to a prompt.
 _TEMPLATE_TOKENS = 1000
-_DEAREST_TIER = "priority"
+_DEAR_TIERS = ("priority", "fast", "ultrafast")
 # These build prompts of their own, and may call several models.
 _APPLICATIONS = ("python", "http", "object")
 
@@ -105,6 +105,9 @@ class Meter:
         self.output_limit = output_limit(settings)
         self.typical_output_tokens = 0
         self._is_application = spec.provider in _APPLICATIONS and not self.output_limit
+        # A project may have the priority tier by default. The faster ones must be asked for.
+        asked = (settings.get("service_tier"), settings.get("speed"))
+        self._tiers = [tier for tier in _DEAR_TIERS if tier == "priority" or tier in asked]
         self._budget = budget
         self._dearest = 0.0
         if budget and self.price is None:
@@ -142,7 +145,8 @@ class Meter:
         if self._budget:
             # A server that reports no usage must not slip past the budget.
             written = f"{answer.reasoning or ''}{answer.text}"
-            guess = Usage(estimate_tokens(request.text), estimate_tokens(written))
+            most = (self.output_limit or _UNLIMITED_TOKENS) * (Flag.CUT_OFF in answer.flags)
+            guess = Usage(estimate_tokens(request.text), max(estimate_tokens(written), most))
             dollars = (self.cost(guess, answer.service_tier) or 0) if cost is None else cost
             self._dearest = max(self._dearest, dollars)
             self._budget.spend(dollars)
@@ -153,4 +157,4 @@ class Meter:
         added = _UNLIMITED_TOKENS if self._is_application else _TEMPLATE_TOKENS
         asked = len(msgspec.json.encode(request)) + added
         most = Usage(asked, self.output_limit or _UNLIMITED_TOKENS)
-        return max(self.cost(most, _DEAREST_TIER) or 0, self._dearest)
+        return max(self._dearest, *(self.cost(most, tier) or 0 for tier in self._tiers))

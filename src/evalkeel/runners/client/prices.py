@@ -43,7 +43,7 @@ class ListedPrice:
         """The library's `calc_price` takes as long as all the rest of a row, so take its rates."""
         from genai_prices.types import calc_unit_price
 
-        context = {"service_tier": service_tier} if service_tier else None
+        context = {"service_tier": service_tier, "speed": service_tier} if service_tier else None
         listed = vars(self._model.get_prices(moment or datetime.now(UTC), context))
         return Price(
             **{

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from evalkeel.core.completion import Completion, Flag, ToolCall
-from evalkeel.core.message import Message
+from evalkeel.core.completion import Completion, Flag
+from evalkeel.core.message import Message, ToolCall
 from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.http.errors import ServiceError, excerpt
@@ -146,10 +146,3 @@ def inline_image(part: dict[str, Any]) -> tuple[str, str] | None:
     url = part.get("image_url", {}).get("url", "")
     head = re.match(r"data:([^;,]+);base64,", url)
     return (head[1], url[head.end() :]) if head else None
-
-
-def text_of(content: Any) -> str:
-    """A message's content, which is text, null or a list of parts."""
-    if isinstance(content, list):
-        return "".join(text_of(p.get("text") if isinstance(p, dict) else p) for p in content)
-    return "" if content is None else str(content)

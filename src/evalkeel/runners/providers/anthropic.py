@@ -5,9 +5,9 @@ from typing import Any
 
 from evalkeel.base.validation import Count
 from evalkeel.core.completion import Completion, Request
-from evalkeel.core.message import Message
+from evalkeel.core.message import Message, text_of
 from evalkeel.runners.http.address import read_key
-from evalkeel.runners.http.runner import calls_in, inline_image, text_of
+from evalkeel.runners.http.runner import calls_in, inline_image
 from evalkeel.runners.providers.anthropic_replies import EventStream, read_reply
 from evalkeel.runners.providers.chat_api import Body, ChatApiRunner
 

@@ -9,10 +9,11 @@ import msgspec
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import Count, Frozen, Share, convert
 from evalkeel.core.completion import Completion, Request, Usage
+from evalkeel.core.message import text_of
 from evalkeel.runners.errors import ModelError
 from evalkeel.runners.http.address import join_url
 from evalkeel.runners.http.errors import ServiceError, excerpt
-from evalkeel.runners.http.runner import DoubtfulError, HttpRunner, calls_in, text_of, token_count
+from evalkeel.runners.http.runner import DoubtfulError, HttpRunner, calls_in, token_count
 from evalkeel.runners.http.stream import ReplyStream
 from evalkeel.runners.http.transport import decode_reply
 from evalkeel.runners.providers.body_template import BodyTemplate, JsonPath, as_text

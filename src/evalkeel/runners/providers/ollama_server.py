@@ -12,10 +12,10 @@ from contextlib import suppress
 import msgspec
 
 from evalkeel.core.completion import Completion, Request
-from evalkeel.core.message import Message
+from evalkeel.core.message import Message, text_of
 from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.http.errors import ServiceError
-from evalkeel.runners.http.runner import calls_in, inline_image, text_of
+from evalkeel.runners.http.runner import calls_in, inline_image
 from evalkeel.runners.http.transport import Endpoint, decode_reply
 from evalkeel.runners.providers.chat_api import Body, function_tools
 

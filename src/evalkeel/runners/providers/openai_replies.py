@@ -6,9 +6,10 @@ from typing import Any
 import msgspec
 
 from evalkeel.core.completion import Completion, Flag, Usage
+from evalkeel.core.message import text_of
 from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.http.errors import ServiceError
-from evalkeel.runners.http.runner import BLOCKED, text_of, tier_name, token_count, tool_call
+from evalkeel.runners.http.runner import BLOCKED, tier_name, token_count, tool_call
 from evalkeel.runners.http.stream import ReplyStream
 from evalkeel.runners.http.transport import decode_reply, unusable_reply
 

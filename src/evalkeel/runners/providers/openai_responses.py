@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 
 from evalkeel.core.completion import Completion, Flag
-from evalkeel.core.message import Message
+from evalkeel.core.message import Message, text_of
 from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.http.errors import ServiceError, excerpt
-from evalkeel.runners.http.runner import BLOCKED, DoubtfulError, text_of, tier_name, tool_call
+from evalkeel.runners.http.runner import BLOCKED, DoubtfulError, tier_name, tool_call
 from evalkeel.runners.http.stream import ReplyStream
 from evalkeel.runners.http.transport import decode_reply, unusable_reply
 from evalkeel.runners.providers.chat_api import Body

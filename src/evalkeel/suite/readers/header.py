@@ -8,13 +8,22 @@ from typing import Any
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import convert
 from evalkeel.core.case import EvalSample
+from evalkeel.suite.evaluator_config import Metrics
 from evalkeel.suite.prompt import Example, Prompt
 from evalkeel.suite.readers.rows import RowReader, read_fields
 from evalkeel.suite.readers.spellings import resembled
 from evalkeel.suite.readers.values import text
 
 NAMING = ("name", "version", "description")
-CASE_DEFAULTS = ("category", "difficulty", "tags", "tools", "evaluator_config")
+CASE_DEFAULTS = (
+    "category",
+    "difficulty",
+    "tags",
+    "tools",
+    "evaluator_config",
+    "metrics",
+    "must_pass",
+)
 PROMPT_TEXTS = ("system", "template")
 SYNONYMS = {"evaluator": "evaluator_config", "system_prompt": "system"}
 _KEYS = (*NAMING, *CASE_DEFAULTS, *PROMPT_TEXTS, *SYNONYMS, "examples", "defaults")
@@ -27,6 +36,7 @@ class Header:
     version: str | None = None
     description: str = ""
     evaluator_config: dict[str, Any] = field(default_factory=dict)
+    metrics: Metrics = field(default_factory=dict)
     prompt: Prompt = field(default_factory=Prompt)
     defaults: dict[str, Any] = field(default_factory=dict)
     """Fields for the cases that lack them."""
@@ -85,6 +95,7 @@ def _fill(header: Header, written: dict[str, Any]) -> None:
     header.description = texts.get("description", "")
     header.defaults = read_fields({key: written.get(key) for key in CASE_DEFAULTS})
     header.evaluator_config = header.defaults.pop("evaluator_config", {})
+    header.metrics = header.defaults.pop("metrics", {})
     examples = convert(written.get("examples", []), list[dict[str, Any]], "'examples'")
     prompt = Prompt(
         system=texts.get("system"),

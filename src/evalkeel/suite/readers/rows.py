@@ -147,6 +147,8 @@ def _is_finished(case: EvalSample) -> bool:
         or case.messages
         or case.tools
         or case.choices
+        or case.metrics
+        or "evaluators" in case.evaluator_config
         or (case.tags and case.tags != READERS["tags"](list(case.tags)))
     )
 

@@ -23,7 +23,7 @@ YAML = (".yaml", ".yml")
 _WORKBOOKS = (".xlsx", ".xlsm")
 _SEPARATED = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 # Under these keys `0.50` is a number and `no` a switch, as in the settings.
-_TYPED_KEYS = frozenset(("evaluator", "evaluator_config", "tools"))
+_TYPED_KEYS = frozenset(("evaluator", "evaluator_config", "metrics", "tools"))
 
 
 class Source(NamedTuple):

@@ -28,6 +28,8 @@ SPELLINGS = {
         "tags": "标签",
         "group": "分组",
         "evaluator_config": "evaluator 评分方法 评估方法",
+        "metrics": "",
+        "must_pass": "必须通过",
         "metadata": "",
         "response": "prediction model_output 模型回答 模型输出 模型回复",
     }.items()
@@ -38,7 +40,16 @@ INDEX = "index"
 """The name given to a table's first column when it has none, as when pandas wrote it."""
 
 _NESTING = ("metadata", "evaluator_config")
-_ORDINARY_WORDS = ("content", "contest", "preference", "inference", "evaluation", "tool", "message")
+_ORDINARY_WORDS = (
+    "content",
+    "contest",
+    "preference",
+    "inference",
+    "evaluation",
+    "tool",
+    "message",
+    "metric",
+)
 _DECORATION = re.compile(r"[\s_\-*:\u200b\ufeff]+|(?<=.)\([^()]*\)\W*$")
 _OPTION = re.compile(r"(?:选项|option|choice)?([a-z])(?:选项)?")
 

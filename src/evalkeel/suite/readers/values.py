@@ -12,9 +12,12 @@ from evalkeel.base.documents import parse_json
 from evalkeel.base.errors import InputError
 from evalkeel.base.limits import check_depth
 from evalkeel.base.validation import suggest
-from evalkeel.suite.evaluator_config import as_config
+from evalkeel.suite.evaluator_config import as_config, as_metrics
 from evalkeel.suite.readers.conversation import read_messages, read_tools
 
+_SWITCHES = dict.fromkeys(["true", "yes", "y", "1", "1.0", "是", "✓", "√"], True) | dict.fromkeys(
+    ["false", "no", "n", "0", "0.0", "否", ""], False
+)
 DIFFICULTIES = {
     spelling: level
     for level, spellings in {
@@ -137,6 +140,13 @@ def _evaluator(value: Any) -> dict[str, Any]:
     return as_config(value)
 
 
+def _switch(value: Any) -> bool:
+    word = unicodedata.normalize("NFKC", str(value)).strip().lower()
+    if word not in _SWITCHES:
+        raise InputError(f"'{word[:40]}' is neither true nor false.")
+    return _SWITCHES[word]
+
+
 def _object(value: Any) -> dict[str, Any]:
     value = _structured(value)
     if not isinstance(value, dict):
@@ -158,6 +168,8 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "tags": _tags,
     "group": _name,
     "evaluator_config": _evaluator,
+    "metrics": lambda value: as_metrics(_structured(value)),
+    "must_pass": _switch,
     "metadata": _object,
     "response": _response,
 }

@@ -7,7 +7,8 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.validation import convert, suggest
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Flag
-from evalkeel.evaluators.base import Rule, Verdict
+from evalkeel.core.score import Verdict
+from evalkeel.evaluators.base import Rule
 from evalkeel.evaluators.rules.constraints import layout, lengths, wording
 from evalkeel.evaluators.rules.constraints.instruction import Instruction, Outcome
 

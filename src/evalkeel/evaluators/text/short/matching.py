@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import islice
 
 from evalkeel.core.case import EvalSample
-from evalkeel.evaluators.base import Verdict
+from evalkeel.core.score import Verdict
 from evalkeel.evaluators.text.normalising import normalize
 from evalkeel.evaluators.text.short.aliases import aliases
 from evalkeel.evaluators.text.short.names import Name, find_initials, find_name

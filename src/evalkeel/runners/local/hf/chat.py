@@ -10,8 +10,8 @@ import msgspec
 
 from evalkeel.base.hashing import content_hash
 from evalkeel.base.redaction import describe_error
-from evalkeel.core.completion import Completion, Flag, Request, ToolCall, Usage
-from evalkeel.core.message import Message
+from evalkeel.core.completion import Completion, Flag, Request, Usage
+from evalkeel.core.message import Message, ToolCall
 from evalkeel.runners.errors import ModelError
 from evalkeel.runners.local.hf.generation import Generation
 from evalkeel.runners.reasoning import split_reasoning

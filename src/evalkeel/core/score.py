@@ -1,0 +1,41 @@
+"""What an evaluator says of an answer, and how a row records it."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from evalkeel.core.completion import Usage
+
+Status = Literal["scored", "model_error", "evaluator_error"]
+UNNAMED = "score"
+"""The name that a case's only evaluator goes by beside named metrics."""
+
+
+class Verdict(msgspec.Struct, frozen=True, gc=False):
+    """What an evaluator returns."""
+
+    score: float
+    """From 0 to 1."""
+    extracted: str | None = None
+    """The part of the answer that was scored."""
+    detail: dict[str, Any] = {}
+    """Why: the rule that applied, a judge's reason, a test's output."""
+    flags: tuple[str, ...] = ()
+    usage: Usage | None = None
+    """What judges used."""
+
+
+class Score(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """One metric of one row. `score` and `passed` are None unless it is scored."""
+
+    status: Status
+    score: float | None
+    passed: bool | None
+    extracted: str | None
+    detail: dict[str, Any]
+    error: str | None
+    evaluator: str
+    evaluator_hash: str
+    flags: tuple[str, ...] = ()
+    must_pass: bool = False
+    """The metric or its case says so."""

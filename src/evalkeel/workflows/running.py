@@ -1,0 +1,66 @@
+"""What `run`, `score`, `rescore` and `resume` share: their settings, plan and ending."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from evalkeel.base.errors import RunStopped
+from evalkeel.evaluators.metrics import EvaluatorChoice, MetricSet
+from evalkeel.history.indexing import index_run
+from evalkeel.record.directory import RunRecord
+from evalkeel.record.meta import RunMeta
+from evalkeel.record.summary import Report
+from evalkeel.run.engine import Observer
+from evalkeel.run.plan import Plan, resume_command
+from evalkeel.run.scheduler import Scheduler
+from evalkeel.runners.client.cost import Budget
+from evalkeel.runners.client.pool import Model
+from evalkeel.settings.project import Settings
+from evalkeel.suite.suite import EvalSuite
+
+
+def metrics_for(suite: EvalSuite, evaluator: EvaluatorChoice, settings: Settings) -> MetricSet:
+    return MetricSet.of(
+        evaluator or settings.evaluator, settings.metrics, settings.pass_mark, suite
+    )
+
+
+async def start(
+    plan: Plan,
+    meta: RunMeta,
+    settings: Settings,
+    observers: Iterable[Observer],
+    scheduler: Scheduler | None = None,
+) -> Report:
+    try:
+        record = await plan.start(meta, settings.results_dir, observers, scheduler)
+    finally:
+        await plan.aclose()
+    return conclude(record, settings)
+
+
+def conclude(record: RunRecord, settings: Settings) -> Report:
+    """Index a finished run and give its report, or raise what stopped it."""
+    index_run(record, settings)
+    report = record.report()
+    if reason := record.meta.stop_error:
+        scored = report["total_samples"] - report["failed_samples"]
+        budget = " --budget DOLLARS_MORE" if settings.budget else ""
+        raise RunStopped(
+            f"The run stopped with {scored} of {report['total_samples']} rows scored: "
+            f"{reason.rstrip('.')}.\nWhen that is mended: {resume_command(record)}{budget}",
+            report,
+        )
+    return report
+
+
+def with_judges(
+    settings: Settings | None, judge: Model | Sequence[Model], **options: Any
+) -> tuple[Settings, list[Model]]:
+    """The settings under `options`, and the judges. Judges given by name count as flags do."""
+    judges: list[Model] = list(judge) if isinstance(judge, list | tuple) else [judge]  # type: ignore[list-item]
+    named = [entry for entry in judges if isinstance(entry, str | dict)]
+    return (settings or Settings.load()).override(judge=named or None, **options), judges
+
+
+def budget_of(settings: Settings) -> Budget | None:
+    return Budget(settings.budget) if settings.budget else None
