@@ -313,7 +313,7 @@ def test_a_small_category_that_goes_unscored_is_an_outage_of_its_own(cli, server
     cli(*run)
     server.reply = lambda call: error_reply(400) if int(call.prompt) < 5 else call.prompt
     for _ in range(2):
-        assert cli(*run).status == 0
+        assert cli(*run).status == 3
         [alert] = DriftAlerter().check()
         assert (alert["kind"], alert["category"], alert["current"]) == ("coverage", "rare", 0)
     server.reply = lambda call: call.prompt

@@ -29,7 +29,7 @@ def test_the_directory_holds_what_was_run_and_how(run):
         subprocess.run(["git", *words, *extra], check=True, capture_output=True)
     run("--run-id", "r")
     meta = read_meta("r")
-    assert (meta["format_version"], meta["model_version"]) == (1, "served-1")
+    assert (meta["format_version"], meta["model_version"]) == (2, "served-1")
     assert meta["timestamp"].endswith("Z")
     assert all(meta[f"{part}_info"]["hash"] for part in ("dataset", "model", "evaluator", "prompt"))
     assert meta["model_info"]["settings"]["temperature"] == 0

@@ -35,7 +35,7 @@ TOOL = {"name": "weather", "description": "", "parameters": SCHEMA}
         (
             {"evaluator_config": ["f1"]},
             "evaluator_config",
-            {"method": "weighted", "evaluators": ["f1"]},
+            {"method": "all", "evaluators": ["f1"]},
         ),
         ({"tools": [{"type": "function", "function": TOOL}]}, "tools", (TOOL,)),
         ({"tools": [{"name": "weather", "input_schema": SCHEMA}]}, "tools", (TOOL,)),

@@ -224,7 +224,7 @@ def test_async_run_and_score_and_a_plain_function_work():
 
     for model in (Later(), lambda prompt: Adder().run(prompt)):
         assert EvalPipeline(Sums(), model, Awaited()).run()["accuracy"] == 1
-    for model, evaluator in ((Adder, None), (object(), None), (Adder(), len)):
+    for model, evaluator in ((Adder, None), (object(), None), (Adder(), 7)):
         with pytest.raises(InputError):
             EvalPipeline(Sums(), model, evaluator).run()
 

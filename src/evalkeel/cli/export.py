@@ -11,14 +11,16 @@ from evalkeel.report.export.spreadsheet import csv_file, metrics_table, rows_tab
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("runs", nargs="*", metavar="RUN", help="with none: the metrics of all runs")
-    parser.add_argument("--metrics", action="store_true", help="a line per run and category")
+    parser.add_argument(
+        "--metrics", dest="figures", action="store_true", help="a line per run and category"
+    )
     parser.add_argument("--output", type=Path, metavar="FILE", help="default: standard output")
 
 
 def main(args: Namespace) -> int:
     folder = options.settings_from(args).results_dir
     records = [RunRecord.find(run, folder) for run in args.runs] or list_runs(folder)
-    headings, rows = (metrics_table if args.metrics or not args.runs else rows_table)(records)
+    headings, rows = (metrics_table if args.figures or not args.runs else rows_table)(records)
     if args.output:
         with csv_file(args.output) as file:
             write_csv(file, headings, rows)
