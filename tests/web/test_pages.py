@@ -10,9 +10,9 @@ from string import Formatter
 import pytest
 
 from evalkeel import DriftAlerter, EvalPipeline, RunRecord, gate, rescore, score
+from evalkeel.locale import catalogue
 from evalkeel.report.html.diffs import marked
 from evalkeel.report.html.names import short_model, short_version
-from evalkeel.report.html.words import all_words
 from evalkeel.web.row_index import Filter, RowIndex
 from tests.support.files import echo_suite, read_rows, write_jsonl
 from tests.support.history import Series, first
@@ -339,7 +339,7 @@ def test_language(dashboard, headers, query, word):
 
 
 def test_both_languages_take_the_same_values():
-    for key, texts in all_words().items():
+    for key, texts in catalogue("pages").items():
         english, chinese = ({part[1] for part in Formatter().parse(t)} - {None} for t in texts)
         assert english == chinese, key
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from evalkeel.base.errors import InputError
 from evalkeel.cli import options, output
+from evalkeel.locale import LANGUAGES
 from evalkeel.record.directory import LATEST
-from evalkeel.report.comparison.explanation import LANGUAGES
 from evalkeel.web.publishing import write_report, write_site
 
 

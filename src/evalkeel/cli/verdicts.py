@@ -8,7 +8,7 @@ from evalkeel.analysis.compare.comparison import Comparison
 from evalkeel.base.errors import ExitStatus
 from evalkeel.base.files import write_json, write_text
 from evalkeel.cli import output
-from evalkeel.report.comparison.explanation import LANGUAGES
+from evalkeel.locale import LANGUAGES
 
 EXAMPLES_PRINTED = 5
 

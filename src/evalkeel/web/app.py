@@ -14,7 +14,7 @@ from aiohttp.typedefs import Handler
 from evalkeel.base.errors import EvalkeelError, InputError
 from evalkeel.base.limits import MB
 from evalkeel.base.redaction import describe_error, redact
-from evalkeel.report.comparison.explanation import LANGUAGES
+from evalkeel.locale import LANGUAGES
 from evalkeel.report.export.prometheus import CONTENT_TYPE
 from evalkeel.report.html.rendering import STATIC, View, Viewer, render
 from evalkeel.web.catalog import NotFound

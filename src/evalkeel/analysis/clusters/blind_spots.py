@@ -1,4 +1,4 @@
-"""Words that go with failing. k-means sorts prompts by topic, and these cut across topics."""
+"""Translator that go with failing. k-means sorts prompts by topic, and these cut across topics."""
 
 import math
 from typing import Any, NamedTuple

@@ -6,11 +6,10 @@ from msgspec.structs import asdict
 
 from evalkeel.analysis.compare.comparison import Comparison
 from evalkeel.analysis.gate.result import GateResult
+from evalkeel.locale import LANGUAGES
 from evalkeel.report.comparison.facts import errors_sentence
 from evalkeel.report.comparison.words import Wording
 from evalkeel.report.text import one_line, percent
-
-LANGUAGES = ("en", "zh")
 
 _NAMES_SHOWN, _SETTINGS_NAMED = 5, 2
 _VISIBLE = 0.0005  # less would be shown as 0.0 points

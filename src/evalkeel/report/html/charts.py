@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from evalkeel.history.alert_log import Alert
 from evalkeel.history.entries import IndexedRun
+from evalkeel.locale import Translator, catalogue
 from evalkeel.report.html.rendering import Link, View
 from evalkeel.report.html.standing import Standing
-from evalkeel.report.html.words import Words, all_words
 
 RANGES = (30, 90, 365)
 _CATEGORIES_DRAWN = 24
@@ -57,10 +57,10 @@ def series_view(standing: Standing, histogram: Sequence[int], days: int | None =
 
 
 def _timeline(
-    runs: Sequence[IndexedRun], marks: Sequence[Mark], say: Words, link: Link
+    runs: Sequence[IndexedRun], marks: Sequence[Mark], say: Translator, link: Link
 ) -> dict[str, Any]:
     """What all the charts of a page share."""
-    names = (key for key in all_words() if key.startswith("line_"))
+    names = (key for key in catalogue("pages") if key.startswith("line_"))
     return {
         "times": [run.timestamp.timestamp() for run in runs],
         "runs": [run.run_id for run in runs],

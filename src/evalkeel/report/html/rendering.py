@@ -17,13 +17,13 @@ from markupsafe import Markup
 from evalkeel import __version__
 from evalkeel.alerts import wording as alert_words
 from evalkeel.history.alert_log import Alert
+from evalkeel.locale import Translator
 from evalkeel.report import text
 from evalkeel.report.comparison import facts as comparison_facts
 from evalkeel.report.comparison import words as comparison_words
 from evalkeel.report.html.cases import outcome_of
 from evalkeel.report.html.diffs import marked
 from evalkeel.report.html.names import short_model, short_version
-from evalkeel.report.html.words import Words
 
 STATIC = Path(__file__).with_name("static")
 POLICY = "default-src 'none'; img-src data:; base-uri 'none'"
@@ -56,7 +56,7 @@ def render(view: View, viewer: Viewer) -> Iterator[str]:
     return template.generate(
         view.data,
         language=viewer.language,
-        t=Words(viewer.language),
+        t=Translator("pages", viewer.language),
         alert_text=partial(_alert_text, alert_words.Wording(viewer.language)),
         faults_of=partial(comparison_facts.faults, words=of_comparisons),
         remarks_on=partial(comparison_facts.remarks, words=of_comparisons),
