@@ -21,7 +21,7 @@ from evalkeel.evaluators.base import Evaluator, score_case
 _OPTIONAL_METHODS = ("evaluate", "prepare", "check", "paid_calls", "aclose", "describe")
 
 
-def usable(evaluator: object) -> Evaluator:
+def as_evaluator(evaluator: object) -> Evaluator:
     """An evaluator that keeps the whole contract, or an `InputError`."""
     if isinstance(evaluator, Evaluator):
         kind = type(evaluator)

@@ -13,7 +13,7 @@ from evalkeel.core.score import UNNAMED, Score, Status, Verdict
 from evalkeel.evaluators.auto import pick_method
 from evalkeel.evaluators.base import Evaluator
 from evalkeel.evaluators.metrics import MetricConfig, MetricSet, parts_of
-from evalkeel.evaluators.objects import FunctionEvaluator, usable
+from evalkeel.evaluators.objects import FunctionEvaluator, as_evaluator
 from evalkeel.evaluators.placement import Placement
 from evalkeel.evaluators.registry import EVALUATORS
 from evalkeel.evaluators.scorer import Scorer
@@ -127,7 +127,7 @@ class Scoring:
         else:
             built = build(FunctionEvaluator, {"function": source, "options": options}, where)
         try:
-            evaluator = usable(built)
+            evaluator = as_evaluator(built)
         except InputError as error:
             raise error.at(where) from None
         if pass_mark is not None:

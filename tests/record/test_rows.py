@@ -1,0 +1,98 @@
+"""What a row keeps of what was sent and what came back."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from evalkeel import EvalPipeline, RunRecord, rescore
+from evalkeel.record import directory
+from tests.support.files import echo_suite, read_rows
+from tests.support.server import error_reply
+
+SYSTEM = "Follow the shop's rules. " * 200
+
+
+@pytest.fixture
+def run(cli, server):
+    where = "--model", "openai:m", "--base-url", server.url, "--run-id", "r"
+    return lambda suite, *flags: cli("run", suite, *where, *flags)
+
+
+def sent_by_record():
+    record = RunRecord(Path("eval_results/r"))
+    return [record.messages(*pair) for pair in zip(record.rows(), record.suite(), strict=True)]
+
+
+def test_a_long_system_prompt_is_stored_once(run, server):
+    run(echo_suite(30), "--system", SYSTEM, "--concurrency", 1)
+    assert sent_by_record() == [call.body["messages"] for call in server.calls]
+    assert read_rows("r")[3]["messages"] == [{"role": "user", "content": "3"}]
+    copies = {
+        file.name: file.read_text().count(SYSTEM) for file in Path("eval_results/r").iterdir()
+    }
+    assert (copies["raw_results.jsonl"], copies["preambles.jsonl"]) == (0, 1)
+
+
+def test_templates_examples_and_conversations_are_kept_as_sent(run, server):
+    turns = [{"role": role, "content": role} for role in ("system", "user", "assistant", "user")]
+    cases = [{"prompt": "1", "category": "x"}, {"messages": turns}, {"prompt": "2"}]
+    header = {
+        "system": "You handle {{ category }}.",
+        "template": "Q: {{ prompt }}",
+        "examples": [{"prompt": "0", "answer": "0"}],
+    }
+    Path("s.json").write_text(json.dumps(header | {"cases": [c | {"reference": 1} for c in cases]}))
+    run("s.json", "--concurrency", 1)
+    assert sent_by_record() == [call.body["messages"] for call in server.calls]
+    assert [len(row["messages"]) for row in read_rows("r")] == [1, 3, 1]
+
+
+def test_verify_finds_an_edited_preamble(run, cli):
+    run(echo_suite(1), "--system", SYSTEM)
+    assert cli("verify", "r").status == 0
+    path = Path("eval_results/r/preambles.jsonl")
+    path.write_text(path.read_text().replace("rules", "whims"))
+    assert cli("verify", "r").status == 1
+
+
+def test_a_row_says_which_attempt_it_is_and_why(run, cli, server):
+    server.reply = lambda call: error_reply(400) if call.prompt == "1" else call.prompt
+    run(echo_suite(2))
+    server.reply = lambda call: call.prompt
+    cli("resume", "r")
+    assert [(r["attempt"], r["reason"]) for r in read_rows("r")] == [(1, "planned"), (2, "retry")]
+
+
+def test_an_applications_steps_reach_the_row_and_later_evaluators():
+    steps = [{"role": "tool", "tool_call_id": "1", "content": "found"}]
+
+    def app(prompt):
+        return {
+            "answer": prompt,
+            "transcript": steps,
+            "retrieved": ["a passage"],
+            "state": {"n": 1},
+        }
+
+    def sees(case, answer):
+        return [answer.transcript, answer.retrieved[0].text, answer.state] == [
+            tuple(steps),
+            "a passage",
+            {"n": 1},
+        ]
+
+    EvalPipeline(echo_suite(1), app).run("r")
+    assert read_rows("r")[0]["retrieved"] == [{"text": "a passage"}]
+    assert rescore("r", sees)["accuracy"] == 1
+
+
+def test_a_report_that_lacks_later_keys_opens_and_verifies(run, cli):
+    run(echo_suite(2))
+    path = Path("eval_results/r") / directory.REPORT
+    whole = json.loads(path.read_text())
+    older = json.loads(path.read_text())
+    del older["first_token"], older["metrics"], older["categories"]["general"]["accuracy_bounds"]
+    path.write_text(json.dumps(older))
+    assert RunRecord(path.parent).report()["first_token"] == whole["first_token"]
+    assert cli("verify", "r").status == 0
