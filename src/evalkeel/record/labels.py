@@ -18,6 +18,8 @@ _PASS_MARK = 0.5
 
 RowKey = tuple[str, int]
 """A case's id, and the repeat."""
+LabelKey = tuple[str, int, str | None]
+"""A case's id, the repeat, and the metric."""
 
 
 class Label(msgspec.Struct, frozen=True, kw_only=True):
@@ -25,6 +27,8 @@ class Label(msgspec.Struct, frozen=True, kw_only=True):
     repeat: int = 0
     score: Share
     """1 for right and 0 for wrong, or a grade between them."""
+    metric: str | None = None
+    """The one metric that it is about. None for the answer as a whole."""
     note: str = ""
     timestamp: datetime = msgspec.field(default_factory=now)
 
@@ -32,18 +36,27 @@ class Label(msgspec.Struct, frozen=True, kw_only=True):
     def passed(self) -> bool:
         return self.score >= _PASS_MARK
 
+    @property
+    def key(self) -> LabelKey:
+        return self.id, self.repeat, self.metric
 
-def read_labels(record: RunRecord) -> dict[RowKey, Label]:
-    """The last label given to each row. A rescore has its source's answers, and so its labels."""
+
+def read_labels(record: RunRecord, metric: str | None = None) -> dict[RowKey, Label]:
+    """Each row's last label for one metric, or else for the answer as a whole."""
+    return {key[:2]: label for key, label in all_labels(record).items() if label.metric == metric}
+
+
+def all_labels(record: RunRecord) -> dict[LabelKey, Label]:
+    """The last label of each row and metric. A rescore has its source's answers, and its labels."""
     labels = {}
     if (source := record.meta.source_run) and (folder := record.path.parent / source).is_dir():
-        labels = read_labels(RunRecord(folder))
+        labels = all_labels(RunRecord(folder))
     path = record.path / LABELS
     try:
         own = msgspec.json.Decoder(Label).decode_lines(path.read_bytes() if path.exists() else b"")
     except msgspec.DecodeError as error:
         raise InputError(f"{path} is damaged: {error}. Mend that line, or remove it.") from None
-    return labels | {(label.id, label.repeat): label for label in own}
+    return labels | {label.key: label for label in own}
 
 
 def add_labels(record: RunRecord, labels: Iterable[Label]) -> None:
