@@ -1,10 +1,10 @@
 """Put a case, an answer and a criterion before a judge."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from string import ascii_uppercase
 
 from evalkeel.base.hashing import content_hash
+from evalkeel.base.text import as_text
 from evalkeel.core.case import EvalSample
 from evalkeel.core.message import Message, text_of
 from evalkeel.evaluators.judge.scale import Scale
@@ -28,7 +28,7 @@ def write_prompt(
     # lets the cache work.
     mark = content_hash(material)
     offered = wording.names if scale.names else wording.numbers
-    grades = offered.format(low=scale.low, high=scale.high, names=_as_text(scale.names)[1:-1])
+    grades = offered.format(low=scale.low, high=scale.high, names=as_text(scale.names)[1:-1])
     return "\n\n".join(
         [
             wording.task.format(mark=mark),
@@ -48,7 +48,7 @@ def question_of(case: EvalSample, sent: Sequence[Message]) -> str:
     turns = [turn for turn in sent[: min(1, start)] if turn["role"] == "system"] + [*sent[start:]]
     if turns[-1] == plain[-1] and turns[-1]["role"] == "user":
         turns[-1] = turns[-1] | {"content": case.question}
-    lines = [f"{turn.get('role')}: {_as_text(turn.get('content') or '')}" for turn in turns]
+    lines = [f"{turn.get('role')}: {as_text(turn.get('content') or '')}" for turn in turns]
     text = "\n".join(lines) if case.messages or len(turns) > 1 else text_of(turns[0]["content"])
     options = [
         f"{key}. {option}" for key, option in zip(ascii_uppercase, case.choices, strict=False)
@@ -63,10 +63,10 @@ def _material(case: EvalSample, wording: Wording) -> Iterator[tuple[str, str]]:
         case None | "" | []:
             pass
         case [_, _, *_] as several:
-            listed = (f"- {_as_text(reference)}" for reference in several)
+            listed = (f"- {as_text(reference)}" for reference in several)
             yield "reference", "\n".join([wording.any_reference, *listed])
         case [only] | only:
-            yield "reference", _as_text(only)
+            yield "reference", as_text(only)
 
 
 def _levels(standard: Standard, scale: Scale) -> dict[str, str]:
@@ -80,7 +80,3 @@ def _rubric_text(rubric: str | Mapping[str, str]) -> str:
     if isinstance(rubric, str):
         return rubric
     return "\n".join(f"{grade} = {meaning}" for grade, meaning in rubric.items())
-
-
-def _as_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

@@ -13,6 +13,7 @@ from datetime import UTC
 from typing import Any
 
 from evalkeel.base.redaction import redact
+from evalkeel.base.text import as_text
 from evalkeel.runners.errors import Failure, ModelError
 
 _LONGEST_EXCERPT = 500
@@ -90,9 +91,9 @@ class ServiceError(ModelError):
         self.status = status
         self._sent = sent
         self._fields = _error_fields(document)
-        self.words = _message(self._fields) or _as_text(document)
+        self.words = _message(self._fields) or as_text(document)
         """The service's own message, which may hold a secret."""
-        self._everything = _as_text(document)[:_LONGEST_SEARCH]
+        self._everything = as_text(document)[:_LONGEST_SEARCH]
         self._codes = " ".join(map(str, _codes(self._fields)))[:_LONGEST_SEARCH]
         self._heading = heading
         wait = retry_after(headers)
@@ -246,8 +247,4 @@ def _status_of(label: str) -> int | None:
 
 
 def _message(fields: Mapping[str, Any]) -> str:
-    return _as_text(fields.get("message") or fields.get("detail") or "")
-
-
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return as_text(fields.get("message") or fields.get("detail") or "")

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from evalkeel.base.errors import InputError
+from evalkeel.base.text import as_text
 from evalkeel.base.validation import suggest
 
 _PLACE = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
@@ -52,11 +53,7 @@ def _filled(node: Any, values: Mapping[str, Any]) -> Any:
         return node
     if alone := _PLACE.fullmatch(node):
         return values[alone[1]]
-    return _PLACE.sub(lambda place: as_text(values[place[1]]), node)
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    return _PLACE.sub(lambda place: as_text(values[place[1]], compact=True), node)
 
 
 class JsonPath:

@@ -7,6 +7,7 @@ from uuid import uuid4
 import msgspec
 
 from evalkeel.base.errors import InputError
+from evalkeel.base.text import as_text
 from evalkeel.base.validation import Count, Frozen, Share, convert
 from evalkeel.core.completion import Completion, Request, Usage
 from evalkeel.core.message import text_of
@@ -16,7 +17,7 @@ from evalkeel.runners.http.errors import ServiceError, excerpt
 from evalkeel.runners.http.runner import DoubtfulError, HttpRunner, calls_in, token_count
 from evalkeel.runners.http.stream import ReplyStream
 from evalkeel.runners.http.transport import decode_reply
-from evalkeel.runners.providers.body_template import BodyTemplate, JsonPath, as_text
+from evalkeel.runners.providers.body_template import BodyTemplate, JsonPath
 from evalkeel.runners.providers.openai_replies import finish_flags
 
 _SETTINGS = ("temperature", "top_p", "max_tokens", "seed")
@@ -144,7 +145,7 @@ class _PathStream(ReplyStream[Any]):
             if values := list(filter(None, path.find_all(events))):
                 self._found.setdefault(name, []).extend(values)
         for error in self._found.pop("error", ()):
-            if as_text(error).lower() not in _FINE:
+            if as_text(error, compact=True).lower() not in _FINE:
                 holders = (e for e in events if self._paths["error"].find_all([e]) == [error])
                 raise ServiceError.inside_reply(next(holders, error))
         self.finished = self.finished or "finish_reason" in self._found
@@ -161,11 +162,11 @@ class _PathStream(ReplyStream[Any]):
         if not (self._pieces or found.keys() & {"tool_calls", "reasoning"} or flags):
             raise DoubtfulError(
                 f"the reply has nothing at the answer_path '{self._answer_path.path}': "
-                f"{excerpt(as_text(self._last))}"
+                f"{excerpt(as_text(self._last, compact=True))}"
             )
         return Completion(
-            "".join(map(as_text, self._pieces)),
-            reasoning="".join(map(as_text, found.get("reasoning", ()))) or None,
+            _joined(self._pieces),
+            reasoning=_joined(found.get("reasoning", ())) or None,
             tool_calls=tuple(
                 call
                 for calls in found.get("tool_calls", ())
@@ -178,3 +179,7 @@ class _PathStream(ReplyStream[Any]):
             ),
             served_model=as_text(last["model"]) if "model" in last else None,
         )
+
+
+def _joined(pieces: Iterable[Any]) -> str:
+    return "".join(as_text(piece, compact=True) for piece in pieces)

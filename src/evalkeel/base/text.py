@@ -1,0 +1,17 @@
+"""Write any value as text."""
+
+import json
+from functools import partial
+
+import msgspec
+
+_to_builtins = partial(msgspec.to_builtins, enc_hook=str)
+
+
+def as_text(value: object, *, compact: bool = False) -> str:
+    """A string as it is, and anything else as one line of JSON; `compact` omits the spaces."""
+    if isinstance(value, str):
+        return value
+    if compact:
+        return msgspec.json.encode(value).decode()
+    return json.dumps(value, ensure_ascii=False, default=_to_builtins)
