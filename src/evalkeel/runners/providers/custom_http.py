@@ -1,5 +1,6 @@
 """An in-house HTTP API, described by settings alone."""
 
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 from uuid import uuid4
