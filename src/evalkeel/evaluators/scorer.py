@@ -2,9 +2,10 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -21,7 +22,8 @@ from evalkeel.runners.returned import as_usage, plain_data
 _ROUNDING = 1e-9
 
 
-class Scorer(NamedTuple):
+@dataclass(frozen=True, eq=False, slots=True)
+class Scorer:
     """An evaluator, with the name and hash that its rows record."""
 
     name: str

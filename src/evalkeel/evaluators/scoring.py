@@ -49,7 +49,7 @@ class Scoring:
         self._defaults = chosen.for_case(EvalSample())
         self._scorers: dict[object, Scorer | InputError] = {}
 
-    def metrics(self, case: EvalSample) -> list[Metric]:
+    def metrics(self, case: EvalSample) -> tuple[Metric, ...]:
         """Raises one `InputError` for all those that cannot be built."""
         own = case.evaluator_config or case.metrics
         found = []
@@ -64,7 +64,7 @@ class Scoring:
                 found.append(Metric(each.name, scorer, scorer.hash_for(case), must_pass))
         if faults:
             raise InputError(*faults)
-        return found
+        return tuple(found)
 
     def scorers(self) -> list[Scorer]:
         """Those that the cases so far have needed."""

@@ -90,25 +90,16 @@ class Row(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
         timestamp: datetime,
     ) -> "Row":
         """A row with the model's answer, if it gave one. `set_scores` completes it."""
-        given = answer or _NO_ANSWER
-        return cls(
-            id=case.id,
-            repeat=repeat,
-            case_hash=case_hash,
-            prompt=case.question,
-            reference=case.reference,
-            prediction=answer.text if answer else None,
-            category=case.category,
-            difficulty=case.difficulty,
-            tags=case.tags,
-            group=case.group,
-            timestamp=timestamp,
-            attempt=1,
-            reason="planned",
-            **_UNSCORED,
-            **dict(zip(_OF_AN_ANSWER, _answer_fields(given), strict=True)),
-            **msgspec.structs.asdict(given.usage),
-        )
+        row = _BLANK.__copy__()  # several times quicker than a call with forty keywords
+        row.id, row.repeat, row.case_hash, row.timestamp = case.id, repeat, case_hash, timestamp
+        row.prompt, row.reference, row.group = case.question, case.reference, case.group
+        row.category, row.difficulty, row.tags = case.category, case.difficulty, case.tags
+        if answer:
+            row.prediction = answer.text
+            values = _answer_fields(answer) + _usage_fields(answer.usage)
+            for name, value in zip(_COPIED, values, strict=True):
+                setattr(row, name, value)
+        return row
 
     def answer(self) -> Completion | None:
         """What the model gave, without `messages`: `RunRecord.answer` adds those."""
@@ -189,14 +180,15 @@ def _combined(scores: dict[str, Score]) -> Score:
 
 encode_row = msgspec.json.Encoder(enc_hook=str).encode
 
-_NO_ANSWER = Completion("")
-_UNSCORED: dict[str, Any] = dict.fromkeys(Score.__struct_fields__[:-2])
+_REQUIRED: dict[str, Any] = {f.name: None for f in msgspec.structs.fields(Row) if f.required}
+_BLANK = Row(**_REQUIRED | {"flags": (), "attempt": 1, "reason": "planned"})
 # A field that a row shares with `Completion` or `Usage` is copied by its name, in both directions.
 _OF_AN_ANSWER = [
     name
     for name in Completion.__struct_fields__
     if name in Row.__struct_fields__ and name != "messages"
 ]
+_COPIED = [*_OF_AN_ANSWER, *Usage.__struct_fields__]
 _answer_fields = attrgetter(*_OF_AN_ANSWER)
 _usage_fields = attrgetter(*Usage.__struct_fields__)
-_score_fields = attrgetter(*_UNSCORED)
+_score_fields = attrgetter(*Score.__struct_fields__[:-2])

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from evalkeel.base.errors import InputError
 from evalkeel.core.score import UNNAMED
-from evalkeel.evaluators.scoring import Scoring, of_metric
+from evalkeel.evaluators.scoring import Metric, Scoring, of_metric
 from evalkeel.record.row import combined_hash
 from evalkeel.run.answers import Answers
 from evalkeel.suite.store import list_faults
 from evalkeel.suite.suite import EvalSuite
 
 _HASH_RANGE = 1 << 64
+_SETS_KEPT = 255
 
 
 class CheckedCases(NamedTuple):
@@ -19,6 +20,10 @@ class CheckedCases(NamedTuple):
     evaluator_hash: str
     methods: dict[str, int]
     metric_names: tuple[str, ...]
+    metric_sets: list[tuple[Metric, ...]]
+    """The first few distinct sets of metrics, so that the run need not work them out again."""
+    set_numbers: bytearray
+    """Each case's place among those, or a number past their end."""
 
 
 def check_cases(suite: EvalSuite, scoring: Scoring, answers: Answers) -> CheckedCases:
@@ -28,6 +33,8 @@ def check_cases(suite: EvalSuite, scoring: Scoring, answers: Answers) -> Checked
     places: dict[str, list[int]] = {}
     methods: Counter[str] = Counter()
     names: dict[str, None] = {}
+    sets: dict[tuple[Metric, ...], int] = {}
+    set_numbers = bytearray()
     variables = answers.origin.prompt_info.variables
     suite_sum = evaluator_sum = 0
     for index, case in enumerate(suite):
@@ -43,6 +50,9 @@ def check_cases(suite: EvalSuite, scoring: Scoring, answers: Answers) -> Checked
         else:
             suite_sum += int(case.content_hash(variables), 16)
             evaluator_sum += int(combined_hash([metric.hash for metric in metrics]), 16)
+            if len(sets) < _SETS_KEPT:
+                sets.setdefault(metrics, len(sets))
+            set_numbers.append(sets.get(metrics, _SETS_KEPT))
             for metric in metrics:
                 methods[metric.scorer.name] += 1
                 names[metric.name] = None
@@ -56,4 +66,6 @@ def check_cases(suite: EvalSuite, scoring: Scoring, answers: Answers) -> Checked
         raise InputError(*list_faults(places, suite.where))
     suite_hash, evaluator_hash = (f"{n % _HASH_RANGE:016x}" for n in (suite_sum, evaluator_sum))
     named = () if list(names) == [UNNAMED] else tuple(names)
-    return CheckedCases(suite_hash, evaluator_hash, dict(methods.most_common()), named)
+    return CheckedCases(
+        suite_hash, evaluator_hash, dict(methods.most_common()), named, list(sets), set_numbers
+    )

@@ -16,6 +16,7 @@ from evalkeel.record.journal import Journal
 from evalkeel.record.meta import RunMeta
 from evalkeel.record.row import NOT_SCORED_YET, Row
 from evalkeel.run.answers import Answers
+from evalkeel.run.checks import CheckedCases
 from evalkeel.run.grading import Grader, kept_scores
 from evalkeel.run.scheduler import Scheduler
 from evalkeel.runners.client.pool import ModelPool
@@ -44,6 +45,7 @@ class Engine:
         suite: EvalSuite,
         answers: Answers,
         scoring: Scoring,
+        checked: CheckedCases,
         models: ModelPool,
         journal: Journal,
     ) -> None:
@@ -52,6 +54,7 @@ class Engine:
         self._suite = suite
         self._answers = answers
         self._scoring = scoring
+        self._checked = checked
         self._models = models
         self._journal = journal
         self._fixed_time = None if meta.timestamp == meta.created else meta.timestamp
@@ -107,7 +110,12 @@ class Engine:
                     yield slot, case, repeat
 
     async def _complete(self, slot: int, case: EvalSample, repeat: int) -> Row:
-        metrics, earlier = self._scoring.metrics(case), self._journal.get(slot)
+        sets, number = (
+            self._checked.metric_sets,
+            self._checked.set_numbers[slot // self._meta.repeats],
+        )
+        metrics = sets[number] if number < len(sets) else self._scoring.metrics(case)
+        earlier = self._journal.get(slot)
         if earlier and not earlier.masked and (answer := self._record.answer(earlier, case)):
             await self._grader.grade(earlier, case, answer, metrics)
             return earlier

@@ -31,6 +31,9 @@ class Grader:
     ) -> None:
         """A score that the row already has from the same evaluator is kept, not paid for again."""
         known = kept_scores(row, metrics) if row.evaluator_hash else {}
+        if len(metrics) == 1 and not known:
+            row.set_scores(dict([await self._score(row, case, answer, metrics[0])]))
+            return
         jobs = [self._score(row, case, answer, each) for each in metrics if each.name not in known]
         if len(jobs) > 1 and sum(not each.scorer.evaluator.instant for each in metrics) > 1:
             known.update(await asyncio.gather(*jobs))

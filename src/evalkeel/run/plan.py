@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -49,13 +50,14 @@ class Plan:
         self.models = models
         self.scoring = Scoring(models, chosen)
 
-    def check(self) -> CheckedCases:
-        """Raise one `InputError` with the faults of every case."""
+    @cached_property
+    def checked(self) -> CheckedCases:
+        """Raises one `InputError` with the faults of every case."""
         return check_cases(self.suite, self.scoring, self.answers)
 
     def describe(self, kind: RunKind, run_id: str | None = None) -> RunMeta:
         """Check every case, and say what the run will be."""
-        suite, created, checked = self.suite, now(), self.check()
+        suite, created, checked = self.suite, now(), self.checked
         chosen, origin = self.scoring.chosen, self.answers.origin
         # Only a user's own evaluator can have a secret among its options.
         configs = [chosen.evaluator, chosen.metrics]
@@ -119,7 +121,9 @@ class Plan:
             if meta != record.meta:  # rows of today's format are about to join the older ones
                 record.write_meta(meta)
             journal = Journal(record.path / ROWS, self.suite, meta.repeats)
-            engine = Engine(record, self.suite, self.answers, self.scoring, self.models, journal)
+            engine = Engine(
+                record, self.suite, self.answers, self.scoring, self.checked, self.models, journal
+            )
             try:
                 await engine.run(scheduler or Scheduler(), observers)
                 journal.finish()

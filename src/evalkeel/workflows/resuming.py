@@ -128,7 +128,7 @@ def _refuse_or_note_change(meta: RunMeta, now: dict[str, Any]) -> None:
 
 
 def _check_same_scoring(plan: Plan, meta: RunMeta) -> None:
-    checked = plan.check()
+    checked = plan.checked
     if checked.suite_hash != meta.dataset_info.hash:
         raise InputError(f"the cases of run '{meta.run_id}' were edited. Start a new run.")
     if checked.evaluator_hash != meta.evaluator_info.hash:
