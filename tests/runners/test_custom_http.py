@@ -8,7 +8,7 @@ from evalkeel.base.errors import InputError
 from evalkeel.core.completion import Flag, Request, Usage
 from evalkeel.core.message import ToolCall
 from evalkeel.runners.errors import Failure
-from evalkeel.runners.providers.body_template import BodyTemplate
+from evalkeel.runners.providers.custom_http import BodyTemplate
 from evalkeel.runners.registry import build_runner
 from evalkeel.settings.models import ModelSpec
 from tests.support.files import echo_suite, read_meta

@@ -7,8 +7,7 @@ from evalkeel.base.errors import InputError
 from evalkeel.core.completion import Flag, Request, Usage
 from evalkeel.core.message import ToolCall
 from evalkeel.runners.errors import Failure
-from evalkeel.runners.providers.openai import OpenAIRunner
-from evalkeel.runners.providers.openai_replies import ChunkStream
+from evalkeel.runners.providers.openai import ChunkStream, OpenAIRunner
 from tests.support.server import chat_reply, error_reply
 from tests.support.wire import ask, ask_all, chunk, error_of, raw_reply, sse, streamed
 

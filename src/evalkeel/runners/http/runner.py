@@ -19,6 +19,19 @@ from evalkeel.runners.http.transport import Endpoint
 
 BLOCKED = (Flag.FILTERED, Flag.REFUSED)
 """The flags of an answer that a content filter stopped."""
+_FINISH_FLAGS: dict[str | None, tuple[Flag, ...]] = {
+    "length": (Flag.CUT_OFF,),
+    "max_tokens": (Flag.CUT_OFF,),
+    "model_length": (Flag.CUT_OFF,),
+    "model_context_window_exceeded": (Flag.CUT_OFF,),
+    "repetition": (Flag.CUT_OFF,),  # vLLM stopped an answer that went round in a loop
+    "content_filter": BLOCKED,
+    "safety": BLOCKED,
+    "sensitive": BLOCKED,
+    "refusal": (Flag.REFUSED,),
+}
+# With these the service gave up: what came so far is not the model's answer.
+_SERVICE_FAILURES = {"error", "abort", "aborted", "insufficient_system_resource", "network_error"}
 _DOUBTS_BEFORE_STOP = 10
 _FIREWALL = "A firewall seems to block this prompt, or this machine."
 
@@ -107,6 +120,13 @@ def _well_formed(answer: Completion) -> Completion:
         mended = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         return msgspec.convert(json.loads(mended), Completion)
     return answer
+
+
+def finish_flags(finish_reason: str | int | None) -> tuple[Flag, ...]:
+    reason = str(finish_reason).lower().partition(":")[0]  # Gemini adds a cause after a colon
+    if reason in _SERVICE_FAILURES:
+        raise ServiceError.inside_reply(f"the service stopped with the finish reason '{reason}'")
+    return _FINISH_FLAGS.get(reason, ())
 
 
 def token_count(reported: object) -> int | None:

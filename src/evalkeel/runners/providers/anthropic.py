@@ -3,12 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
+
 from evalkeel.base.validation import Count
-from evalkeel.core.completion import Completion, Request
+from evalkeel.core.completion import Completion, Flag, Request, Usage
 from evalkeel.core.message import Message, text_of
 from evalkeel.runners.http.address import read_key
-from evalkeel.runners.http.runner import calls_in, inline_image
-from evalkeel.runners.providers.anthropic_replies import EventStream, read_reply
+from evalkeel.runners.http.errors import ServiceError
+from evalkeel.runners.http.runner import calls_in, inline_image, tier_name, token_count, tool_call
+from evalkeel.runners.http.stream import ReplyStream
+from evalkeel.runners.http.transport import decode_reply, unusable_reply
 from evalkeel.runners.providers.chat_api import Body, ChatApiRunner
 
 # Later versions take no temperature. The maker keeps each version working as it was.
@@ -16,6 +20,12 @@ _API_VERSION = "2023-06-01"
 # Past this, the maker's own client refuses to wait for a reply that is not streamed.
 _MOST_TOKENS_UNSTREAMED = 21_333
 _SYSTEM_ROLES = ("system", "developer")
+_FLAGS: dict[str | None, tuple[Flag, ...]] = {
+    "max_tokens": (Flag.CUT_OFF,),
+    "model_context_window_exceeded": (Flag.CUT_OFF,),
+    "pause_turn": (Flag.CUT_OFF,),
+    "refusal": (Flag.REFUSED,),
+}
 
 
 @dataclass(eq=False, repr=False)
@@ -62,7 +72,7 @@ class AnthropicRunner(ChatApiRunner):
     def _read(self, raw: bytes) -> Completion:
         return read_reply(raw)
 
-    def _new_stream(self) -> EventStream:
+    def _new_stream(self) -> "EventStream":
         return EventStream()
 
 
@@ -112,3 +122,126 @@ def _block(part: Body) -> Body:
     if image := inline_image(part):
         source = {"type": "base64", "media_type": image[0], "data": image[1]}
     return {"type": "image", "source": source}
+
+
+class _Block(msgspec.Struct, gc=False):
+    type: str = ""
+    text: str | None = None
+    thinking: str | None = None
+    name: str | None = None
+    input: Any = None
+
+
+class _Message(msgspec.Struct, gc=False):
+    content: list[_Block] | None = None
+    model: str | None = None
+    stop_reason: str | None = None
+    usage: dict[str, Any] | None = None
+    error: Any = None
+
+
+class _Delta(msgspec.Struct, gc=False):
+    text: str | None = None
+    thinking: str | None = None
+    partial_json: str | None = None
+    stop_reason: str | None = None
+
+
+class _Event(msgspec.Struct, gc=False):
+    type: str = ""
+    index: int = 0
+    delta: _Delta | None = None
+    content_block: _Block | None = None
+    message: _Message | None = None
+    usage: dict[str, Any] | None = None
+    error: Any = None
+
+
+_DECODER = msgspec.json.Decoder(_Message)
+
+
+def read_reply(raw: bytes) -> Completion:
+    message = decode_reply(raw, _DECODER)
+    if message.error:
+        raise ServiceError.inside_reply(message.error)
+    if message.content is None:
+        raise unusable_reply(raw)
+    return _answer(message)
+
+
+def _answer(message: _Message) -> Completion:
+    # The maker says to discard such output, so the model is scored as having given none.
+    blocks = () if message.stop_reason == "schema_enforcement_failed" else message.content or ()
+    usage = message.usage or {}
+    # Fast mode has prices of its own, whatever the tier.
+    tier = "fast" if usage.get("speed") == "fast" else usage.get("service_tier")
+    return Completion(
+        "".join([block.text for block in blocks if block.type == "text" and block.text]),
+        reasoning="\n\n".join([block.thinking for block in blocks if block.thinking]) or None,
+        tool_calls=tuple(
+            [tool_call(b.name or "", b.input) for b in blocks if b.type == "tool_use"]
+        ),
+        finish_reason=message.stop_reason,
+        flags=_FLAGS.get(message.stop_reason, ()),
+        usage=_usage(usage),
+        served_model=message.model or None,
+        service_tier=tier_name(tier),
+    )
+
+
+def _usage(usage: dict[str, Any]) -> Usage:
+    """Here `input_tokens` leaves out what the cache held or took."""
+    fresh = token_count(usage.get("input_tokens"))
+    cached = token_count(usage.get("cache_read_input_tokens"))
+    written = token_count(usage.get("cache_creation_input_tokens"))
+    details = usage.get("output_tokens_details")
+    return Usage(
+        None if fresh is None else fresh + (cached or 0) + (written or 0),
+        token_count(usage.get("output_tokens")),
+        cached,
+        written,
+        token_count(details.get("thinking_tokens")) if isinstance(details, dict) else None,
+    )
+
+
+class EventStream(ReplyStream[_Event]):
+    decoder = msgspec.json.Decoder(_Event)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._message = _Message()
+        self._blocks: dict[int, _Block] = {}
+        self._pieces: dict[int, list[str]] = {}
+
+    def take(self, events: list[_Event]) -> None:
+        for event in events:
+            if event.type == "content_block_delta" and (delta := event.delta):
+                if piece := delta.text or delta.thinking or delta.partial_json:
+                    self._pieces.setdefault(event.index, []).append(piece)
+            elif event.error:
+                raise ServiceError.inside_reply(event.error)
+            elif event.content_block:
+                self._blocks[event.index] = event.content_block
+            elif event.message:
+                self._message = event.message
+            elif event.type == "message_delta" and event.delta:
+                self._message.stop_reason = event.delta.stop_reason
+                totals = {k: v for k, v in (event.usage or {}).items() if v is not None}
+                self._message.usage = (self._message.usage or {}) | totals
+            elif event.type == "message_stop":
+                self.finished = self.ended = True
+
+    def has_output(self) -> bool:
+        return bool(self._pieces)
+
+    def answer(self) -> Completion:
+        for index, pieces in self._pieces.items():
+            block = self._blocks.setdefault(index, _Block("text"))
+            if block.type == "text":
+                block.text = "".join([block.text or "", *pieces])
+            elif block.type == "thinking":
+                block.thinking = "".join([block.thinking or "", *pieces])
+            else:
+                block.input = "".join(pieces)
+        self._message.content = list(self._blocks.values())
+        return _answer(self._message)

@@ -13,11 +13,11 @@ import msgspec
 from evalkeel.base.errors import InputError
 from evalkeel.base.redaction import remember_secrets_in
 from evalkeel.base.validation import Count, Share
-from evalkeel.core.completion import Completion, Request
+from evalkeel.core.completion import Completion, Request, Usage
 from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.http.address import join_url, parse_url, read_key
 from evalkeel.runners.http.errors import ServiceError, excerpt
-from evalkeel.runners.http.runner import HttpRunner
+from evalkeel.runners.http.runner import HttpRunner, token_count
 from evalkeel.runners.http.stream import ReplyStream
 
 log = logging.getLogger(__name__)
@@ -171,6 +171,38 @@ class ChatApiRunner(HttpRunner):
 
 def function_tools(tools: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
     return [{"type": "function", "function": tool} for tool in tools]
+
+
+def read_usage(usage: Any, input_name: str, output_name: str) -> Usage:
+    """OpenAI's two APIs report usage alike, but for the names of the two counts."""
+    if not isinstance(usage, dict):
+        return Usage()
+    prompt, output = usage.get(f"{input_name}_details"), usage.get(f"{output_name}_details")
+    prompt = prompt if isinstance(prompt, dict) else {}
+    output = output if isinstance(output, dict) else {}
+    read = token_count(usage.get(input_name))
+    written = token_count(usage.get(output_name))
+    reasoning = token_count(output.get("reasoning_tokens"))
+    cached = token_count(prompt.get("cached_tokens", usage.get("prompt_cache_hit_tokens")))
+    stored = token_count(prompt.get("cache_write_tokens"))
+    # A gateway to another vendor may count the cache beside the prompt, and not within it.
+    if read is not None and (in_cache := (cached or 0) + (stored or 0)) > read:
+        read += in_cache
+    total = token_count(usage.get("total_tokens")) or 0
+    # Some services count thinking, which is charged as output, only in the total.
+    if read is not None and written is not None and total > read + written:
+        reasoning, written = reasoning or total - read - written, total - read
+    return Usage(read, written, cached, stored, reasoning, _cost(usage))
+
+
+def _cost(usage: dict[str, Any]) -> float | None:
+    """What OpenRouter charged. With the user's own key that is a fee, beside the vendor's bill."""
+    charges: list[Any] = [usage.get("cost")]
+    if usage.get("is_byok"):
+        details = usage.get("cost_details")
+        charges.append(isinstance(details, dict) and details.get("upstream_inference_cost"))
+    known = all(type(charge) in (int, float) and 0 <= charge < 1e6 for charge in charges)
+    return float(sum(charges)) if known else None
 
 
 def because(error: ServiceError) -> str:

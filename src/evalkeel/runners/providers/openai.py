@@ -3,24 +3,31 @@
 import os
 import re
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import msgspec
 
-from evalkeel.core.completion import Completion, Request
+from evalkeel.core.completion import Completion, Flag, Request
+from evalkeel.core.message import text_of
 from evalkeel.runners.client.pacing import Slots
 from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.http.address import parse_url
 from evalkeel.runners.http.errors import ServiceError
-from evalkeel.runners.http.runner import Route
+from evalkeel.runners.http.runner import BLOCKED, Route, finish_flags, tier_name, tool_call
+from evalkeel.runners.http.stream import ReplyStream
+from evalkeel.runners.http.transport import decode_reply, unusable_reply
 from evalkeel.runners.providers import openai_responses as responses
-from evalkeel.runners.providers.chat_api import Body, ChatApiRunner, because, function_tools
-from evalkeel.runners.providers.openai_replies import ChunkStream, read_reply
+from evalkeel.runners.providers.chat_api import (
+    Body,
+    ChatApiRunner,
+    because,
+    function_tools,
+    read_usage,
+)
+from evalkeel.runners.providers.ollama import OllamaServer
 from evalkeel.runners.providers.past_reasoning import PastReasoning
-
-if TYPE_CHECKING:
-    from evalkeel.runners.providers.ollama_server import OllamaServer
 
 _ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 _NEEDS_RESPONSES = re.compile(
@@ -149,13 +156,11 @@ class OpenAIRunner(ChatApiRunner):
     def _read(self, raw: bytes) -> Completion:
         return read_reply(raw, self._see_fingerprint)
 
-    def _new_stream(self) -> ChunkStream:
+    def _new_stream(self) -> "ChunkStream":
         return ChunkStream(self._see_fingerprint)
 
     def _see_fingerprint(self, fingerprint: Any) -> None:
         if fingerprint == "fp_ollama" and self._ollama is None:
-            from evalkeel.runners.providers.ollama_server import OllamaServer
-
             self._ollama = OllamaServer(self.model, self._endpoint, f"/v1{self.path}", self._note)
 
     async def complete(self, request: Request) -> Completion:
@@ -178,3 +183,161 @@ class OpenAIRunner(ChatApiRunner):
 
 def _points_to_responses(error: ServiceError) -> bool:
     return error.status in (400, 404, 405, 422) and error.says(_NEEDS_RESPONSES)
+
+
+class _Function(msgspec.Struct, gc=False):
+    name: str | None = None
+    arguments: Any = None
+
+
+class _ToolCall(msgspec.Struct, gc=False):
+    index: int | None = None
+    function: _Function | None = None
+
+
+class _Message(msgspec.Struct, gc=False):
+    content: Any = None
+    refusal: str | None = None
+    reasoning: Any = None
+    reasoning_content: Any = None
+    tool_calls: list[_ToolCall] | None = None
+    function_call: _Function | None = None
+
+
+class _Choice(msgspec.Struct, gc=False):
+    index: int | None = None
+    message: _Message | None = None
+    delta: _Message | None = None
+    finish_reason: str | int | None = None
+    error: Any = None
+
+
+class _Reply(msgspec.Struct, gc=False):
+    choices: list[_Choice] | None = None
+    model: str | None = None
+    system_fingerprint: Any = None
+    service_tier: Any = None
+    usage: Any = None
+    error: Any = None
+
+
+_DECODER = msgspec.json.Decoder(_Reply)
+
+
+def read_reply(raw: bytes, see_fingerprint: Callable[[Any], None]) -> Completion:
+    reply = decode_reply(raw, _DECODER)
+    see_fingerprint(reply.system_fingerprint)
+    choice = reply.choices[0] if reply.choices else _Choice()
+    if error := reply.error or choice.error:
+        raise ServiceError.inside_reply(error)
+    # A filter may leave out the message, but then it gives a reason.
+    if choice.message is None and finish_flags(choice.finish_reason) != BLOCKED:
+        raise unusable_reply(raw)
+    return _answer(choice.message or _Message(), choice.finish_reason, reply)
+
+
+def _answer(message: _Message, finish_reason: str | int | None, reply: _Reply) -> Completion:
+    flags = finish_flags(finish_reason)
+    if message.refusal and Flag.REFUSED not in flags:
+        flags = (*flags, Flag.REFUSED)
+    functions = [call.function for call in message.tool_calls or ()] or [message.function_call]
+    return Completion(
+        text_of(message.content) or message.refusal or "",
+        reasoning=text_of(message.reasoning_content or message.reasoning) or None,
+        tool_calls=tuple([tool_call(f.name or "", f.arguments) for f in functions if f]),
+        finish_reason=None if finish_reason is None else str(finish_reason),
+        flags=flags,
+        usage=read_usage(reply.usage, "prompt_tokens", "completion_tokens"),
+        served_model=reply.model or None,
+        service_tier=tier_name(reply.service_tier),
+    )
+
+
+class ChunkStream(ReplyStream[_Reply]):
+    decoder = _DECODER
+
+    def __init__(self, see_fingerprint: Callable[[Any], None]) -> None:
+        super().__init__()
+        self._see_fingerprint = see_fingerprint
+        self._text: list[Any] = []
+        self._reasoning: list[Any] = []
+        self._refusal: list[str] = []
+        self._calls: list[tuple[str, list[Any]]] = []
+        self._arguments_at: dict[int | None, list[Any]] = {}
+        self._finish_reason: str | int | None = None
+        self._reply = _Reply()
+        self._has_delta = False
+
+    def take(self, events: list[_Reply]) -> None:
+        if events:
+            self._see_fingerprint(events[0].system_fingerprint)
+        reply = self._reply
+        for chunk in events:
+            if chunk.error:
+                raise ServiceError.inside_reply(chunk.error)
+            reply.model = chunk.model or reply.model
+            reply.usage = chunk.usage or reply.usage
+            reply.service_tier = chunk.service_tier or reply.service_tier
+            if chunk.choices and not (choice := chunk.choices[0]).index:
+                self._take_choice(choice)
+
+    def _take_choice(self, choice: _Choice) -> None:
+        if choice.error:
+            raise ServiceError.inside_reply(choice.error)
+        if choice.finish_reason:
+            self._finish_reason, self.finished = choice.finish_reason, True
+        if (delta := choice.delta) is None:
+            return
+        self._has_delta = True
+        if delta.content:
+            self._text.append(delta.content)
+        if thought := delta.reasoning_content or delta.reasoning:
+            self._reasoning.append(thought)
+        if delta.refusal:
+            self._refusal.append(delta.refusal)
+        for call in delta.tool_calls or ():
+            self._take_call(call.index, call.function or _Function())
+
+    def _take_call(self, index: int | None, function: _Function) -> None:
+        arguments = self._arguments_at.get(index)
+        # Some servers give every call the same index, or none: then a name starts the next one.
+        if arguments is None or (function.name and _is_whole(arguments)):
+            arguments = self._arguments_at[index] = []
+            self._calls.append((function.name or "", arguments))
+        if function.arguments:
+            arguments.append(function.arguments)
+
+    def has_output(self) -> bool:
+        return bool(self._text or self._reasoning or self._refusal or self._calls)
+
+    def answer(self) -> Completion:
+        if not self._has_delta and finish_flags(self._finish_reason) != BLOCKED:
+            raise ModelError(
+                "the stream held no part of an answer; if that lasts, check the URL",
+                Failure.PASSING,
+            )
+        message = _Message(
+            content=_joined(self._text),
+            refusal="".join(self._refusal),
+            reasoning=_joined(self._reasoning),
+            tool_calls=[
+                _ToolCall(function=_Function(name, _arguments(parts)))
+                for name, parts in self._calls
+            ],
+        )
+        return _answer(message, self._finish_reason, self._reply)
+
+
+def _joined(pieces: list[Any]) -> str:
+    try:
+        return "".join(pieces)
+    except TypeError:  # content in parts
+        return text_of(pieces)
+
+
+def _arguments(pieces: list[Any]) -> Any:
+    return pieces[0] if len(pieces) == 1 else _joined(pieces)
+
+
+def _is_whole(pieces: list[Any]) -> bool:
+    return bool(pieces) and not isinstance(tool_call("", _arguments(pieces)).arguments, str)

@@ -13,8 +13,7 @@ from evalkeel.runners.http.errors import ServiceError, excerpt
 from evalkeel.runners.http.runner import BLOCKED, DoubtfulError, tier_name, tool_call
 from evalkeel.runners.http.stream import ReplyStream
 from evalkeel.runners.http.transport import decode_reply, unusable_reply
-from evalkeel.runners.providers.chat_api import Body
-from evalkeel.runners.providers.openai_replies import read_usage
+from evalkeel.runners.providers.chat_api import Body, read_usage
 
 PATH = "/responses"
 MISSING_SETTINGS = ("seed", "stop")
