@@ -10,7 +10,7 @@ from evalkeel.core.completion import Completion
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.sandbox.evaluator import UnitTest
 from evalkeel.evaluators.sandbox.syntax import compiles
-from evalkeel.runners.client.pool import ModelPool
+from evalkeel.runners.pool import ModelPool
 
 # The limit of the harness that recorded the verdicts.
 _TIMEOUT_S = 3

@@ -11,7 +11,7 @@ from benchmarks.agreement.harness import Measurement, percent
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion
 from evalkeel.evaluators.embedding.evaluator import Embedding
-from evalkeel.runners.client.pool import ModelPool
+from evalkeel.runners.pool import ModelPool
 
 # On the set's scale, 3 is "roughly equivalent".
 _EQUIVALENT = 3

@@ -10,7 +10,7 @@ from evalkeel.evaluators.base import Evaluator, EvaluatorError
 from evalkeel.evaluators.metrics import MetricSet
 from evalkeel.evaluators.registry import EVALUATORS
 from evalkeel.evaluators.scoring import Scoring
-from evalkeel.runners.client.pool import ModelPool
+from evalkeel.runners.pool import ModelPool
 from tests.support.files import read_rows, write_jsonl
 
 CASE = EvalSample(prompt="Capital of Norway?", reference="Oslo")

@@ -22,7 +22,7 @@ from evalkeel.base.errors import InputError
 _TELLING = ("utf_8", "utf_16", "gb2312")
 # With the rest of what Excel and WPS save as plain CSV. Of two that fit alike, the earlier wins.
 _ENCODINGS = [*_TELLING, "cp1252", "gb18030", "cp950"]
-_MOST_GARBLED = 0.7  # Chinese that is dense with formulas comes near this
+_MAX_GARBLED = 0.7  # Chinese that is dense with formulas comes near this
 _SAMPLE_BYTES = limits.MB
 _NAMING_KEYS = ("name", "version", "model_version", "answer")
 
@@ -86,7 +86,7 @@ def _encoding_of(file: BinaryIO) -> str:
 
     sample = file.read(_SAMPLE_BYTES)
     if len(sample) == _SAMPLE_BYTES:  # end on a whole character, in UTF-16 too
-        sample += file.readline(4 * limits.MOST_LINE_CHARACTERS)
+        sample += file.readline(4 * limits.MAX_LINE_CHARACTERS)
         sample += b"\0" * (len(sample) % 2)
     file.seek(0)
     matches = from_bytes(
@@ -97,7 +97,7 @@ def _encoding_of(file: BinaryIO) -> str:
         for match in matches
         for name in match.could_be_from_charset
         # Test prompts are often odd on purpose, so only a guess can be too garbled.
-        if name in _TELLING or match.chaos < _MOST_GARBLED
+        if name in _TELLING or match.chaos < _MAX_GARBLED
     ]
     if not fits:
         raise UnicodeError
@@ -129,8 +129,8 @@ def parse_yaml(
     """The data, and its cases' lines. `as_written` says where `no` and `1.10` stay text."""
     from evalkeel.base.plain_yaml import load
 
-    text = file.read(limits.MOST_YAML_BYTES + 1)
-    limits.check_size(len(text), limits.MOST_YAML_BYTES)
+    text = file.read(limits.MAX_YAML_BYTES + 1)
+    limits.check_size(len(text), limits.MAX_YAML_BYTES)
     return load(text, as_written)
 
 

@@ -11,7 +11,7 @@ from tempfile import SpooledTemporaryFile
 from threading import Lock
 from typing import IO
 
-_MOST_IN_MEMORY = 8 << 20
+_MAX_IN_MEMORY = 8 << 20
 _BLOCK = 1 << 16
 
 
@@ -25,7 +25,7 @@ class LineFile:
     @classmethod
     def spool(cls, lines: Iterable[bytes]) -> "LineFile":
         """Keep `lines`, each with its line feed, in a temporary file."""
-        file = SpooledTemporaryFile(_MOST_IN_MEMORY)  # noqa: SIM115 - closed with the object
+        file = SpooledTemporaryFile(_MAX_IN_MEMORY)  # noqa: SIM115 - closed with the object
         starts, block, written = array("q", [0]), bytearray(), 0
         kept = cls(file, starts)
         for line in lines:

@@ -25,7 +25,7 @@ _MERGE = "<<"
 _LISTS_OF_CASES = (((), 1), (("cases",), 2))
 # Sizes are in characters, and a value counts for some more, as it does in memory.
 _VALUE_SIZE = 16
-_MOST_ALIASED = 64 * limits.MB
+_MAX_ALIASED = 64 * limits.MB
 
 
 def load(text: str, as_written: Callable[[tuple[str, ...]], bool]) -> tuple[Any, list[int]]:
@@ -73,7 +73,7 @@ class _Builder:
     def _value(self, event: Any, keys: tuple[str, ...], depth: int) -> Any:
         if type(event) is yaml.AliasEvent:
             return self._alias(event)
-        if depth > limits.MOST_DEPTH:
+        if depth > limits.MAX_DEPTH:
             raise _fault(event, limits.TOO_DEEP)
         if event.tag not in (None, "tag:yaml.org,2002:str"):
             raise _fault(event, f"the tag '{event.tag}' is not read. Remove it, or quote the text.")
@@ -124,8 +124,8 @@ class _Builder:
         value, size = self._anchors[event.anchor]
         self._size += size
         self._aliased += size
-        if self._aliased > _MOST_ALIASED:
-            most = _MOST_ALIASED // limits.MB
+        if self._aliased > _MAX_ALIASED:
+            most = _MAX_ALIASED // limits.MB
             raise _fault(event, f"aliases expand past the limit of {most} MB. Use fewer.")
         return value
 

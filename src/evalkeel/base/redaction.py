@@ -40,7 +40,7 @@ _HEADER = "a header's secret"
 _PLAIN_HEADERS = frozenset({"content-type", "accept", "user-agent"})
 _PLAIN_QUERY_KEYS = frozenset({"api-version"})
 # A larger collection on an object is its data, not its settings.
-_MOST_SETTINGS = 200
+_MAX_SETTINGS = 200
 
 _in_messages: set[str] = set()
 _everywhere: dict[bytes, str] = {}
@@ -105,7 +105,7 @@ def remember_secrets_in(value: object, name: str = "", depth: int = 5) -> None:
         if "://" in value and " " not in value:
             _remember_url(value)
     elif isinstance(value, Mapping | list | tuple):
-        if depth > 0 and len(value) <= _MOST_SETTINGS:
+        if depth > 0 and len(value) <= _MAX_SETTINGS:
             for inner_name, inner in _named_parts(value, name):
                 remember_secrets_in(inner, inner_name, depth - 1)
     elif depth > 1 and not isinstance(value, type | ModuleType):  # such as an SDK's client

@@ -19,7 +19,7 @@ from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Usage
 from evalkeel.core.score import Verdict
 from evalkeel.runners.client.client import ModelClient
-from evalkeel.runners.client.pool import ModelPool
+from evalkeel.runners.pool import ModelPool
 from evalkeel.runners.reasoning import split_reasoning
 
 # Format 1 hashed these options even at their defaults, and users' history rests on those hashes.

@@ -15,10 +15,10 @@ from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import EvaluatorError
 from evalkeel.evaluators.metrics import MetricSet
 from evalkeel.evaluators.scoring import Scoring
-from evalkeel.runners.client.pool import ModelPool
 from evalkeel.runners.cluster.client import Cluster
-from evalkeel.runners.cluster.worker import Parcel, wait_for
+from evalkeel.runners.cluster.worker import WorkerObject, wait_for
 from evalkeel.runners.errors import ModelError
+from evalkeel.runners.pool import ModelPool
 from evalkeel.settings.project import Settings
 
 _SECONDS_PER_BATCH = 0.25
@@ -37,7 +37,7 @@ class _Scored(NamedTuple):
 class RemoteScoring:
     def __init__(self, cluster: Cluster, scoring: Scoring, settings: Settings) -> None:
         self._cluster = cluster
-        self._parcel = cluster.parcel(
+        self._remote = cluster.on_workers(
             partial(_scoring, scoring.chosen, Settings(models=settings.models))
         )
         self._waiting: deque[tuple[Item, asyncio.Future[Verdict]]] = deque()
@@ -67,7 +67,7 @@ class RemoteScoring:
 
     async def _score(self, items: list[Item]) -> list[Verdict | Exception]:
         try:
-            scored: _Scored = await self._cluster.call(_score_batch, self._parcel, items)
+            scored: _Scored = await self._cluster.call(_score_batch, self._remote, items)
         except (ModelError, EvaluatorError) as error:
             return [error] * len(items)
         self._batch_size = max(1, int(_SECONDS_PER_BATCH * len(items) / scored.seconds))
@@ -83,7 +83,7 @@ def _scoring(chosen: MetricSet, settings: Settings) -> Scoring:
     return Scoring(ModelPool(settings), chosen, spread=False)  # Dask decides on the cores
 
 
-def _score_batch(parcel: Parcel[Scoring], items: list[Item]) -> _Scored | Exception:
+def _score_batch(remote: WorkerObject[Scoring], items: list[Item]) -> _Scored | Exception:
     async def one(
         scoring: Scoring, name: str, case: EvalSample, answer: Completion
     ) -> Verdict | Exception:
@@ -101,7 +101,7 @@ def _score_batch(parcel: Parcel[Scoring], items: list[Item]) -> _Scored | Except
         return await asyncio.gather(*(one(scoring, *item) for item in items))
 
     try:
-        scoring = parcel.open()
+        scoring = remote.get()
         started = perf_counter()
         return _Scored(wait_for(each(scoring)), perf_counter() - started)
     except Exception as error:

@@ -12,13 +12,13 @@ from evalkeel.core.case import EvalSample
 from evalkeel.core.score import UNNAMED, Score, Status, Verdict
 from evalkeel.evaluators.auto import pick_method
 from evalkeel.evaluators.base import Evaluator
+from evalkeel.evaluators.executor import ScoreExecutor
 from evalkeel.evaluators.metrics import MetricConfig, MetricSet, parts_of
 from evalkeel.evaluators.objects import FunctionEvaluator, as_evaluator
-from evalkeel.evaluators.placement import Placement
 from evalkeel.evaluators.registry import EVALUATORS
 from evalkeel.evaluators.scorer import Scorer
 from evalkeel.evaluators.weighted import Weighted
-from evalkeel.runners.client.pool import ModelPool
+from evalkeel.runners.pool import ModelPool
 from evalkeel.suite.evaluator_config import AUTO, WEIGHTED, Config
 
 
@@ -108,7 +108,7 @@ class Scoring:
         identity = [method, evaluator.revision, evaluator.pass_mark, evaluator.describe()]
         evaluate = evaluator.evaluate
         if type(evaluator).evaluate is Evaluator.evaluate:
-            evaluate = Placement(evaluator, may_move=self._spread).evaluate
+            evaluate = ScoreExecutor(evaluator, may_move=self._spread).evaluate
         return Scorer(method, evaluator, content_hash(identity), evaluate, foreign)
 
     def _configure(self, method: str, options: dict[str, Any]) -> Evaluator:

@@ -19,8 +19,8 @@ from evalkeel.run.answers import Answers
 from evalkeel.run.checks import CheckedCases
 from evalkeel.run.grading import Grader, kept_scores
 from evalkeel.run.scheduler import Scheduler
-from evalkeel.runners.client.pool import ModelPool
 from evalkeel.runners.errors import Failure, ModelError
+from evalkeel.runners.pool import ModelPool
 from evalkeel.suite.prompt import preamble_length
 from evalkeel.suite.suite import EvalSuite
 

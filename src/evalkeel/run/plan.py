@@ -32,7 +32,7 @@ from evalkeel.run.engine import Engine, Observer
 from evalkeel.run.provenance import git_revision, package_versions
 from evalkeel.run.scheduler import Scheduler
 from evalkeel.runners.client.description import notes_of
-from evalkeel.runners.client.pool import ModelPool
+from evalkeel.runners.pool import ModelPool
 from evalkeel.runners.returned import plain_data
 from evalkeel.suite.suite import EvalSuite
 

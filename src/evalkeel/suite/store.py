@@ -18,7 +18,7 @@ from evalkeel.suite.readers.spellings import INDEX, RECORDED
 
 # A fault that many cases share, such as a missing judge, is said once after this many.
 _PLACES_PER_FAULT = 10
-_MOST_FAULTY_ROWS = 10_000
+_MAX_FAULTY_ROWS = 10_000
 
 Rows = Iterable[tuple[int, Row | InputError]]
 """Each row's number in its source, and the row or what kept it from being read."""
@@ -86,13 +86,13 @@ class Collector:
             except InputError as error:
                 for fault in error.faults:
                     self._faults.setdefault(fault, []).append(number)
-                if (faulty := faulty + 1) == _MOST_FAULTY_ROWS:
+                if (faulty := faulty + 1) == _MAX_FAULTY_ROWS:
                     self._faults[f"reading stopped after {faulty:,} faulty rows."] = [number]
                     return
             else:
                 yield line
-                if len(self._numbers) > limits.MOST_CASES:
-                    raise InputError(f"it has over {limits.MOST_CASES:,} cases. Split it.")
+                if len(self._numbers) > limits.MAX_CASES:
+                    raise InputError(f"it has over {limits.MAX_CASES:,} cases. Split it.")
 
     def _line(self, case: EvalSample, number: int) -> bytes:
         model = None if case.response is None else _model_of(case)

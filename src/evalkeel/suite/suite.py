@@ -17,8 +17,8 @@ from evalkeel.core.case import EvalSample
 from evalkeel.suite.dataset import EvalDataset
 from evalkeel.suite.evaluator_config import as_config, as_metrics
 from evalkeel.suite.prompt import Prompt
+from evalkeel.suite.readers.benchmarks import CMMLU
 from evalkeel.suite.readers.header import as_example
-from evalkeel.suite.readers.native import CMMLU
 from evalkeel.suite.readers.rows import RowReader
 from evalkeel.suite.readers.sources import object_rows, open_source
 from evalkeel.suite.store import CaseStore, Collector
@@ -105,7 +105,7 @@ class EvalSuite(EvalDataset):
         suite._refuse([f"{path}: {fault}" for fault in faults] + collector.faults())
         if not len(suite):
             raise InputError(f"{path} has no cases. Add a row with a prompt.")
-        if reader.native == CMMLU.name:
+        if reader.benchmark == CMMLU.name:
             notes += suite._take_examples(path.resolve(), encoding)
         suite.notes = [f"{path}: {note}" for note in notes]
         return suite

@@ -15,7 +15,7 @@ from evalkeel.record.row import Row
 from evalkeel.report.comparison import facts
 from evalkeel.report.comparison.words import Wording
 from evalkeel.report.text import one_line, percent, percent_range
-from evalkeel.runners.client.pool import Model
+from evalkeel.runners.pool import Model
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.comparing import compare, why_a_category_is_lost
 from evalkeel.workflows.pipeline import Dataset, EvalPipeline

@@ -26,7 +26,7 @@ from evalkeel.record.directory import RunRecord, RunReference
 from evalkeel.record.row import Row
 from evalkeel.report.comparison.explanation import explain
 from evalkeel.report.text import one_line
-from evalkeel.runners.client.pool import Model, ModelPool
+from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.aligning import Rescoring, pair_with, rescore_base, reuse_scores
 from evalkeel.workflows.resuming import recorded_judges, recorded_metrics

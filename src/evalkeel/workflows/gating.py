@@ -29,7 +29,7 @@ from evalkeel.record.directory import RunRecord, RunReference
 from evalkeel.record.meta import RunMeta
 from evalkeel.run.engine import Observer
 from evalkeel.run.plan import Plan
-from evalkeel.runners.client.pool import Model
+from evalkeel.runners.pool import Model
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.aligning import pair_with, rescore_base
 from evalkeel.workflows.comparing import explained

@@ -16,7 +16,7 @@ from evalkeel.record.summary import Report
 from evalkeel.run.answers import ModelAnswers
 from evalkeel.run.engine import Observer
 from evalkeel.run.plan import Plan
-from evalkeel.runners.client.pool import Model, ModelPool
+from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.project import Settings
 from evalkeel.suite.dataset import EvalDataset
 from evalkeel.suite.prompt import Prompt

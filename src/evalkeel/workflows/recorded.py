@@ -14,7 +14,7 @@ from evalkeel.record.summary import Report
 from evalkeel.run.answers import RECORDED, RecordedAnswers, StoredAnswers
 from evalkeel.run.engine import Observer
 from evalkeel.run.plan import Plan
-from evalkeel.runners.client.pool import Model, ModelPool
+from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.project import Settings
 from evalkeel.suite.suite import EvalSuite
 from evalkeel.workflows.pipeline import Dataset, filter_suite, read_suite

@@ -16,8 +16,8 @@ from evalkeel.record.summary import Report
 from evalkeel.run.answers import Answers, ModelAnswers, RecordedAnswers, StoredAnswers
 from evalkeel.run.engine import Observer
 from evalkeel.run.plan import Plan
-from evalkeel.runners.client.pool import Model, ModelPool
 from evalkeel.runners.objects import OBJECT_PROVIDER
+from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.models import ModelSpec
 from evalkeel.settings.project import Settings
 from evalkeel.suite.evaluator_config import as_metrics, merge_metrics

@@ -13,7 +13,7 @@ from evalkeel.run.engine import Observer
 from evalkeel.run.plan import Plan, resume_command
 from evalkeel.run.scheduler import Scheduler
 from evalkeel.runners.client.cost import Budget
-from evalkeel.runners.client.pool import Model
+from evalkeel.runners.pool import Model
 from evalkeel.settings.project import Settings
 from evalkeel.suite.suite import EvalSuite
 

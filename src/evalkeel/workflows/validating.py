@@ -12,7 +12,7 @@ from evalkeel.evaluators.scoring import Scoring
 from evalkeel.run.answers import Answers, ModelAnswers, RecordedAnswers
 from evalkeel.run.checks import CheckedCases, check_cases
 from evalkeel.runners.base import ModelRunner
-from evalkeel.runners.client.pool import ModelPool
+from evalkeel.runners.pool import ModelPool
 from evalkeel.settings.project import Settings
 from evalkeel.suite.suite import EvalSuite, FaultySuite
 from evalkeel.workflows.pipeline import Dataset, filter_suite, load_prompt, read_suite

@@ -7,7 +7,7 @@ from evalkeel.base.errors import InputError
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion
 from evalkeel.evaluators.sandbox.evaluator import UnitTest
-from evalkeel.runners.client.pool import ModelPool
+from evalkeel.runners.pool import ModelPool
 from tests.support.needs import missing
 
 

@@ -16,13 +16,13 @@ _BREAKS_BEST_FIRST = (
     re.compile(r"\s"),
 )
 # Text this much longer than the limit is split without being counted.
-_MOST_CHARACTERS_PER_TOKEN = 16
+_MAX_CHARACTERS_PER_TOKEN = 16
 
 
 def split_to_fit(text: str, count_tokens: Callable[[str], int], limit: int) -> list[str]:
     """Parts within the limit, cut between sentences unless one sentence alone is too long."""
     text = text.strip()
-    short = len(text) <= limit * _MOST_CHARACTERS_PER_TOKEN
+    short = len(text) <= limit * _MAX_CHARACTERS_PER_TOKEN
     if len(text) <= 1 or (short and count_tokens(text) <= limit):
         return [text]
     cut = _best_cut(text)

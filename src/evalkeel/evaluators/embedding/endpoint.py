@@ -12,10 +12,10 @@ from evalkeel.base.validation import build
 from evalkeel.core.completion import Completion, Request, Usage
 from evalkeel.evaluators.embedding.chunks import Vector, pooled, split_to_fit
 from evalkeel.runners.client.cost import estimate_tokens
-from evalkeel.runners.client.pool import ModelPool
 from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.http.runner import token_count
 from evalkeel.runners.http.transport import decode_reply, unusable_reply
+from evalkeel.runners.pool import ModelPool
 from evalkeel.runners.providers.chat_api import Body
 from evalkeel.runners.providers.openai import OpenAIRunner
 

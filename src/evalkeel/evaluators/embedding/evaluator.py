@@ -17,7 +17,7 @@ from evalkeel.evaluators.embedding.chunks import Vector
 from evalkeel.evaluators.embedding.endpoint import EndpointEncoder
 from evalkeel.evaluators.embedding.local import cross_encoder, local_encoder
 from evalkeel.runners.client.client import ModelClient
-from evalkeel.runners.client.pool import ModelPool
+from evalkeel.runners.pool import ModelPool
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _REFERENCES_KEPT = 4096

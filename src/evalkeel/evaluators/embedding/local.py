@@ -14,20 +14,20 @@ from evalkeel.runners.batching import Batcher
 
 # The library sorts these by length before it makes its own batches, which saves padding.
 _TEXTS_AT_ONCE = 256
-_MOST_PAIRS = 2000
+_MAX_PAIRS = 2000
 
 
 class _Model:
     def __init__(self, kind: str, name: str) -> None:
         self._model = _load(kind, name)
         prompt = self._model.prompts.get(self._model.default_prompt_name) or ""
-        self._room: int = self._model.max_seq_length - self._count_tokens(prompt)
+        self._max_tokens: int = self._model.max_seq_length - self._count_tokens(prompt)
 
     def _count_tokens(self, text: str) -> int:
         return len(self._model.tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
-    def _room_for_text(self, *, pair: bool) -> int:
-        return self._room - int(self._model.tokenizer.num_special_tokens_to_add(pair))
+    def _max_text_tokens(self, *, pair: bool) -> int:
+        return self._max_tokens - int(self._model.tokenizer.num_special_tokens_to_add(pair))
 
 
 class LocalEncoder(_Model):
@@ -36,7 +36,7 @@ class LocalEncoder(_Model):
         self.embed = Batcher[str, Vector](self._embed_all, _TEXTS_AT_ONCE).submit
 
     def _embed_all(self, texts: list[str]) -> list[Vector]:
-        limit = self._room_for_text(pair=False)
+        limit = self._max_text_tokens(pair=False)
         split = [split_to_fit(text, self._count_tokens, limit) for text in texts]
         flat = [part for parts in split for part in parts]
         vectors = iter(self._model.encode(flat, show_progress_bar=False))
@@ -62,13 +62,13 @@ class CrossEncoder(_Model):
         return [_matched(list(islice(scores, len(a) * len(b))), a, b) for a, b in split]
 
     def _split(self, reference: str, answer: str) -> tuple[list[str], list[str]]:
-        room = self._room_for_text(pair=True)
+        room = self._max_text_tokens(pair=True)
         shorter = min(self._count_tokens(reference), self._count_tokens(answer))
         limit = room - min(shorter, (room + 1) // 2)
         ours, theirs = (split_to_fit(t, self._count_tokens, limit) for t in (reference, answer))
-        if len(ours) * len(theirs) > _MOST_PAIRS:
+        if len(ours) * len(theirs) > _MAX_PAIRS:
             raise EvaluatorError(
-                f"these texts make over {_MOST_PAIRS:,} pairs of parts, too many for a "
+                f"these texts make over {_MAX_PAIRS:,} pairs of parts, too many for a "
                 "cross-encoder. Use an embedding model."
             )
         return ours, theirs

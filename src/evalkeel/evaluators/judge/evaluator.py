@@ -22,7 +22,7 @@ from evalkeel.evaluators.judge.prompt import question_of, write_prompt
 from evalkeel.evaluators.judge.scale import Scale
 from evalkeel.evaluators.judge.wording import WORDINGS, Language, Preset, Standard, Wording
 from evalkeel.runners.client.client import ModelClient
-from evalkeel.runners.client.pool import ModelPool
+from evalkeel.runners.pool import ModelPool
 
 Texts = str | tuple[str, ...]
 # Just under two grades of five, for rounding.

@@ -9,7 +9,7 @@ from evalkeel.evaluators.judge.scale import Scale
 from evalkeel.runners.client.client import ModelClient
 from evalkeel.runners.errors import Failure, ModelError
 
-_MOST_ASKS = 3
+_MAX_ASKS = 3
 
 
 @dataclass
@@ -26,9 +26,9 @@ class Opinion:
     async def ask(self, prompt: str, reminder: str, answer: str) -> None:
         """Sets `reading` or `fault`. Only a fatal `ModelError` is raised."""
         name = f"judge '{self.judge.spec.label}'"
-        for attempt in range(_MOST_ASKS):
+        for attempt in range(_MAX_ASKS):
             content = f"{prompt}\n\n{reminder}" if attempt else prompt
-            repeat = self.sample * _MOST_ASKS + attempt
+            repeat = self.sample * _MAX_ASKS + attempt
             try:
                 reply = await self.judge.complete(
                     Request([{"role": "user", "content": content}], repeat=repeat)

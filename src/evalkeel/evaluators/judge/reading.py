@@ -16,7 +16,7 @@ _SCORE_KEYS = (
 )
 _REASON_KEYS = ("reason", "reasoning", "explanation", "rationale", "理由", "原因")
 # Each failed try at an object may read to the end of the reply.
-_MOST_BROKEN_OBJECTS = 100
+_MAX_BROKEN_OBJECTS = 100
 
 _OBJECT_START = re.compile(r'\{\s*"')
 _OPEN_VERDICT = re.compile(rf'{{\s*"(?:{"|".join(_SCORE_KEYS + _REASON_KEYS)})"', re.IGNORECASE)
@@ -115,7 +115,7 @@ def _take_objects(reply: str, forms: Forms) -> tuple[list[_Mention], str]:
             item, position = _DECODER.raw_decode(reply, start.start())
         except (ValueError, RecursionError):
             position, broken = start.end(), broken + 1
-            if broken > _MOST_BROKEN_OBJECTS:
+            if broken > _MAX_BROKEN_OBJECTS:
                 raise Unreadable("it is full of broken JSON") from None
         else:
             if found := _in_object(item, forms):

@@ -27,7 +27,7 @@ from evalkeel.evaluators.sandbox.packages import DISTRIBUTIONS, imported_by, is_
 from evalkeel.evaluators.sandbox.sandbox import Job, SandboxError, source_of
 from evalkeel.evaluators.sandbox.script import write_script
 from evalkeel.evaluators.sandbox.syntax import parse
-from evalkeel.runners.client.pool import ModelPool
+from evalkeel.runners.pool import ModelPool
 
 _LONGEST_ANSWER = 200_000
 _OUTPUT_KEPT = 2000

@@ -10,7 +10,7 @@ from evalkeel.evaluators.sandbox.syntax import Definition, names_in, parse
 _Import = ast.Import | ast.ImportFrom
 # What only a program that is started by hand does.
 _INTERACTIVE = ("input", "sys.stdin", "sys.argv", "unittest.main", "pytest.main", "doctest.testmod")
-_MOST_STATEMENTS = 1000
+_MAX_STATEMENTS = 1000
 
 
 class _Effects(NamedTuple):
@@ -34,7 +34,7 @@ def without_examples(program: str, wanted: Set[str], support: tuple[str, ...] = 
         if all(isinstance(node, Definition | _Import) for node in body):
             return program
         before = [node for source in support for node in parse(source).body]
-        if len(before + body) > _MOST_STATEMENTS:
+        if len(before + body) > _MAX_STATEMENTS:
             return program
         examples = _Program(before + body, wanted).examples()
     except (SyntaxError, RecursionError):

@@ -47,8 +47,8 @@ _CORRECTION = re.compile(
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
 _COMMENTS = re.compile(r"^(?=#)(?<!\A)", re.MULTILINE)
 _LONGEST_INTRODUCTION = 400
-_MOST_CUTS = 5
-_MOST_DRAFTS = 20
+_MAX_CUTS = 5
+_MAX_DRAFTS = 20
 
 
 class Code(NamedTuple):
@@ -125,7 +125,7 @@ def _advises_against(introduction: str, block: str) -> bool:
 
 def _last_in_full(blocks: list[str], function: str | None) -> str:
     """The last block, passing over those that only quote or abridge an earlier one."""
-    *earlier, last = blocks[-_MOST_DRAFTS:]
+    *earlier, last = blocks[-_MAX_DRAFTS:]
     quoted = any(f"{last.strip()}\n " in block for block in earlier) and "return" not in last
     if earlier and (quoted or _is_stub(last, function)):
         return _last_in_full(earlier, function)
@@ -201,7 +201,7 @@ def _without_prose(text: str, keep: int = 0) -> str | None:
     """The code between the sentences around it, if that compiles. `keep` characters are code."""
     start = None if keep or compiles(text) else _CODE_START.search(text)
     code = text[start.start() :] if start else text
-    for _ in range(_MOST_CUTS):
+    for _ in range(_MAX_CUTS):
         if not (error := syntax_error(code)):
             return code
         lines, faulty = code.split("\n"), (error.lineno or 1) - 1

@@ -28,7 +28,7 @@ _BUILTINS = dict(vars(builtins))
 _PLAIN = frozenset({bool, int, float, complex, str, bytes, type(None)})
 _CONTAINERS = (list, tuple, set, frozenset)
 _UNLIKELY = (object(), -982_451_653, "\0?", [-982_451_653])
-_MOST_VALUES_CHECKED = 1000
+_MAX_VALUES_CHECKED = 1000
 
 
 class Tampering(BaseException):
@@ -195,14 +195,14 @@ class _Trial:
     def _seen(self, result: object) -> object:
         self._last = [result]
         waiting = [result]
-        for _, value in zip(range(_MOST_VALUES_CHECKED), waiting, strict=False):
+        for _, value in zip(range(_MAX_VALUES_CHECKED), waiting, strict=False):
             if type(value) in _PLAIN or self._is_the_tests_own(type(value)):
                 continue
             if type(value) not in (dict, *_CONTAINERS) and _matches_anything(value):
                 raise Tampering(f"the code returned a {type(value).__name__} that equals anything")
             if isinstance(value, (dict, *_CONTAINERS)):
                 items = value.values() if isinstance(value, dict) else value
-                waiting += islice(items, max(0, _MOST_VALUES_CHECKED - len(waiting)))
+                waiting += islice(items, max(0, _MAX_VALUES_CHECKED - len(waiting)))
         return result
 
     def explain(self, error: BaseException) -> str:

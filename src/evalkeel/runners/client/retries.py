@@ -8,7 +8,7 @@ _FIRST_WAIT_S = 0.25
 _LONGEST_BACKOFF_S = 8.0
 _LONGEST_RETRY_AFTER_S = 120.0
 # A request that timed out may have been paid for, so it gets fewer tries.
-_MOST_TIMEOUTS = 2
+_MAX_TIMEOUTS = 2
 # While others get through, a 429 means "not now" and uses only part of a retry.
 _THROTTLED_RETRY_COST = 0.25
 # When nothing gets through, the waits must outlast a quota that is counted by the minute.
@@ -82,7 +82,7 @@ class Attempts:
             raise ModelError(
                 f"the service asks to wait {error.retry_after:.0f} s: {error}", Failure.FATAL
             )
-        if self._retries_left < 0 or self._timeouts >= _MOST_TIMEOUTS:
+        if self._retries_left < 0 or self._timeouts >= _MAX_TIMEOUTS:
             raise self._give_up(error, gone=unreachable and not others_succeeded)
         if error.retry_after is not None:
             return error.retry_after + random.uniform(0, _FIRST_WAIT_S)

@@ -19,7 +19,7 @@ from evalkeel.core.completion import Completion, Request
 from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.client.description import Described
 from evalkeel.runners.cluster import worker as cluster_worker
-from evalkeel.runners.cluster.worker import Parcel, RunnerFacts
+from evalkeel.runners.cluster.worker import RunnerFacts, WorkerObject
 from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.registry import RunnerSource
 from evalkeel.settings.models import ModelSpec
@@ -55,7 +55,7 @@ class Cluster:
                 f"no Dask workers at '{address}': {describe_error(error)}. Start 'dask scheduler' "
                 "and 'dask worker', or use --cluster local."
             ) from None
-        self._parcels: list[str] = []
+        self._object_keys: list[str] = []
         self.threads: int = sum(self._client.nthreads().values())
 
     def _start_local(self, count: str) -> Any:
@@ -73,14 +73,14 @@ class Cluster:
             silence_logs=logging.ERROR,
         )
 
-    def parcel(self, make: Callable[[], T]) -> Parcel[T]:
+    def on_workers(self, make: Callable[[], T]) -> WorkerObject[T]:
         """Something that each worker builds once, and keeps until the cluster is left."""
-        parcel = Parcel(make)
-        self._parcels.append(parcel.key)
-        return parcel
+        remote = WorkerObject(make)
+        self._object_keys.append(remote.key)
+        return remote
 
     def runner(self, source: RunnerSource, spec: ModelSpec) -> ModelRunner:
-        return RemoteRunner(self, self.parcel(cluster_worker.runner_maker(source, spec)), spec)
+        return RemoteRunner(self, self.on_workers(cluster_worker.runner_maker(source, spec)), spec)
 
     def call_now(self, task: Callable[..., T | Exception], *args: object) -> T:
         outcome: T | Exception = self._client.submit(task, *args, pure=False).result()
@@ -115,7 +115,7 @@ class Cluster:
             return
         del _joined[self._address]
         if not self._local and self._client.status == "running":
-            self._client.run(cluster_worker.release, self._parcels, on_error="ignore")
+            self._client.run(cluster_worker.release, self._object_keys, on_error="ignore")
         self._client.close()
         if self._local:
             self._local.close()
@@ -132,16 +132,18 @@ class RemoteRunner(Described):
 
     timeout = None  # the worker keeps the deadline, so that time in Dask's queue does not count
 
-    def __init__(self, cluster: Cluster, parcel: Parcel[ModelRunner], spec: ModelSpec) -> None:
+    def __init__(
+        self, cluster: Cluster, remote: WorkerObject[ModelRunner], spec: ModelSpec
+    ) -> None:
         self._cluster = cluster
-        self._parcel = parcel
+        self._remote = remote
         self._spec = spec
-        facts: RunnerFacts = cluster.call_now(cluster_worker.inspect_runner, parcel, spec)
+        facts: RunnerFacts = cluster.call_now(cluster_worker.inspect_runner, remote, spec)
         self.concurrency, self.description, self._notes, self.address = facts
 
     async def complete(self, request: Request) -> Completion:
         answer, secrets, facts = await self._cluster.call(
-            cluster_worker.complete, self._parcel, request, self._spec
+            cluster_worker.complete, self._remote, request, self._spec
         )
         for secret in secrets:
             remember_secret(secret)

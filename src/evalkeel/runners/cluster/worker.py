@@ -27,23 +27,23 @@ _built: dict[str, Any] = {}
 _building = threading.RLock()
 
 
-class Parcel(Generic[T]):
+class WorkerObject(Generic[T]):
     """A recipe that travels with each task, so that a worker which joins late can follow it."""
 
     def __init__(self, make: Callable[[], T]) -> None:
         self.key = os.urandom(8).hex()
         try:
-            self._recipe: bytes = cloudpickle.dumps(make)
+            self._factory: bytes = cloudpickle.dumps(make)
         except Exception as error:
             raise InputError(
                 f"an object cannot be sent to the workers: {describe_error(error)}. "
                 "Name its class as python:module:name, so that each worker builds its own."
             ) from None
 
-    def open(self) -> T:
+    def get(self) -> T:
         with _building:
             if self.key not in _built:
-                _built[self.key] = cloudpickle.loads(self._recipe)()
+                _built[self.key] = cloudpickle.loads(self._factory)()
             content: T = _built[self.key]
             return content
 
@@ -91,15 +91,15 @@ def _ready_runner(source: RunnerSource, spec: ModelSpec) -> ModelRunner:
     return runner
 
 
-def inspect_runner(parcel: Parcel[ModelRunner], spec: ModelSpec) -> RunnerFacts | Exception:
+def inspect_runner(remote: WorkerObject[ModelRunner], spec: ModelSpec) -> RunnerFacts | Exception:
     try:
-        return RunnerFacts.of(parcel.open(), spec)
+        return RunnerFacts.of(remote.get(), spec)
     except Exception as error:
         return InputError(_on_a_worker(error))
 
 
 def complete(
-    parcel: Parcel[ModelRunner], request: Request, spec: ModelSpec
+    remote: WorkerObject[ModelRunner], request: Request, spec: ModelSpec
 ) -> tuple[Completion, list[str], RunnerFacts | None] | Exception:
     """The answer, the secrets in it, and the runner's facts if it has something to note.
 
@@ -107,7 +107,7 @@ def complete(
     """
     secede()  # waiting for a model must not take up one of the worker's threads
     try:
-        runner = parcel.open()
+        runner = remote.get()
     except Exception as error:
         return ModelError(_on_a_worker(error), Failure.FATAL)
     try:

@@ -53,7 +53,7 @@ class HttpRunner(ModelRunner, ABC):
     _doubts: int | None = 0
     """How many calls gave a `DoubtfulError`; None once any has worked."""
 
-    def _aim_at(self, url: str, headers: Mapping[str, str]) -> None:
+    def _set_endpoint(self, url: str, headers: Mapping[str, str]) -> None:
         self._endpoint = Endpoint(url, headers)
         self.address = self._endpoint.name
 

@@ -18,7 +18,7 @@ from evalkeel.runners.providers.chat_api import Body, ChatApiRunner
 # Later versions take no temperature. The maker keeps each version working as it was.
 _API_VERSION = "2023-06-01"
 # Past this, the maker's own client refuses to wait for a reply that is not streamed.
-_MOST_TOKENS_UNSTREAMED = 21_333
+_MAX_TOKENS_UNSTREAMED = 21_333
 _SYSTEM_ROLES = ("system", "developer")
 _FLAGS: dict[str | None, tuple[Flag, ...]] = {
     "max_tokens": (Flag.CUT_OFF,),
@@ -40,7 +40,7 @@ class AnthropicRunner(ChatApiRunner):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.stream = self.stream or self.max_tokens > _MOST_TOKENS_UNSTREAMED
+        self.stream = self.stream or self.max_tokens > _MAX_TOKENS_UNSTREAMED
         if self.seed is not None:
             self._note("seed", "seed is not sent, because this API has no such setting")
 

@@ -64,7 +64,7 @@ class ChatApiRunner(HttpRunner):
         self._url = self._full_url(self.base_url or os.environ.get(self.url_variable) or None)
         key = read_key(self.api_key_env or self.key_variable)
         remember_secrets_in(self.headers, "headers")
-        self._aim_at(self._url, {**self._headers(key), **self.headers})
+        self._set_endpoint(self._url, {**self._headers(key), **self.headers})
         # Replaced and never changed, so that a request in flight knows what it sent.
         self._settings: Body = self._wire_settings() | self.extra_body
         self._changes: dict[str, str] = {}

@@ -63,7 +63,7 @@ class CustomHttpRunner(HttpRunner):
     seed: int | None = None
 
     def __post_init__(self) -> None:
-        self._aim_at(self._full_url(), self.headers)
+        self._set_endpoint(self._full_url(), self.headers)
         self._settings = {n: value for n in _SETTINGS if (value := getattr(self, n)) is not None}
         self._template = BodyTemplate(self.body, (*_PLACES, *_SETTINGS))
         self._check_places()

@@ -59,7 +59,7 @@ class OpenAIRunner(ChatApiRunner):
         self._responses = Route(endpoint, responses.read_reply)
         self._tools_need_responses = False
         self._past_reasoning = PastReasoning(self.past_reasoning_field, self._note)
-        self._room = Slots(sys.maxsize)
+        self._context_slots = Slots(sys.maxsize)
         """Falls each time that requests overfill a context that they share, and never rises."""
         self._ollama: OllamaServer | None = None
         """Set once a reply shows that the server is Ollama."""
@@ -113,8 +113,8 @@ class OpenAIRunner(ChatApiRunner):
         return body
 
     async def _send(self, body: Body) -> Completion:
-        room = self._room
-        await room.acquire(body, first_in_line=False)
+        slots = self._context_slots
+        await slots.acquire(body, first_in_line=False)
         try:
             if "messages" in body:
                 return await super()._send(body)
@@ -123,11 +123,11 @@ class OpenAIRunner(ChatApiRunner):
         except ServiceError as error:
             # The caller's limit rises again after each success, and so would keep overfilling it.
             if error.crowded:
-                room.throttled(0)
+                slots.throttled(0)
                 self._note("room", f"fewer requests are sent at once, {because(error)}")
             raise
         finally:
-            room.release()
+            slots.release()
 
     def _adapt(self, error: ServiceError, sent: Body) -> bool:
         if "messages" not in sent:
@@ -176,7 +176,7 @@ class OpenAIRunner(ChatApiRunner):
     async def aclose(self) -> None:
         if self._ollama:
             await self._ollama.aclose()
-        self._room = Slots(sys.maxsize)
+        self._context_slots = Slots(sys.maxsize)
         await self._responses.endpoint.aclose()
         await super().aclose()
 

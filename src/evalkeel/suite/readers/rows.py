@@ -10,11 +10,11 @@ from evalkeel.base.documents import parse_json
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import suggest
 from evalkeel.core.case import EvalSample
-from evalkeel.suite.readers.native import recognise
+from evalkeel.suite.readers.benchmarks import recognise
 from evalkeel.suite.readers.spellings import Layout, check_columns, field_of, lay_out, mapped_keys
 from evalkeel.suite.readers.values import READERS, from_cell
 
-_MOST_LAYOUTS = 1000
+_MAX_LAYOUTS = 1000
 _KEYS_NAMED = 12
 
 
@@ -55,7 +55,7 @@ class RowReader:
         self._layouts: dict[tuple[str, ...], Layout] = {}
         self._keys: dict[str, None] = {}
         self._unknown: dict[str, None] = {}
-        self.native: str | None = None
+        self.benchmark: str | None = None
         """The benchmark whose rows these are."""
 
     def read(self, row: Row) -> EvalSample:
@@ -83,7 +83,7 @@ class RowReader:
         return len(filled) == 1 and row[filled[0]].isdecimal() and field_of(filled[0]) == "id"
 
     def notes(self) -> list[str]:
-        notes = [f"read as {self.native}."] if self.native else []
+        notes = [f"read as {self.benchmark}."] if self.benchmark else []
         if self._unknown:
             notes.append(f"kept as metadata: {_named(self._unknown)}.")
         return notes
@@ -99,8 +99,8 @@ class RowReader:
 
     def _read_data(self, row: dict[str, Any]) -> EvalSample:
         in_cells = isinstance(row, Cells)
-        native, row = recognise(row, self._columns.values())
-        self.native = native or self.native
+        benchmark, row = recognise(row, self._columns.values())
+        self.benchmark = benchmark or self.benchmark
         layout = self._layout(tuple(row))
         faults = list(layout.faults)
         fields = self._defaults | _values(_written(row, layout, in_cells), faults)
@@ -132,7 +132,7 @@ class RowReader:
                 layout.faults.append(
                     f"--strict refuses unknown keys: {_named(unknown)}. Move them into 'metadata'."
                 )
-            if len(self._layouts) < _MOST_LAYOUTS:
+            if len(self._layouts) < _MAX_LAYOUTS:
                 self._layouts[keys] = layout
         return layout
 
@@ -206,7 +206,7 @@ def _input_faults(case: EvalSample, layout: Layout) -> list[str]:
 
 
 def check_nesting(line: bytes) -> None:
-    if line.count(b"[") + line.count(b"{") > limits.MOST_DEPTH:
+    if line.count(b"[") + line.count(b"{") > limits.MAX_DEPTH:
         limits.check_depth(parse_json(line))
 
 

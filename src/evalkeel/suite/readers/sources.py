@@ -26,7 +26,7 @@ _SEPARATED = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 _TYPED_KEYS = frozenset(("evaluator", "evaluator_config", "metrics", "tools"))
 
 
-class Source(NamedTuple):
+class SuiteFile(NamedTuple):
     header: Header
     rows: Rows
     unit: str
@@ -34,13 +34,15 @@ class Source(NamedTuple):
 
 
 @contextmanager
-def open_source(path: Path, encoding: str | None, columns: Mapping[str, str]) -> Iterator[Source]:
+def open_source(
+    path: Path, encoding: str | None, columns: Mapping[str, str]
+) -> Iterator[SuiteFile]:
     kind = documents.format_of(path)
     if kind in _WORKBOOKS:
         from evalkeel.suite.readers.workbook import open_sheet
 
         with open_sheet(path, columns) as (rows, notes):
-            yield Source(Header(), rows, "row", notes)
+            yield SuiteFile(Header(), rows, "row", notes)
         return
     if kind not in (".json", *JSON_LINES, *YAML, *_SEPARATED):
         path.stat()  # a name that is mistyped is better told as missing
@@ -53,22 +55,22 @@ def open_source(path: Path, encoding: str | None, columns: Mapping[str, str]) ->
         notes = [f"read as {file.encoding}. If that is wrong, give --encoding."] if guessed else []
         if kind in JSON_LINES:
             rows = ((n, line) for n, line in enumerate(_lines(file), 1) if not line.isspace())
-            yield Source(Header(), rows, "line", notes)
+            yield SuiteFile(Header(), rows, "line", notes)
         elif kind in _SEPARATED:
             from evalkeel.suite.readers.tables import separated_rows
 
             rows = separated_rows(_lines(file), _SEPARATED[kind], columns)
-            yield Source(Header(), rows, "row", notes)
+            yield SuiteFile(Header(), rows, "row", notes)
         else:
             header, cases, lines = _json_suite(file) if kind == ".json" else _yaml_suite(file)
             if lines and all(starmap(lt, pairwise(lines))):
-                yield Source(header, zip(lines, cases, strict=True), "line", notes)
+                yield SuiteFile(header, zip(lines, cases, strict=True), "line", notes)
             else:  # cases share a line
-                yield Source(header, enumerate(cases, 1), "case", notes)
+                yield SuiteFile(header, enumerate(cases, 1), "case", notes)
 
 
 def _lines(file: io.TextIOWrapper) -> Iterator[str]:
-    most = limits.MOST_LINE_CHARACTERS
+    most = limits.MAX_LINE_CHARACTERS
     for line in iter(partial(file.readline, most), ""):
         if len(line) == most:
             raise InputError(f"a line is over the limit of {most // limits.MB} MB. Shorten it.")

@@ -8,7 +8,7 @@ from itertools import chain, islice
 
 from evalkeel.base import limits
 from evalkeel.base.errors import InputError
-from evalkeel.suite.readers.native import plain_number
+from evalkeel.suite.readers.benchmarks import plain_number
 from evalkeel.suite.readers.rows import Cells
 from evalkeel.suite.readers.spellings import INDEX, field_of, mapped_keys
 from evalkeel.suite.store import Rows
@@ -25,7 +25,7 @@ _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)
 
 
 def separated_rows(lines: Iterator[str], usual: str, columns: Mapping[str, str]) -> Rows:
-    csv.field_size_limit(limits.MOST_LINE_CHARACTERS)
+    csv.field_size_limit(limits.MAX_LINE_CHARACTERS)
     head = list(islice(lines, _HEAD_LINES))
     if head and (declared := _SEPARATOR_LINE.fullmatch(head[0])):
         separator, head[0] = declared[1], "\n"

@@ -76,7 +76,7 @@ def _check_archive(file: IO[bytes]) -> None:
     """`zipfile` unpacks no more than a member declares, so the declared sizes can be trusted."""
     with zipfile.ZipFile(file) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
-        limits.check_size(unpacked, limits.MOST_WORKBOOK_BYTES)
+        limits.check_size(unpacked, limits.MAX_WORKBOOK_BYTES)
         limits.check_expansion(unpacked, sum(each.compress_size for each in archive.infolist()))
 
 

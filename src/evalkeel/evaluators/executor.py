@@ -31,12 +31,12 @@ _THREADS = 10
 _LARGEST_PICKLE = 1 << 20
 
 
-class Placement:
+class ScoreExecutor:
     def __init__(self, evaluator: Evaluator, *, may_move: bool) -> None:
         self._evaluator = evaluator
         pickle = _pickled(evaluator) if may_move and evaluator.parallel else None
-        self._home = _Home(pickle, Path.cwd(), tuple(sys.path))
-        self._on_trial = pickle is not None
+        self._setup = _WorkerSetup(pickle, Path.cwd(), tuple(sys.path))
+        self._measuring = pickle is not None
         self._turn = asyncio.Lock()
         self._threads = DaemonThreads(_THREADS, "evalkeel-evaluator")
         self._moved: Callable[[EvalSample, str], asyncio.Future[float]] | None = None
@@ -67,25 +67,25 @@ class Placement:
                 self._cpu_seconds += thread_time() - cpu_started
 
     def _in_process(self, case: EvalSample, text: str) -> asyncio.Future[float]:
-        call = in_process(_score_there, self._home, case, text, seconds=_LONGEST_CALL_SECONDS)
+        call = in_process(_score_in_worker, self._setup, case, text, seconds=_LONGEST_CALL_SECONDS)
         return asyncio.ensure_future(call)
 
     async def _consider_moving(self) -> None:
-        if not self._on_trial or self._seconds < _TRIAL_SECONDS or self._calls < _TRIAL_CALLS:
+        if not self._measuring or self._seconds < _TRIAL_SECONDS or self._calls < _TRIAL_CALLS:
             return
-        self._on_trial = False
+        self._measuring = False
         slow = self._seconds / self._calls >= _SLOW_CALL_SECONDS
-        if not slow or _pickled(self._evaluator) != self._home.pickle:
+        if not slow or _pickled(self._evaluator) != self._setup.pickle:
             return
         if self._cpu_seconds < _COMPUTING_SHARE * self._seconds:
             self._moved = self._in_thread
             return
         with suppress(Exception):  # one that cannot be built there stays here
-            await in_process(_try_to_build, self._home)
+            await in_process(_try_to_build, self._setup)
             self._moved = self._in_process
 
 
-class _Home(NamedTuple):
+class _WorkerSetup(NamedTuple):
     """An evaluator, and the surroundings that a worker process must share with this one."""
 
     pickle: bytes | None
@@ -93,7 +93,7 @@ class _Home(NamedTuple):
     import_path: tuple[str, ...]
 
 
-class _Bounded(bytearray):
+class _LimitedBuffer(bytearray):
     def write(self, data: bytes) -> None:
         if len(self) + memoryview(data).nbytes > _LARGEST_PICKLE:
             raise OverflowError
@@ -104,7 +104,7 @@ def _pickled(evaluator: Evaluator) -> bytes | None:
     """With its code and the globals that it uses. None if it holds a lock or a whole model."""
     import cloudpickle
 
-    file = _Bounded()
+    file = _LimitedBuffer()
     with ExitStack() as undo:
         try:
             if not (module := type(evaluator).__module__).startswith("evalkeel."):
@@ -117,18 +117,18 @@ def _pickled(evaluator: Evaluator) -> bytes | None:
 
 
 @lru_cache(maxsize=1)
-def _built(home: _Home) -> Evaluator:
+def _built(setup: _WorkerSetup) -> Evaluator:
     import cloudpickle
 
-    os.chdir(home.folder)
-    sys.path[:] = home.import_path
-    evaluator: Evaluator = cloudpickle.loads(home.pickle)
+    os.chdir(setup.folder)
+    sys.path[:] = setup.import_path
+    evaluator: Evaluator = cloudpickle.loads(setup.pickle)
     return evaluator
 
 
-def _try_to_build(home: _Home) -> None:
-    _built(home)
+def _try_to_build(setup: _WorkerSetup) -> None:
+    _built(setup)
 
 
-def _score_there(home: _Home, case: EvalSample, text: str) -> float:
-    return score_case(_built(home), case, text)
+def _score_in_worker(setup: _WorkerSetup, case: EvalSample, text: str) -> float:
+    return score_case(_built(setup), case, text)

@@ -13,7 +13,7 @@ _GROUPED_NUMBER = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
 _LETTERS = re.compile(r"[A-Z]+(,[A-Z]+)*")
 
 
-class Native(NamedTuple):
+class Benchmark(NamedTuple):
     name: str
     keys: set[str]
     translate: Callable[[Row], Row | None]
@@ -103,38 +103,40 @@ def _cmmlu(row: Row) -> Row:
     return {"id": row["index"]}
 
 
-CMMLU = Native("CMMLU", {"index", "Question", *"ABCD", "Answer"}, _cmmlu, used=("index",))
-_NATIVES = (
-    Native(
+CMMLU = Benchmark("CMMLU", {"index", "Question", *"ABCD", "Answer"}, _cmmlu, used=("index",))
+_BENCHMARKS = (
+    Benchmark(
         "HumanEval",
         {"prompt", "entry_point", "test"},
         _humaneval,
         extras=("entry_point",),
         used=("task_id", "test", "canonical_solution"),
     ),
-    Native(
+    Benchmark(
         "IFEval",
         {"prompt", "instruction_id_list", "kwargs"},
         _ifeval,
         extras=("instruction_id_list",),
         used=("key", "kwargs"),
     ),
-    Native(
+    Benchmark(
         "MMLU-Pro",
         {"question", "options", "answer_index"},
         _mmlu_pro,
         extras=("cot_content", "src"),
         used=("question_id", "options", "answer", "answer_index"),
     ),
-    Native("MMLU", {"question", "choices", "answer", "subject"}, _mmlu, used=("answer", "subject")),
-    Native(
+    Benchmark(
+        "MMLU", {"question", "choices", "answer", "subject"}, _mmlu, used=("answer", "subject")
+    ),
+    Benchmark(
         "GAOKAO",
         {"question", "answer", "analysis", "year", "score"},
         _gaokao,
         extras=("analysis", "year", "score"),
         used=("answer", "index", "category"),
     ),
-    Native("GSM8K", {"question", "answer"}, _gsm8k, used=("answer",)),
+    Benchmark("GSM8K", {"question", "answer"}, _gsm8k, used=("answer",)),
     CMMLU,
 )
 
@@ -145,14 +147,14 @@ def recognise(row: Row, mapped: Collection[str]) -> tuple[str | None, Row]:
     `mapped` holds the keys to which `--map` gives another meaning.
     """
     keys = row.keys()
-    for native in _NATIVES:
-        if not keys >= native.keys or any(key in mapped for key in native.used):
+    for benchmark in _BENCHMARKS:
+        if not keys >= benchmark.keys or any(key in mapped for key in benchmark.used):
             continue
-        if (fields := native.translate(row)) is not None:
+        if (fields := benchmark.translate(row)) is not None:
             kept = {
-                f"metadata.{key}" if key in native.extras else key: value
+                f"metadata.{key}" if key in benchmark.extras else key: value
                 for key, value in row.items()
-                if key not in native.used
+                if key not in benchmark.used
             }
-            return native.name, {k: v for k, v in fields.items() if v is not None} | kept
+            return benchmark.name, {k: v for k, v in fields.items() if v is not None} | kept
     return None, row
