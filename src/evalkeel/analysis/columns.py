@@ -14,8 +14,8 @@ from evalkeel.analysis.results import CaseResult
 Indexes = NDArray[np.intp]
 
 
-class Placed(Protocol):
-    """A case, as far as it belongs with others."""
+class Categorised(Protocol):
+    """Anything with a case's category and group."""
 
     @property
     def category(self) -> str: ...
@@ -25,7 +25,7 @@ class Placed(Protocol):
 
 
 class Scores:
-    """One run's, with a row for each case. A case that is not scored counts as 0."""
+    """One run's scores, with a row for each case. A case that is not scored counts as 0."""
 
     def __init__(self, cases: Sequence[CaseResult]) -> None:
         scores = list(map(attrgetter("scores"), cases))
@@ -55,7 +55,7 @@ class Scores:
         return self._sums[np.arange(len(repeats)), repeats - 1] / np.maximum(1, repeats)
 
 
-def units_of(cases: Sequence[Placed]) -> Indexes:
+def units_of(cases: Sequence[Categorised]) -> Indexes:
     """A number for each case's independent unit: its group, or else the case alone."""
     first: dict[str, int] = {}
     numbers = (
@@ -65,8 +65,8 @@ def units_of(cases: Sequence[Placed]) -> Indexes:
     return np.fromiter(numbers, np.intp)
 
 
-def members_by_category(cases: Sequence[Placed]) -> dict[str, Indexes]:
-    """In the order of the names."""
+def members_by_category(cases: Sequence[Categorised]) -> dict[str, Indexes]:
+    """The indexes of each category's cases, sorted by the category's name."""
     numbers = {name: n for n, name in enumerate(sorted({case.category for case in cases}))}
     codes = np.fromiter((numbers[case.category] for case in cases), np.intp)
     ends = np.bincount(codes).cumsum()[:-1]

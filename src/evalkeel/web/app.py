@@ -17,15 +17,15 @@ from evalkeel.base.redaction import describe_error, redact
 from evalkeel.locale import LANGUAGES
 from evalkeel.report.export.prometheus import CONTENT_TYPE
 from evalkeel.report.html.rendering import STATIC, View, Viewer, render
+from evalkeel.web.cache import ResultsCache
 from evalkeel.web.catalog import NotFound
 from evalkeel.web.guard import Guard, add_headers
 from evalkeel.web.launching import LIMITS, Launcher
-from evalkeel.web.library import Library
 from evalkeel.web.pages import judging, one_run, overview, side_by_side
 from evalkeel.web.pages.paging import Query, whole_number
 
 T = TypeVar("T")
-PageMaker = Callable[[Library, Query], View]
+PageMaker = Callable[[ResultsCache, Query], View]
 
 _PAGES: dict[str, PageMaker] = {
     "home": overview.home,
@@ -55,8 +55,8 @@ def link(name: str, /, **query: object) -> str:
 
 
 class Dashboard:
-    def __init__(self, library: Library, launcher: Launcher) -> None:
-        self._library, self._launcher = library, launcher
+    def __init__(self, results: ResultsCache, launcher: Launcher) -> None:
+        self._results, self._launcher = results, launcher
 
     def application(self, guard: Guard) -> web.Application:
         app = web.Application(middlewares=[guard.check, _failures], client_max_size=_LARGEST_UPLOAD)
@@ -76,27 +76,27 @@ class Dashboard:
         return app
 
     async def _fresh(self, work: Callable[..., T], *arguments: Any) -> T:
-        """Call `work` with the library, once that has seen what is new on disk."""
+        """Call `work` with the cache, after it has noticed what changed on disk."""
 
         def call() -> T:
-            self._library.catalog.refresh()
-            return work(self._library, *arguments)
+            self._results.catalog.refresh()
+            return work(self._results, *arguments)
 
         return await asyncio.to_thread(call)
 
     async def _page(self, name: str, make: PageMaker, request: web.Request) -> web.Response:
         return await _respond(request, name, await self._fresh(make, _query(request)))
 
-    def _try_it(self, library: Library, query: Query) -> View:
+    def _try_it(self, results: ResultsCache, query: Query) -> View:
         launch = self._launcher.latest
-        runs = [r for r in library.catalog.runs if launch and r.name.startswith(launch.run_id)]
+        runs = [r for r in results.catalog.runs if launch and r.name.startswith(launch.run_id)]
         if launch and len(runs) == 1 and query.get("follow") and runs[0].name == launch.run_id:
             raise web.HTTPSeeOther(link("run", run=launch.run_id))
         data = {"launcher": self._launcher, "launch": launch, "runs": runs, "limits": LIMITS}
         return View("try", data)
 
     async def _metrics(self, request: web.Request) -> web.Response:
-        text = await self._fresh(Library.metrics)
+        text = await self._fresh(ResultsCache.metrics)
         return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE})
 
     async def _sheet(self, request: web.Request) -> web.Response:
@@ -119,7 +119,7 @@ class Dashboard:
 
     async def _accept(self, request: web.Request) -> web.Response:
         alert_id = (await _form(request)).get("id", "")
-        alert, *_ = await asyncio.to_thread(self._library.alerter.accept, alert_id)
+        alert, *_ = await asyncio.to_thread(self._results.alerter.accept, alert_id)
         raise web.HTTPSeeOther(link("series", suite=alert.suite, model=alert.model))
 
     async def _start(self, request: web.Request) -> web.Response:

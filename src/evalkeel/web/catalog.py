@@ -26,7 +26,7 @@ class NotFound(InputError):
 
 
 @dataclass(frozen=True, eq=False)
-class KnownRun:
+class ListedRun:
     """One version of a run. A change makes a new object, so it can be a cache's key."""
 
     name: str
@@ -47,10 +47,10 @@ class Catalog:
         self._store = store
         self._lock = Lock()
         self._stamps: dict[Path, object] = {}
-        self._known: dict[Path, KnownRun | None] = {}
-        self.runs: list[KnownRun] = []
+        self._known: dict[Path, ListedRun | None] = {}
+        self.runs: list[ListedRun] = []
         """The newest first."""
-        self.by_series: dict[Series, list[KnownRun]] = {}
+        self.by_series: dict[Series, list[ListedRun]] = {}
 
     def refresh(self) -> None:
         """Notice new, changed and deleted runs, and index them."""
@@ -76,10 +76,10 @@ class Catalog:
             except EvalkeelError as error:  # the runs themselves can still be shown
                 log.warning("%s", error)
 
-    def finished(self) -> list[KnownRun]:
+    def finished(self) -> list[ListedRun]:
         return [run for run in self.runs if run.report]
 
-    def get(self, name: str | None) -> KnownRun | None:
+    def get(self, name: str | None) -> ListedRun | None:
         """By its folder's name, by the id that it had before a renaming, or as `latest`."""
         if name == LATEST:
             return max(self.runs, key=lambda run: run.meta.created, default=None)
@@ -87,7 +87,7 @@ class Catalog:
         by_id = (run for run in self.runs if run.meta.run_id == name)
         return next(by_folder, None) or next(by_id, None)
 
-    def __getitem__(self, name: str) -> KnownRun:
+    def __getitem__(self, name: str) -> ListedRun:
         if not (run := self.get(name)):
             raise NotFound(name)
         return run
@@ -98,19 +98,19 @@ def _stamps_once_finished(folder: Path) -> object:
     return report and (report, stamp(folder / CASES), stamp(folder / ROWS))
 
 
-def _by_series(runs: list[KnownRun]) -> dict[Series, list[KnownRun]]:
-    groups: dict[Series, list[KnownRun]] = {}
+def _by_series(runs: list[ListedRun]) -> dict[Series, list[ListedRun]]:
+    groups: dict[Series, list[ListedRun]] = {}
     for run in runs:
         groups.setdefault(run.meta.series, []).append(run)
     return groups
 
 
-def _read(folder: Path) -> KnownRun | None:
+def _read(folder: Path) -> ListedRun | None:
     record = RunRecord(folder)
     try:
         if (report := record.report() if record.finished else None) is not None:
             msgspec.convert(report, Figures)
-        return KnownRun(folder.name, record, record.meta, report)
+        return ListedRun(folder.name, record, record.meta, report)
     except msgspec.ValidationError as error:
         log.warning("%s is damaged, and left out: %s.", folder / REPORT, error)
     except (InputError, OSError) as error:

@@ -13,10 +13,10 @@ from evalkeel.base.hashing import content_hash
 from evalkeel.record.directory import RunRecord, RunReference
 from evalkeel.record.verification import first_problem, verify
 from evalkeel.report.html.cases import filter_choices, select_for_file, with_short_texts
-from evalkeel.report.html.charts import series_view
 from evalkeel.report.html.rendering import View, Viewer, render
+from evalkeel.report.html.series import series_view
 from evalkeel.settings.project import Settings
-from evalkeel.web.library import Library
+from evalkeel.web.cache import ResultsCache
 from evalkeel.workflows.comparing import compare
 from evalkeel.workflows.gating import stored_verdict
 
@@ -65,30 +65,30 @@ def _report_view(record: RunRecord, comparison: Comparison | None) -> View:
 
 def write_site(folder: Path, settings: Settings, language: str) -> list[Path]:
     """The home page, and for each series its trends and the report of its latest run."""
-    library = Library(settings)
-    library.catalog.refresh()
-    standings = library.standings()
+    results = ResultsCache(settings)
+    results.catalog.refresh()
+    statuses = results.statuses()
     files = {_address("home", {}): "index.html"}
     reports = []
-    for standing in standings:
-        stem = content_hash(standing.key)[:12]
-        files[_address("series", standing.key)] = f"series-{stem}.html"
-        if run := library.catalog.get(standing.latest.run_id):
-            reports.append((name := f"latest-{stem}.html", run, standing))
+    for status in statuses:
+        stem = content_hash(status.key)[:12]
+        files[_address("series", status.key)] = f"series-{stem}.html"
+        if run := results.catalog.get(status.latest.run_id):
+            reports.append((name := f"latest-{stem}.html", run, status))
             files[_address("run", {"run": run.meta.run_id})] = name
-            files[_address("compare", standing.pair)] = name
+            files[_address("compare", status.pair)] = name
     viewer = Viewer(language, lambda name, /, **query: files.get(_address(name, query)))
-    home: dict[str, Any] = {"standings": standings, "rivals": {}, "running": [], "recent": []}
-    home |= {"folder": settings.dir, "problems": library.problems(standings)}
+    home: dict[str, Any] = {"statuses": statuses, "rivals": {}, "running": [], "recent": []}
+    home |= {"folder": settings.dir, "problems": results.problems(statuses)}
     _write(folder / "index.html", View("home", home), viewer)
-    for standing in standings:
-        trends = series_view(standing, library.histogram(standing.latest))
-        _write(folder / files[_address("series", standing.key)], trends, viewer)
-    for name, run, standing in reports:
+    for status in statuses:
+        trends = series_view(status, results.histogram(status.latest))
+        _write(folder / files[_address("series", status.key)], trends, viewer)
+    for name, run, status in reports:
         found = None
-        if standing.comparison:
-            base = library.catalog.get(standing.pair["base"])
-            found = library.with_text(_first_changes(library.comparison(base, run)), base, run)
+        if status.comparison:
+            base = results.catalog.get(status.pair["base"])
+            found = results.with_text(_first_changes(results.comparison(base, run)), base, run)
         _write(folder / name, _report_view(run.record, found), viewer)
     return [folder / name for name in dict.fromkeys(files.values())]
 

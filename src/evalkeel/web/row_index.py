@@ -41,8 +41,8 @@ class Filter(NamedTuple):
     q: str = ""
 
 
-class Kind(NamedTuple):
-    """What many rows have in common."""
+class Facets(NamedTuple):
+    """The values that a row is filtered by. Many rows share one set."""
 
     outcome: Outcome
     category: str
@@ -57,14 +57,14 @@ class Kind(NamedTuple):
         )
 
 
-class Found(NamedTuple):
+class Matches(NamedTuple):
     numbers: Numbers
     counts: Counter[Outcome]
     """Of the rows that meet the filter in all but their status."""
 
 
 class RowIndex:
-    """Rows are numbered as they first appear. It serves one version of the file, as it grows."""
+    """An index of one rows file, which may still be growing. Rows are numbered as they appear."""
 
     def __init__(self, record: RunRecord, *, live: bool) -> None:
         self._record, self._live = record, live
@@ -72,9 +72,9 @@ class RowIndex:
         self._numbers: dict[RowKey, int] = {}
         self._starts = array("q")
         self._kind_codes = array("q")
-        self._kinds: dict[Kind, int] = {}
+        self._kinds: dict[Facets, int] = {}
         self._read_to = 0
-        self._texts = _Texts()
+        self._texts = _SearchIndex()
         self._searched_to = 0
 
     def __len__(self) -> int:
@@ -90,7 +90,7 @@ class RowIndex:
         return self
 
     def _note(self, row: Row, start: int) -> None:
-        kind = Kind(outcome_of(row), row.category, row.tags, row.flags)
+        kind = Facets(outcome_of(row), row.category, row.tags, row.flags)
         code = self._kinds.setdefault(kind, len(self._kinds))
         number = self._numbers.setdefault((row.id, row.repeat), len(self))
         if number == len(self):
@@ -103,7 +103,7 @@ class RowIndex:
         with self._record.row_file() as file:  # `verify` tells of a damaged line
             yield from ((start, end, row) for start, end, row in file.lines(position) if row)
 
-    def find(self, wanted: Filter) -> Found:
+    def find(self, wanted: Filter) -> Matches:
         with self._lock:
             kinds, codes = list(self._kinds), np.array(self._kind_codes, np.intp)
             keep = np.array([kind.meets(wanted) for kind in kinds], bool)[codes]
@@ -113,7 +113,7 @@ class RowIndex:
         counts = np.bincount(outcomes[keep], minlength=len(OUTCOMES)).tolist()
         if wanted.status in OUTCOMES:
             keep &= outcomes == OUTCOMES.index(wanted.status)
-        return Found(np.flatnonzero(keep), Counter(dict(zip(OUTCOMES, counts, strict=True))))
+        return Matches(np.flatnonzero(keep), Counter(dict(zip(OUTCOMES, counts, strict=True))))
 
     def _search(self, text: str) -> Sequence[int]:
         for _, end, row in self._rows_from(self._searched_to):
@@ -162,7 +162,7 @@ class RowIndex:
         return suite, {case.id: place for place, case in enumerate(suite)}
 
 
-class _Texts:
+class _SearchIndex:
     """Each row's text on one folded line. They are in a file, since answers can be long."""
 
     def __init__(self) -> None:

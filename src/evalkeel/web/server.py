@@ -13,9 +13,9 @@ from yarl import URL
 from evalkeel.base.errors import EvalkeelError, InputError
 from evalkeel.settings.project import Settings
 from evalkeel.web.app import Dashboard
+from evalkeel.web.cache import ResultsCache
 from evalkeel.web.guard import Guard
 from evalkeel.web.launching import Launcher
-from evalkeel.web.library import Library
 
 _FROM_HERE = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -25,15 +25,15 @@ log = logging.getLogger(__name__)
 @asynccontextmanager
 async def serving(settings: Settings, host: str, port: int, guard: Guard) -> AsyncIterator[URL]:
     """Gives the dashboard's address, without its token."""
-    library, launcher = Library(settings), Launcher(settings)
-    app = Dashboard(library, launcher).application(guard)
+    results, launcher = ResultsCache(settings), Launcher(settings)
+    app = Dashboard(results, launcher).application(guard)
     # No access log, since an address may hold the token.
     runner = web.AppRunner(app, access_log=None, logger=log, shutdown_timeout=1)
     with _listener(host, port) as listener:
         await runner.setup()
         try:
             await web.SockSite(runner, listener).start()
-            Thread(target=_warm_up, args=[library], daemon=True).start()
+            Thread(target=_warm_up, args=[results], daemon=True).start()
             shown = _FROM_HERE.get(host, host)
             yield URL.build(scheme="http", host=shown, port=listener.getsockname()[1], path="/")
         finally:
@@ -53,7 +53,7 @@ def _listener(host: str, port: int) -> socket.socket:
         ) from None
 
 
-def _warm_up(library: Library) -> None:
+def _warm_up(results: ResultsCache) -> None:
     with suppress(EvalkeelError, OSError):  # the home page will say so
-        library.catalog.refresh()
-        library.standings()
+        results.catalog.refresh()
+        results.statuses()

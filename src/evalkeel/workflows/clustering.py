@@ -6,7 +6,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
-from evalkeel.analysis.clusters.topics import Clusters, Prompted, find_clusters
+from evalkeel.analysis.clusters.topics import CaseFailures, Clusters, find_clusters
 from evalkeel.base.errors import InputError
 from evalkeel.record.directory import RunRecord, RunReference
 from evalkeel.settings.project import Settings
@@ -32,9 +32,9 @@ def clusters(
     return find_clusters(cases, list(records), count, seed)
 
 
-def _cases(records: Sequence[RunRecord]) -> list[Prompted]:
+def _cases(records: Sequence[RunRecord]) -> list[CaseFailures]:
     """Those of all the runs. A prompt is the same case wherever it comes."""
-    cases: dict[tuple[str, int], Prompted] = {}
+    cases: dict[tuple[str, int], CaseFailures] = {}
     runs = len(records)
     for index, record in enumerate(records):
         seen: Counter[str] = Counter()
@@ -43,7 +43,7 @@ def _cases(records: Sequence[RunRecord]) -> list[Prompted]:
             rows = list(together)
             seen[text := rows[0].prompt or texts.get(case_id, "")] += 1
             if (case := cases.get(key := (text, seen[text]))) is None:
-                case = cases[key] = Prompted(case_id, text, [None] * runs, [0] * runs)
+                case = cases[key] = CaseFailures(case_id, text, [None] * runs, [0] * runs)
             passes = [row.passed for row in rows if row.passed is not None]
             case.failed[index] = passes.count(False) / len(passes) if passes else None
             case.errors[index] = len(rows) - len(passes)

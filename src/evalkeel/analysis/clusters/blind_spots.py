@@ -1,4 +1,4 @@
-"""Translator that go with failing. k-means sorts prompts by topic, and these cut across topics."""
+"""Find the words whose prompts fail unusually often, across the topics that k-means finds."""
 
 import math
 from typing import Any, NamedTuple

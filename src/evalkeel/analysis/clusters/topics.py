@@ -17,7 +17,7 @@ _KEYWORDS, _EXAMPLES = 8, 3
 _MOST_TERMS, _MOST_CLUSTERS = 20_000, 20
 
 
-class Prompted(msgspec.Struct, gc=False):
+class CaseFailures(msgspec.Struct, gc=False):
     """One case, with the share of its scored rows that failed in each run."""
 
     id: str
@@ -44,7 +44,7 @@ class Example(msgspec.Struct, frozen=True):
     failed: bool
 
 
-class Cluster(msgspec.Struct, frozen=True, kw_only=True):
+class PromptCluster(msgspec.Struct, frozen=True, kw_only=True):
     keywords: list[str]
     size: int
     failure_rate: float | None
@@ -59,23 +59,23 @@ class Cluster(msgspec.Struct, frozen=True, kw_only=True):
 class Clusters(msgspec.Struct, frozen=True):
     runs: dict[str, Failures]
     """Each run as a whole."""
-    clusters: list[Cluster]
+    clusters: list[PromptCluster]
     """The worst first."""
 
 
 def find_clusters(
-    cases: Sequence[Prompted], run_ids: Sequence[str], count: int | None = None, seed: int = 0
+    cases: Sequence[CaseFailures], run_ids: Sequence[str], count: int | None = None, seed: int = 0
 ) -> Clusters:
     # The result must not depend on the order of the suite or of the runs.
     cases = sorted(cases, key=lambda case: (case.prompt, case.id))
     count = count or min(_MOST_CLUSTERS, max(2, round(math.sqrt(len(cases) / 4))))
-    space = _Space(cases)
+    space = _PromptVectors(cases)
     clusters = []
     for members, risks in space.partition(count, seed):
         own = [cases[index] for index in members]
         rates = [rate for rate in map(_rate, own) if rate is not None]
         clusters.append(
-            Cluster(
+            PromptCluster(
                 keywords=space.keywords(members, risks),
                 size=len(own),
                 failure_rate=math.fsum(rates) / len(rates) if rates else None,
@@ -85,14 +85,14 @@ def find_clusters(
                 case_ids=sorted(case.id for case in own),
             )
         )
-    clusters.sort(key=_badness, reverse=True)
+    clusters.sort(key=_severity, reverse=True)
     return Clusters(_failures(cases, run_ids), clusters)
 
 
-class _Space:
+class _PromptVectors:
     """The prompts as vectors."""
 
-    def __init__(self, cases: Sequence[Prompted]) -> None:
+    def __init__(self, cases: Sequence[CaseFailures]) -> None:
         from sklearn.feature_extraction.text import TfidfVectorizer  # takes a second
 
         # Every prompt gets the empty term, so that those with no words still have a vector.
@@ -158,12 +158,12 @@ def _column_sums(matrix: Any) -> Any:
     return np.asarray(matrix.sum(axis=0)).ravel()
 
 
-def _rate(case: Prompted) -> float | None:
+def _rate(case: CaseFailures) -> float | None:
     known = [failed for failed in case.failed if failed is not None]
     return math.fsum(known) / len(known) if known else None
 
 
-def _failures(cases: Sequence[Prompted], run_ids: Sequence[str]) -> dict[str, Failures]:
+def _failures(cases: Sequence[CaseFailures], run_ids: Sequence[str]) -> dict[str, Failures]:
     by_run = {}
     for index, run_id in enumerate(run_ids):
         known = [failed for case in cases if (failed := case.failed[index]) is not None]
@@ -174,12 +174,12 @@ def _failures(cases: Sequence[Prompted], run_ids: Sequence[str]) -> dict[str, Fa
     return by_run
 
 
-def _examples(typical_first: list[Prompted]) -> list[Example]:
+def _examples(typical_first: list[CaseFailures]) -> list[Example]:
     failing_first = sorted(typical_first, key=lambda case: -(_rate(case) or 0))
     return [Example(case.id, case.prompt, bool(_rate(case))) for case in failing_first[:_EXAMPLES]]
 
 
-def _badness(cluster: Cluster) -> tuple[float, int, list[str]]:
+def _severity(cluster: PromptCluster) -> tuple[float, int, list[str]]:
     """The low end of the interval, so that two failures of two do not outrank forty of fifty."""
     scored = max(run.scored for run in cluster.runs.values())
     low = wilson(cluster.failure_rate, scored)[0] if cluster.failure_rate else 0.0

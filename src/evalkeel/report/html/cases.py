@@ -99,7 +99,7 @@ def filter_choices(rows: Collection[Any]) -> dict[str, list[str]]:
 def select_for_file(record: RunRecord) -> Selection:
     """As many rows as a browser opens with ease: failures and errors first, then passes."""
     counts = Counter[Outcome]()
-    kept = {outcome: _Shelf() for outcome in OUTCOMES}
+    kept = {outcome: _BoundedList() for outcome in OUTCOMES}
     for row in record.rows():
         counts[outcome := outcome_of(row)] += 1
         if not kept[outcome].full:
@@ -107,16 +107,16 @@ def select_for_file(record: RunRecord) -> Selection:
     # Failures may fill the file, and a few of the others should be in it all the same.
     few = _FILE_ROWS // 20
     heads, tails = zip(*((s.items[:few], s.items[few:]) for s in kept.values()), strict=True)
-    rows = _Shelf().filled(chain(*heads, *tails))
+    rows = _BoundedList().filled(chain(*heads, *tails))
     wanted = {row.id for row in rows}
     suite = record.suite()
     conversations = {c.id: _conversation(c, suite.prompt) for c in suite if c.id in wanted}
-    chosen = _Shelf().filled(ShownRow(row, conversations.get(row.id, [])) for row in rows)
+    chosen = _BoundedList().filled(ShownRow(row, conversations.get(row.id, [])) for row in rows)
     return Selection(sorted(chosen, key=lambda item: OUTCOMES.index(outcome_of(item.row))), counts)
 
 
-class _Shelf:
-    """Takes items until it holds a file's worth."""
+class _BoundedList:
+    """A list that is full at the number of rows, or of bytes, that one report may hold."""
 
     def __init__(self) -> None:
         self.items: list[Any] = []

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evalkeel.analysis.clusters.topics import Cluster, Clusters, Failures
+from evalkeel.analysis.clusters.topics import Clusters, Failures, PromptCluster
 from evalkeel.report.terminal.console import Cell, show, styled, table
 from evalkeel.report.text import UNKNOWN, count, one_line, percent, percent_range
 
@@ -17,7 +17,7 @@ def print_clusters(found: Clusters) -> None:
     show(table(("#", "keywords", "cases", *runs), rows, text_columns=2), *_notes(found))
 
 
-def _row(number: int, cluster: Cluster) -> list[Cell]:
+def _row(number: int, cluster: PromptCluster) -> list[Cell]:
     keywords = styled(", ".join(cluster.keywords) or UNKNOWN, "red" if cluster.blind_spot else "")
     label = f"{number}{'*' if cluster.blind_spot else ''}"
     return [label, keywords, count(cluster.size), *map(_rate, cluster.runs.values())]

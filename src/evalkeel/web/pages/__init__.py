@@ -1,1 +1,1 @@
-"""Each page is a function from the library and a query to a view."""
+"""Each page is a function from the cached results and a query to a view."""

@@ -7,8 +7,8 @@ from evalkeel.base.errors import InputError
 from evalkeel.record.labels import Label, add_labels
 from evalkeel.report.html.cases import WHOLE
 from evalkeel.report.html.rendering import View
+from evalkeel.web.cache import ResultsCache
 from evalkeel.web.catalog import NotFound
-from evalkeel.web.library import Library
 from evalkeel.web.pages.one_run import run_view
 from evalkeel.web.pages.paging import Query, whole_number
 from evalkeel.workflows.calibrating import NoLabels
@@ -19,13 +19,13 @@ _LABELS_WORTH_HAVING = 200
 _VERDICTS = {"right": 1.0, "wrong": 0.0}
 
 
-def review(library: Library, query: Query) -> View:
+def review(results: ResultsCache, query: Query) -> View:
     """The row at the place `at` of the sample, or else the first unlabelled one from `start`."""
-    known = library.catalog[query.get("run", "")]
+    known = results.catalog[query.get("run", "")]
     if not known.report:
         return run_view("review", known)
-    index, labels = library.index(known), library.labels(known)
-    keys, order = index.scored, library.review_order(len(index.scored))
+    index, labels = results.index(known), results.labels(known)
+    keys, order = index.scored, results.review_order(len(index.scored))
     place = whole_number(query, "at")
     if place is None or place >= len(order):
         places = range(whole_number(query, "start") or 0, len(order))
@@ -44,23 +44,23 @@ def review(library: Library, query: Query) -> View:
     )
 
 
-def add_label(library: Library, form: Query) -> dict[str, object]:
+def add_label(results: ResultsCache, form: Query) -> dict[str, object]:
     """Gives the query of the page to go on with."""
-    known, place = library.catalog[form.get("run", "")], whole_number(form, "at")
-    keys = library.index(known).scored if known.report else []
+    known, place = results.catalog[form.get("run", "")], whole_number(form, "at")
+    keys = results.index(known).scored if known.report else []
     if place is None or place >= len(keys) or form.get("verdict") not in _VERDICTS:
         raise InputError("a label needs its place in the sample, and 'right' or 'wrong'.")
     if known.report and form.get("digest") != known.report["digest"]:
         raise InputError("the run has changed since that page was opened. Open it again.")
-    case_id, repeat = keys[library.review_order(len(keys))[place]]
+    case_id, repeat = keys[results.review_order(len(keys))[place]]
     score, note = _VERDICTS[form["verdict"]], form.get("note", "")
     add_labels(known.record, [Label(id=case_id, repeat=repeat, score=score, note=note)])
     return {"run": known.name, "start": place + 1}
 
 
-def import_sheet(library: Library, run: str, name: str, content: bytes) -> dict[str, object]:
+def import_sheet(results: ResultsCache, run: str, name: str, content: bytes) -> dict[str, object]:
     """The upload's name chooses a format, and is never a path."""
-    known = library.catalog[run]
+    known = results.catalog[run]
     if not (suffix := next((s for s in SHEET_TYPES if name.lower().endswith(s)), None)):
         raise InputError(f"choose a file of labels that ends in {', '.join(SHEET_TYPES)}.")
     with tempfile.TemporaryDirectory() as folder:
@@ -72,18 +72,18 @@ def import_sheet(library: Library, run: str, name: str, content: bytes) -> dict[
             raise InputError(*(fault.replace(str(path), name) for fault in error.faults)) from None
 
 
-def blank_sheet(library: Library, query: Query) -> bytes:
-    if not (known := library.catalog[query.get("run", "")]).report:
+def blank_sheet(results: ResultsCache, query: Query) -> bytes:
+    if not (known := results.catalog[query.get("run", "")]).report:
         raise NotFound(known.name)
     with tempfile.TemporaryDirectory() as folder:
         write_sample(known.record, path := Path(folder, "sheet.csv"), _LABELS_WORTH_HAVING)
         return path.read_bytes()
 
 
-def calibrate(library: Library, query: Query) -> View:
-    known = library.catalog[query.get("run", "")]
+def calibrate(results: ResultsCache, query: Query) -> View:
+    known = results.catalog[query.get("run", "")]
     try:
-        result = library.calibration(known) if known.report else None
+        result = results.calibration(known) if known.report else None
     except NoLabels:
         result = None
     return run_view("calibrate", known, result=result)

@@ -9,8 +9,8 @@ from evalkeel.record.row import Row
 from evalkeel.record.tally import wilson
 from evalkeel.report.html.cases import WHOLE, short_row
 from evalkeel.report.html.rendering import View
-from evalkeel.web.catalog import KnownRun, NotFound
-from evalkeel.web.library import Library
+from evalkeel.web.cache import ResultsCache
+from evalkeel.web.catalog import ListedRun, NotFound
 from evalkeel.web.pages.paging import PAGE_SIZE, Page, Query
 from evalkeel.web.row_index import Filter, RowIndex
 from evalkeel.workflows.gating import VERDICT
@@ -19,7 +19,7 @@ _ROWS_OF_HISTORY = 120
 _REPEATS_SHOWN = 20
 
 
-def run_view(template: str, run: KnownRun, **data: Any) -> View:
+def run_view(template: str, run: ListedRun, **data: Any) -> View:
     """A page under the run's heading."""
     heading = {"name": run.name, "meta": run.meta, "report": run.report}
     data["problems"] = [run.problem] if run.problem else []
@@ -27,9 +27,9 @@ def run_view(template: str, run: KnownRun, **data: Any) -> View:
     return View(template, heading | {"state": run.record.state(), "gated": gated} | data)
 
 
-def run(library: Library, query: Query) -> View:
-    known = library.catalog[query.get("run", "")]
-    index = library.index(known)
+def run(results: ResultsCache, query: Query) -> View:
+    known = results.catalog[query.get("run", "")]
+    index = results.index(known)
     numbers, counts = index.find(_filter(query))
     page = Page.of(len(numbers), query)
     in_order = numbers if known.report else numbers[::-1]
@@ -48,7 +48,7 @@ def _filter(query: Query) -> Filter:
     return Filter._make(query.get(name, "") for name in Filter._fields)
 
 
-def _progress(run: KnownRun, index: RowIndex) -> dict[str, Any]:
+def _progress(run: ListedRun, index: RowIndex) -> dict[str, Any]:
     counts = index.find(Filter()).counts
     scored = counts["passed"] + counts["failed"]
     accuracy = counts["passed"] / scored if scored else None
@@ -62,9 +62,9 @@ def _progress(run: KnownRun, index: RowIndex) -> dict[str, Any]:
     }
 
 
-def case(library: Library, query: Query) -> View:
-    known, case_id = library.catalog[query.get("run", "")], query.get("id", "")
-    index = library.index(known)
+def case(results: ResultsCache, query: Query) -> View:
+    known, case_id = results.catalog[query.get("run", "")], query.get("id", "")
+    index = results.index(known)
     if not (numbers := index.numbers_of(case_id)):
         raise NotFound(case_id)
     listed = index.find(_filter(query)).numbers
@@ -74,7 +74,7 @@ def case(library: Library, query: Query) -> View:
         "next": listed[np.searchsorted(listed, max(numbers), "right") :][:1],
     }
     rows = index.shown(numbers[:_REPEATS_SHOWN], WHOLE)
-    history = library.store.case_history(known.meta.series, case_id)
+    history = results.store.case_history(known.meta.series, case_id)
     return run_view(
         "case",
         known,
@@ -83,29 +83,29 @@ def case(library: Library, query: Query) -> View:
         list_page=place // PAGE_SIZE + 1 if known.report and place >= PAGE_SIZE else None,
         neighbours={side: next(index.rows(near), None) for side, near in neighbours.items()},
         history=history[-_ROWS_OF_HISTORY:],
-        earlier=_last_with_another_score(library, known, history, rows[0].row),
+        earlier=_last_with_another_score(results, known, history, rows[0].row),
     )
 
 
 def _last_with_another_score(
-    library: Library, run: KnownRun, history: list[CaseRow], now: Row
+    results: ResultsCache, run: ListedRun, history: list[CaseRow], now: Row
 ) -> dict[str, Any] | None:
     for past in reversed(history):
         if past.timestamp < run.meta.timestamp and past.score not in (None, now.score):
-            row = past.row(library.settings.results_dir)
+            row = past.row(results.settings.results_dir)
             return {"run": past, "row": short_row(row), "now": short_row(now)} if row else None
     return None
 
 
-def clusters(library: Library, query: Query) -> View:
-    known = library.catalog[query.get("run", "")]
-    base = library.catalog[query["base"]] if query.get("base") else None
+def clusters(results: ResultsCache, query: Query) -> View:
+    known = results.catalog[query.get("run", "")]
+    base = results.catalog[query["base"]] if query.get("base") else None
     runs = [base, known] if base else [known]
     ready = all(each.report for each in runs)
-    return run_view("clusters", known, found=library.clusters(*runs) if ready else None)
+    return run_view("clusters", known, found=results.clusters(*runs) if ready else None)
 
 
-def provenance(library: Library, query: Query) -> View:
-    known = library.catalog[query.get("run", "")]
-    verification = library.verification(known) if known.report else None
+def provenance(results: ResultsCache, query: Query) -> View:
+    known = results.catalog[query.get("run", "")]
+    verification = results.verification(known) if known.report else None
     return run_view("provenance", known, verification=verification)

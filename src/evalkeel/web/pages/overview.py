@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 from evalkeel.history.entries import Series
 from evalkeel.record.directory import PINNED
-from evalkeel.report.html.charts import RANGES, series_view
 from evalkeel.report.html.rendering import View
-from evalkeel.report.html.standing import Standing
-from evalkeel.web.library import Library
+from evalkeel.report.html.series import RANGES, SeriesStatus, series_view
+from evalkeel.web.cache import ResultsCache
 from evalkeel.web.pages.paging import Page, Query, whole_number
+from evalkeel.workflows.baselines import baseline_series
 
 _RECENT_RUNS = 5
 
 
-class Rival(NamedTuple):
+class OtherModel(NamedTuple):
     """Another model of the same suite."""
 
     model: str
@@ -23,45 +23,43 @@ class Rival(NamedTuple):
     pinned: bool
 
 
-def home(library: Library, query: Query) -> View:
-    runs, standings = library.catalog.runs, library.standings()
+def home(results: ResultsCache, query: Query) -> View:
+    runs, statuses = results.catalog.runs, results.statuses()
     return View(
         "home",
         {
-            "problems": library.problems(standings),
-            "standings": standings,
-            "rivals": _rivals(library, standings),
+            "problems": results.problems(statuses),
+            "statuses": statuses,
+            "rivals": _rivals(results, statuses),
             "running": [run for run in runs if not run.report and run.record.state() == "running"],
             "recent": runs[:_RECENT_RUNS],
-            "folder": library.settings.dir,
+            "folder": results.settings.dir,
         },
     )
 
 
-def _rivals(library: Library, standings: Sequence[Standing]) -> dict[Series, Rival]:
-    """The model with the suite's baseline; without one, the model that was run first."""
-    eldest: dict[str, Standing] = {}
+def _rivals(results: ResultsCache, statuses: Sequence[SeriesStatus]) -> dict[Series, OtherModel]:
+    """For each series, the model with its suite's baseline, or else the one that was run first."""
+    eldest: dict[str, SeriesStatus] = {}
     rivals = {}
-    for standing in sorted(standings, key=lambda each: each.runs[0].timestamp):
-        own = standing.series
-        first = eldest.setdefault(standing.latest.suite, standing).latest
-        if (pinned := library.baseline_for(own)) and pinned != own:
-            rivals[own] = Rival(pinned[1], PINNED, pinned=True)
-        elif first is not standing.latest:
-            rivals[own] = Rival(first.model, first.run_id, pinned=False)
+    for status in sorted(statuses, key=lambda each: each.runs[0].timestamp):
+        own = status.series
+        first = eldest.setdefault(status.latest.suite, status).latest
+        if (pinned := baseline_series(own, results.pinned(own[0]))) and pinned != own:
+            rivals[own] = OtherModel(pinned[1], PINNED, pinned=True)
+        elif first is not status.latest:
+            rivals[own] = OtherModel(first.model, first.run_id, pinned=False)
     return rivals
 
 
-def series(library: Library, query: Query) -> View:
-    standing = library.standing((query.get("suite", ""), query.get("model", "")))
+def series(results: ResultsCache, query: Query) -> View:
+    status = results.status((query.get("suite", ""), query.get("model", "")))
     days = whole_number(query, "days")
-    return series_view(
-        standing, library.histogram(standing.latest), days if days in RANGES else None
-    )
+    return series_view(status, results.histogram(status.latest), days if days in RANGES else None)
 
 
-def runs(library: Library, query: Query) -> View:
-    known = library.catalog.runs
+def runs(results: ResultsCache, query: Query) -> View:
+    known = results.catalog.runs
     suite, model = query.get("suite", ""), query.get("model", "")
     chosen = [
         run

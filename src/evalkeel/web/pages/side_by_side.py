@@ -12,55 +12,56 @@ from evalkeel.base.errors import InputError
 from evalkeel.record.directory import PINNED
 from evalkeel.report.html.cases import with_short_texts
 from evalkeel.report.html.rendering import View
-from evalkeel.web.catalog import KnownRun, NotFound
-from evalkeel.web.library import Library
+from evalkeel.web.cache import ResultsCache
+from evalkeel.web.catalog import ListedRun, NotFound
 from evalkeel.web.pages.paging import Page, Query
+from evalkeel.workflows.baselines import baseline_series
 from evalkeel.workflows.gating import stored_verdict
 
 _CHANGES_ON_A_PAGE = 20
 _RUNS_IN_A_GRID = 30
 
 
-def compare(library: Library, query: Query) -> View:
-    finished = library.catalog.finished()
+def compare(results: ResultsCache, query: Query) -> View:
+    finished = results.catalog.finished()
     named = query.get("new")
-    new = library.catalog[named] if named else _latest_comparable(finished)
+    new = results.catalog[named] if named else _latest_comparable(finished)
     if not (new and new.report):
         return View("compare", {"runs": finished, "new": None, "comparison": None})
     alike = [r for r in finished if r is not new and r.meta.series[0] == new.meta.series[0]]
-    pinned = library.baseline_for(new.meta.series)
+    pinned = baseline_series(new.meta.series, results.pinned(new.meta.series[0]))
     data = {"runs": finished, "new": new, "alike": alike, "pinned": pinned}
     if not query.get("base") and (verdict := stored_verdict(new.record)):
         new.record.check_digest()
         comparison, paging = _one_page(verdict, query)
         return View("compare", data | paging | {"base": None, "comparison": comparison})
-    base = _base(library, query.get("base", ""), new, alike)
+    base = _base(results, query.get("base", ""), new, None if pinned else next(iter(alike), None))
     if not (base or pinned or query.get("base")):
         return View("compare", data | {"base": None, "comparison": None})
-    comparison, paging = _one_page(library.comparison(base, new), query)
-    comparison = with_short_texts(library.with_text(comparison, base, new))
+    comparison, paging = _one_page(results.comparison(base, new), query)
+    comparison = with_short_texts(results.with_text(comparison, base, new))
     return View("compare", data | paging | {"base": base, "comparison": comparison})
 
 
-def _latest_comparable(runs: Sequence[KnownRun]) -> KnownRun | None:
+def _latest_comparable(runs: Sequence[ListedRun]) -> ListedRun | None:
     suites = Counter(run.meta.dataset_info.name for run in runs)
     with_another = (run for run in runs if suites[run.meta.dataset_info.name] > 1)
     return next(with_another, runs[0] if runs else None)
 
 
-def _base(library: Library, name: str, new: KnownRun, alike: list[KnownRun]) -> KnownRun | None:
-    """The named run; or else the series' last before `new`, its baseline (None), or another."""
-    if name == PINNED and not library.catalog.get(name):
+def _base(
+    results: ResultsCache, name: str, new: ListedRun, fallback: ListedRun | None
+) -> ListedRun | None:
+    """The named run, or else the series' last before `new`. None is the pinned baseline."""
+    if name == PINNED and not results.catalog.get(name):
         return None
     if name:
-        if not (named := library.catalog[name]).report:
+        if not (named := results.catalog[name]).report:
             raise NotFound(name)
         return named
-    runs = library.catalog.runs
+    runs = results.catalog.runs
     earlier = (run for run in runs[runs.index(new) + 1 :] if run.report and not run.meta.partial)
-    if previous := next((run for run in earlier if run.meta.series == new.meta.series), None):
-        return previous
-    return None if library.baseline_for(new.meta.series) else next(iter(alike), None)
+    return next((run for run in earlier if run.meta.series == new.meta.series), fallback)
 
 
 def _one_page(comparison: Comparison, query: Query) -> tuple[Comparison, dict[str, Any]]:
@@ -79,9 +80,9 @@ def _one_page(comparison: Comparison, query: Query) -> tuple[Comparison, dict[st
     return replace(comparison, **listed), {"page": page, "side": side, "moved": counts}
 
 
-def _whole_runs(library: Library, query: Query) -> tuple[list[str], list[KnownRun]]:
+def _whole_runs(results: ResultsCache, query: Query) -> tuple[list[str], list[ListedRun]]:
     """The suites, and the chosen one's whole runs, newest first."""
-    whole = [run for run in library.catalog.finished() if not run.meta.partial]
+    whole = [run for run in results.catalog.finished() if not run.meta.partial]
     suites = sorted({run.meta.dataset_info.name for run in whole})
     if not whole:
         return suites, []
@@ -91,21 +92,21 @@ def _whole_runs(library: Library, query: Query) -> tuple[list[str], list[KnownRu
     return suites, [run for run in whole if run.meta.dataset_info.name == suite]
 
 
-def leaderboard(library: Library, query: Query) -> View:
-    suites, runs = _whole_runs(library, query)
+def leaderboard(results: ResultsCache, query: Query) -> View:
+    suites, runs = _whole_runs(results, query)
     suite = runs[0].meta.dataset_info.name if runs else None
     try:
-        board, faults = library.leaderboard(suite) if suite else None, None
+        board, faults = results.leaderboard(suite) if suite else None, None
     except InputError as error:  # the other suites must stay within reach
         board, faults = None, error.faults
-    left_out = filter(None, map(library.catalog.get, board.left_out if board else ()))
+    left_out = filter(None, map(results.catalog.get, board.left_out if board else ()))
     data = {"suites": suites, "suite": suite, "board": board, "faults": faults}
     return View("leaderboard", data | {"problems": [r.problem for r in left_out if r.problem]})
 
 
-def grid(library: Library, query: Query) -> View:
+def grid(results: ResultsCache, query: Query) -> View:
     """One model's last runs, or the last run of each model."""
-    suites, runs = _whole_runs(library, query)
+    suites, runs = _whole_runs(results, query)
     if not runs:
         return View("grid", {"suites": suites})
     latest = {run.meta.model_info.name: run for run in reversed(runs)}
@@ -115,7 +116,7 @@ def grid(library: Library, query: Query) -> View:
     else:
         columns, model = [run for run in runs if run in latest.values()], None
     columns = columns[:_RUNS_IN_A_GRID][::-1]
-    table = library.grid(columns)
+    table = results.grid(columns)
     categories = [case.category for case in table.cases]
     places = _worth_seeing(table.scores, query.get("show", ""), over_time=bool(model))
     if category := query.get("category"):
@@ -134,7 +135,7 @@ def grid(library: Library, query: Query) -> View:
             "page": page,
             "lines": [
                 (row, [None if np.isnan(s) else float(s) for s in table.scores[:, cases[row.id]]])
-                for row, *_ in library.index(columns[-1]).rows_of(cases)
+                for row, *_ in results.index(columns[-1]).rows_of(cases)
             ],
         },
     )

@@ -1,0 +1,221 @@
+"""One series for the pages: whether it got worse, and the data that `charts.js` draws."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple, get_args
+
+from evalkeel.alerts.state import told_together
+from evalkeel.alerts.wording import gravest
+from evalkeel.analysis.compare.comparison import Comparison
+from evalkeel.history.alert_log import Alert
+from evalkeel.history.entries import IndexedRun, Series
+from evalkeel.locale import Translator, catalogue
+from evalkeel.report.html.rendering import Link, View
+
+State = Literal["critical", "warning", "regressed", "improved", "steady", "new"]
+AlertGroup = list[Alert]
+"""An alert, followed by those that are part of it."""
+
+_GRAVEST_FIRST = get_args(State)
+_SHORT_HISTORY = 10
+_RUNS_IN_A_SPARKLINE = 60
+_LEAST_SPARKLINE_RANGE = 0.2
+RANGES = (30, 90, 365)
+_CATEGORIES_DRAWN = 24
+_RUNS_LISTED = 12
+_MARKS = {
+    "model": ("model_hash", "model_version"),
+    "prompt": ("prompt_hash",),
+    "suite": ("suite_hash",),
+    "evaluator": ("evaluator_hash",),
+}
+
+
+@dataclass(frozen=True)
+class SeriesStatus:
+    """A series' runs and alerts, and the comparison that explains its latest run."""
+
+    runs: Sequence[IndexedRun]
+    """Oldest first."""
+    alerts: Sequence[Alert]
+    """Past and active, as a check would leave them now."""
+    checked: frozenset[str]
+    """The ids of the alerts that a check has raised. The others have been sent to nobody."""
+    comparison: Comparison | None
+    """The latest run against the one before the trouble began, or else the one before it."""
+    pair: Mapping[str, str]
+    """The comparison's `base` and `new`, as a page names them."""
+
+    @property
+    def latest(self) -> IndexedRun:
+        return self.runs[-1]
+
+    @property
+    def series(self) -> Series:
+        return self.latest.suite, self.latest.model
+
+    @property
+    def key(self) -> dict[str, str]:
+        return {"suite": self.latest.suite, "model": self.latest.model}
+
+    @cached_property
+    def active(self) -> list[AlertGroup]:
+        """The alerts that make a check fail, the most severe first."""
+        groups = told_together([alert for alert in self.alerts if alert.status == "active"])
+        return sorted(groups, key=lambda group: (gravest(group), group[0].once))
+
+    @property
+    def past(self) -> list[AlertGroup]:
+        """The newest first."""
+        return told_together([alert for alert in self.alerts if alert.status != "active"])[::-1]
+
+    @cached_property
+    def state(self) -> State:
+        if self.active:
+            return gravest(self.active[0])
+        if not (found := self.comparison):
+            return "steady" if len(self.runs) > 1 else "new"
+        # A 5% test after every run would raise false alarms, so alerts alone judge a long history.
+        telling = found.model_changed or found.prompt_changed or len(self.runs) <= _SHORT_HISTORY
+        accepted = any(
+            (alert.status, alert.latest_run) == ("accepted", self.latest.run_id)
+            for alert in self.alerts
+        )
+        if telling and not accepted and found.verdict in ("regressed", "improved"):
+            return found.verdict
+        return "steady"
+
+    @property
+    def unsent(self) -> bool:
+        return any(lead.id not in self.checked for lead, *_ in self.active)
+
+    @property
+    def troubled(self) -> bool:
+        return self.state in ("critical", "warning", "regressed")
+
+    def order(self) -> tuple[int, str, str]:
+        return _GRAVEST_FIRST.index(self.state), self.latest.suite, self.latest.model
+
+    @cached_property
+    def sparkline(self) -> list[tuple[float, float]]:
+        """Points in a box of 100 by 100. A minimum range keeps noise from looking large."""
+        means = (run.report["mean_score"] for run in self.runs)
+        if not (scores := [mean for mean in means if mean is not None]):
+            return []
+        size = -(-len(scores) // _RUNS_IN_A_SPARKLINE)
+        parts = [scores[max(0, end - size) : end] for end in range(len(scores), 0, -size)]
+        levels = [sum(part) / len(part) for part in reversed(parts)]
+        middle = (min(levels) + max(levels)) / 2
+        height = max(_LEAST_SPARKLINE_RANGE, max(levels) - min(levels))
+        step = 100 / max(1, len(levels) - 1)
+        return [
+            (round(100 - step * back, 1), round(50 - 100 * (level - middle) / height, 1))
+            for back, level in zip(reversed(range(len(levels))), levels, strict=True)
+        ]
+
+
+class Mark(NamedTuple):
+    """What changed with a run."""
+
+    place: int
+    changed: list[str]
+
+
+def series_view(status: SeriesStatus, histogram: Sequence[int], days: int | None = None) -> View:
+    """`histogram` is of the latest run's scores, and `days` counts back from that run."""
+    runs = status.runs
+    if days:
+        runs = [run for run in runs if status.latest.timestamp - run.timestamp <= timedelta(days)]
+    categories = _categories(status)
+    return View(
+        "series",
+        {
+            "status": status,
+            "histogram": histogram,
+            "runs": runs,
+            "recent": runs[-_RUNS_LISTED:][::-1],
+            "ranges": RANGES,
+            "days": days,
+            "marks": _marks(runs),
+            "timeline": _timeline,
+            "charts": _charts(runs, status.alerts),
+            "categories": {
+                name: _banded([run.report["categories"].get(name) for run in runs])
+                for name in categories[:_CATEGORIES_DRAWN]
+            },
+            "more_categories": max(0, len(categories) - _CATEGORIES_DRAWN),
+        },
+    )
+
+
+def _timeline(
+    runs: Sequence[IndexedRun], marks: Sequence[Mark], say: Translator, link: Link
+) -> dict[str, Any]:
+    """What all the charts of a page share."""
+    names = (key for key in catalogue("pages") if key.startswith("line_"))
+    return {
+        "times": [run.timestamp.timestamp() for run in runs],
+        "runs": [run.run_id for run in runs],
+        "links": [link("run", run=run.run_id) for run in runs],
+        "marks": {mark.place: ", ".join(map(say, mark.changed)) for mark in marks},
+        "labels": {key.removeprefix("line_"): say(key) for key in names},
+    }
+
+
+def _categories(status: SeriesStatus) -> list[str]:
+    """Those with an alert first, then the largest."""
+    figures = status.latest.report["categories"]
+    alerted = {lead.category for lead, *_ in status.active}
+    names = sorted(figures, key=lambda name: (name not in alerted, -figures[name]["cases"], name))
+    return names if len(names) > 1 else []
+
+
+def _marks(runs: Sequence[IndexedRun]) -> list[Mark]:
+    marks = (
+        Mark(place, [what for what, keys in _MARKS.items() if _differ(before, after, keys)])
+        for place, (before, after) in enumerate(pairwise(runs), 1)
+    )
+    return [mark for mark in marks if mark.changed]
+
+
+def _differ(before: IndexedRun, after: IndexedRun, keys: Iterable[str]) -> bool:
+    values = ((getattr(before, key), getattr(after, key)) for key in keys)
+    # A run that no call of got through knows no version, and that is no change of model.
+    return any(old != new and None not in (old, new) for old, new in values)
+
+
+def _charts(runs: Sequence[IndexedRun], alerts: Sequence[Alert]) -> dict[str, dict[str, Any]]:
+    reports = [run.report for run in runs]
+
+    def lines(unit: str, **of: Callable[[Any], float | None]) -> dict[str, Any]:
+        return {"unit": unit, "lines": {name: list(map(get, reports)) for name, get in of.items()}}
+
+    return {
+        "score": _banded(reports),
+        "pass_rate": _banded(reports, "accuracy", "accuracy_ci95"),
+        "latency": lines(
+            "seconds", p50=lambda r: r["latency"]["p50"], p95=lambda r: r["latency"]["p95"]
+        ),
+        "tokens": lines(
+            "count", input=lambda r: r["tokens"]["input"], output=lambda r: r["tokens"]["output"]
+        ),
+        "cost": lines("dollars", cost=lambda report: report["cost"]),
+        "alerts": {"unit": "steps", "lines": {"alerts": [_open_at(run, alerts) for run in runs]}},
+    }
+
+
+def _open_at(run: IndexedRun, alerts: Sequence[Alert]) -> int:
+    own = (alert for alert in alerts if not (alert.once or alert.part_of))
+    return sum(alert.began_at <= run.timestamp <= alert.latest_at for alert in own)
+
+
+def _banded(
+    figures: Sequence[Any], mean: str = "mean_score", interval: str = "ci95"
+) -> dict[str, Any]:
+    """A line with its 95% interval. A run that lacks the category leaves a gap."""
+    points = [(own[mean], *own[interval]) if own and own[interval] else None for own in figures]
+    middle, low, high = ([point and round(point[i], 4) for point in points] for i in range(3))
+    return {"unit": "share", "lines": {mean: middle}, "band": [low, high]}
