@@ -4,8 +4,9 @@ from array import array
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import groupby
+from math import nan
 from operator import attrgetter
-from statistics import fmean
+from statistics import fmean, geometric_mean
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -143,12 +144,73 @@ def _over_repeats(
 
 
 class CallFigures(msgspec.Struct, frozen=True):
-    """Tokens are means for one call. Cached rows say nothing of latency and are left out of it."""
+    """Tokens and cost are means for one call. Cached rows say nothing of latency or cost."""
 
     latency_p50_s: float | None
     latency_p95_s: float | None
     input_tokens: float | None
     output_tokens: float | None
+    cost: float | None = None
+    """US dollars for the model alone, without its judges."""
+
+
+FIGURES = ("latency_s", "cost", "input_tokens", "output_tokens")
+_SPENT_BY_A_CALL = ("latency_s", "cost")
+_MOSTLY = 0.95
+INSTANT_S = 1e-6
+"""Stands for a latency of 0, which has no logarithm."""
+
+
+class CaseCalls(msgspec.Struct, frozen=True):
+    """Each case's `FIGURES` over its repeats, NaN where unknown.
+
+    They are columns apart from `CaseResult`, which two runs share wherever their scores agree.
+    """
+
+    ids: list[str] = []
+    columns: dict[str, "array[float]"] = {}
+
+
+class _CallTally:
+    def __init__(self) -> None:
+        self._values = {figure: array("d") for figure in FIGURES}
+        self._columns = {figure: array("f") for figure in FIGURES}
+        self._answers = self._calls = 0
+
+    def add_case(self, rows: Sequence[Row]) -> None:
+        answers = [row for row in rows if row.prediction is not None]
+        calls = [row for row in answers if Flag.CACHED not in row.flags]
+        self._answers += len(answers)
+        self._calls += len(calls)
+        for figure, values in self._values.items():
+            start = len(values)
+            for row in calls if figure in _SPENT_BY_A_CALL else answers:
+                if (value := getattr(row, figure)) is not None:
+                    values.append(value)
+            if (known := len(values) - start) < 2:
+                typical = values[start] if known else nan
+            elif figure == "latency_s":  # its expected logarithm is the same for any repeats
+                typical = geometric_mean(max(value, INSTANT_S) for value in values[start:])
+            else:
+                typical = fmean(values[start:])
+            self._columns[figure].append(typical)
+
+    def figures(self) -> CallFigures:
+        latency = percentiles(self._values["latency_s"])
+        means = map(self._mean, ("input_tokens", "output_tokens", "cost"))
+        return CallFigures(latency["p50"], latency["p95"], *means)
+
+    def by_case(self, cases: Sequence[CaseResult]) -> CaseCalls:
+        columns = {figure: self._columns[figure] for figure in FIGURES if self._known(figure)}
+        return CaseCalls([case.id for case in cases] if columns else [], columns)
+
+    def _known(self, figure: str) -> bool:
+        """A stray reply without its usage is borne. With many, the rest may not be typical."""
+        due = self._calls if figure in _SPENT_BY_A_CALL else self._answers
+        return len(self._values[figure]) >= max(1, _MOSTLY * due)
+
+    def _mean(self, figure: str) -> float | None:
+        return fmean(self._values[figure]) if self._known(figure) else None
 
 
 class RunResults(msgspec.Struct, frozen=True):
@@ -156,6 +218,7 @@ class RunResults(msgspec.Struct, frozen=True):
     digest: str | None
     calls: CallFigures
     cases: list[CaseResult]
+    case_calls: CaseCalls = CaseCalls()
 
     @classmethod
     def of(
@@ -166,25 +229,16 @@ class RunResults(msgspec.Struct, frozen=True):
         beside: "RunResults | None" = None,
     ) -> "RunResults":
         """A case's rows must come together. What it has in common with `beside` is shared."""
-        cases = []
+        cases, calls = [], _CallTally()
         twins = {case.id: case for case in beside.cases} if beside else {}
-        latencies, sent, received = array("d"), array("d"), array("d")
         for _, together in groupby(rows, attrgetter("id")):
             case_rows = list(together)
             case = CaseResult.of(case_rows)
             if (twin := twins.get(case.id)) and twin.case_hash == case.case_hash:
                 case.id, case.case_hash = twin.id, twin.case_hash
             cases.append(twin if twin and twin == case else case)
-            for row in case_rows:
-                if row.latency_s is not None and Flag.CACHED not in row.flags:
-                    latencies.append(row.latency_s)
-                if row.input_tokens is not None:
-                    sent.append(row.input_tokens)
-                if row.output_tokens is not None:
-                    received.append(row.output_tokens)
-        latency = percentiles(latencies)
-        tokens = (fmean(counts) if counts else None for counts in (sent, received))
-        return cls(meta, digest, CallFigures(latency["p50"], latency["p95"], *tokens), cases)
+            calls.add_case(case_rows)
+        return cls(meta, digest, calls.figures(), cases, calls.by_case(cases))
 
     def by_metric(self) -> dict[str, "RunResults"]:
         """The run as each metric alone scores it, on the cases that have it. Empty with none."""

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from evalkeel.base.errors import InputError
+from evalkeel.settings import limits
 from evalkeel.settings.models import read_models
 from evalkeel.settings.project import SETTINGS_FILE, Settings
 
@@ -71,7 +72,14 @@ def add_scoring(parser: ArgumentParser) -> None:
         metavar="NAME",
         help="a name, or JSON with options (default: auto)",
     )
-    add("--metric", dest="metrics", type=_option, metavar="NAME=EVALUATOR", **MANY)
+    add(
+        "--metric",
+        dest="metrics",
+        type=_option,
+        metavar="NAME=EVALUATOR",
+        help="a named metric, such as correct=numeric; an answer must pass every metric",
+        **MANY,
+    )
     add("--pass-mark", type=float, metavar="SCORE", help="the lowest score that passes")
     add("--judge", metavar="SPEC", help="the models that llm_judge asks", **MANY)
     add("--judge-concurrency", type=int, metavar="N")
@@ -93,10 +101,22 @@ def add_calls(parser: ArgumentParser) -> None:
     add("--cluster", metavar="ADDRESS", help="a Dask scheduler's address, or 'local'")
 
 
-def add_floors(parser: ArgumentParser) -> None:
+def add_floors(parser: ArgumentParser, *, against_baseline: bool = False) -> None:
     add = parser.add_argument_group("floors").add_argument
     add("--min-accuracy", type=share, metavar="SHARE", help="exit 1 below this")
     add("--min-coverage", type=share, metavar="SHARE", help="exit 3 below this (default: 0.95)")
+    add_limits(parser, against_baseline=against_baseline)
+
+
+def add_limits(parser: ArgumentParser, *, against_baseline: bool = False) -> None:
+    """A flag for each key of `limits`. Only a command that has a baseline takes increases."""
+    add = parser.add_argument_group("limits (exit 1 if one is not met)").add_argument
+    for key, (read, meaning) in limits.KEYS.items():
+        flag, meaning = f"--{key.replace('_', '-')}", meaning.replace("%", "%%")
+        if key in limits.FLOORS:
+            add(flag, type=_floor, metavar="NAME=SHARE", help=meaning, **MANY)
+        elif against_baseline or key in limits.OUTRIGHT:
+            add(flag, metavar=read.__name__.upper(), help=meaning)
 
 
 def add_min_coverage(parser: ArgumentParser) -> None:
@@ -122,6 +142,8 @@ def settings_from(args: Namespace) -> Settings:
     for key in ("map", "metrics", "options", "vary"):
         if flags.get(key):
             flags[key] = dict(flags[key])
+    if given := {key: v for key in limits.KEYS if (v := getattr(args, key, None)) is not None}:
+        flags["limits"] = given | {key: dict(given[key]) for key in limits.FLOORS if key in given}
     if path := getattr(args, "models_file", None):
         flags["model"] = [*(flags["model"] or ()), *read_models(path)]
     settings = Settings.load(args.config).override(**flags)
@@ -158,10 +180,15 @@ def suite_path(settings: Settings) -> str:
 
 
 def share(text: str) -> float:
-    value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    if not 0 <= value <= 1:
-        raise ArgumentTypeError("write a share, such as 0.8 or 80%")
-    return value
+    try:
+        return limits.share(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def _floor(text: str) -> tuple[str, float]:
+    name, _, floor = text.rpartition("=")
+    return name or limits.EVERY, share(floor)
 
 
 def variation(text: str) -> tuple[str, list[Any]]:

@@ -14,6 +14,8 @@ from evalkeel.base.validation import Count, Frozen, Positive, Share, convert, su
 from evalkeel.core.case import Difficulty
 from evalkeel.settings.alerts import AlertSettings
 from evalkeel.settings.drift import DriftSettings
+from evalkeel.settings.limits import FLOORS, Limits, read_limits, share
+from evalkeel.settings.limits import KEYS as LIMIT_KEYS
 from evalkeel.settings.models import ModelEntry, ModelSpec, Retries, as_fields
 from evalkeel.settings.schedule import ScheduledJob
 
@@ -22,12 +24,14 @@ SETTINGS_FILE = Path("evalkeel.yaml")
 
 # These take a list, and one value stands for a list of one.
 ONE_OR_MANY = ("model", "judge", "prompt", "category", "difficulty", "tag")
-_LIMITS = ("concurrency", "retries", "timeout", "requests_per_minute", "tokens_per_minute")
+SHARES = ("min_accuracy", "min_coverage", "tolerance", "pass_mark")
+"""These may be written as `80%`."""
+_PACING = ("concurrency", "retries", "timeout", "requests_per_minute", "tokens_per_minute")
 _GENERATION = ("temperature", "top_p", "max_tokens", "seed")
 _SAMPLING_TEMPERATURE = 0.7
 
 
-class Settings(Frozen, frozen=True, kw_only=True, dict=True):
+class Settings(Frozen, frozen=True, kw_only=True):
     dir: str = "eval_results"
     database: str | None = None
 
@@ -78,10 +82,17 @@ class Settings(Frozen, frozen=True, kw_only=True, dict=True):
     tolerance: Share = 0.03
     early_pass: bool = False
     order_seed: int | None = None
+    limits: Limits = Limits()
 
     drift: DriftSettings = DriftSettings()
     alerts: AlertSettings = AlertSettings()
     schedule: tuple[ScheduledJob, ...] = ()
+
+    overridden: dict[str, Any] = {}
+    """What `override` was given. It wins over a named model's own values, where the file's don't.
+
+    It is no setting: neither a file nor a flag can write it.
+    """
 
     @classmethod
     def load(cls, path: Path | None = None) -> "Settings":
@@ -95,7 +106,7 @@ class Settings(Frozen, frozen=True, kw_only=True, dict=True):
                 f"{path}: 'models' names models, like `models: {{fast: openai:gpt-4o}}`. "
                 "List the models to run under 'model'."
             )
-        return convert(_with_lists(document), cls, str(path))
+        return convert(_normalised(document, str(path)), cls, str(path))
 
     def override(self, **values: Any) -> "Settings":
         """These settings with flags or keyword arguments on top. None means 'not given'."""
@@ -104,19 +115,16 @@ class Settings(Frozen, frozen=True, kw_only=True, dict=True):
             for key, value in values.items()
             if value is not None
         }
-        checked = convert(_with_lists(given), Settings, "options")
+        given = _normalised(given, "options")
+        checked = convert(given, Settings, "options")
         changes = {key: getattr(checked, key) for key in given}
+        changes["overridden"] = self.overridden | changes
         changes["options"] = self.options | checked.options
         changes["metrics"] = self.metrics | checked.metrics
-        merged = msgspec.structs.replace(self, **changes)
-        vars(merged)["overridden"] = self.overridden | {key: getattr(checked, key) for key in given}
-        return merged
-
-    @property
-    def overridden(self) -> dict[str, Any]:
-        """What came from flags: it wins over a named model's own values, where the file's don't."""
-        values: dict[str, Any] = vars(self).get("overridden", {})
-        return values
+        limits = given.get("limits", {})
+        floors = {key: getattr(self.limits, key) | limits.get(key, {}) for key in FLOORS}
+        changes["limits"] = msgspec.structs.replace(self.limits, **limits | floors)
+        return msgspec.structs.replace(self, **changes)
 
     @property
     def results_dir(self) -> Path:
@@ -128,7 +136,7 @@ class Settings(Frozen, frozen=True, kw_only=True, dict=True):
 
     def model_spec(self, entry: ModelEntry) -> ModelSpec:
         """The model under test: the file's defaults, then its own values, then the flags."""
-        keys = (*_LIMITS, *_GENERATION, "base_url")
+        keys = (*_PACING, *_GENERATION, "base_url")
         flags = self._given(self.overridden, keys) | self.overridden.get("options", {})
         defaults = self._given(msgspec.structs.asdict(self), keys) | self.options
         if self.model_version:
@@ -168,8 +176,21 @@ class Settings(Frozen, frozen=True, kw_only=True, dict=True):
         return {key: values[key] for key in keys if values.get(key) is not None}
 
 
-def _with_lists(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        key: [value] if key in ONE_OR_MANY and isinstance(value, str | dict) else value
-        for key, value in values.items()
-    }
+def _normalised(written: Mapping[str, Any], where: str) -> dict[str, Any]:
+    """With the short forms that people write spelled out: one value for a list, and units."""
+    values = dict(written)
+    for key, value in written.items():
+        if key in ONE_OR_MANY and isinstance(value, str | dict):
+            values[key] = [value]
+        elif key in SHARES and isinstance(value, str):
+            try:
+                values[key] = share(value)
+            except ValueError as error:
+                raise InputError(f"{where}: '{key}' cannot be {value!r}: {error}.") from None
+        elif key == "limits":
+            values[key] = read_limits(value, where)
+        elif key in LIMIT_KEYS:
+            raise InputError(f"{where}: '{key}' belongs under 'limits'.")
+        elif key == "overridden":
+            raise InputError(f"{where}: unknown key '{key}'.")
+    return values

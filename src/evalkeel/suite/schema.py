@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from evalkeel.core.case import EvalSample
-from evalkeel.settings.project import ONE_OR_MANY, Settings
+from evalkeel.settings import limits
+from evalkeel.settings.project import ONE_OR_MANY, SHARES, Settings
 from evalkeel.suite.readers.conversation import ROLES
 from evalkeel.suite.readers.header import CASE_DEFAULTS, NAMING, PROMPT_TEXTS, SYNONYMS
 from evalkeel.suite.readers.spellings import SPELLINGS
@@ -71,4 +72,13 @@ def settings_schema() -> dict[str, Any]:
     properties = schema["$defs"]["Settings"]["properties"]
     for key in ONE_OR_MANY:
         properties[key] = {"anyOf": [properties[key], properties[key]["items"]]}
+    del properties["overridden"]
+    for key in SHARES:
+        properties[key] = {"anyOf": [properties[key], {"type": "string", "pattern": "%$"}]}
+    amount = {"type": ["number", "string", "null"], "minimum": 0}
+    floors = {"anyOf": [amount, {"type": "object", "additionalProperties": amount}]}
+    schema["$defs"]["Limits"]["properties"] = {
+        key: (floors if key in limits.FLOORS else amount) | {"description": meaning}
+        for key, (_, meaning) in limits.KEYS.items()
+    }
     return _DIALECT | {"title": "evalkeel.yaml"} | schema
