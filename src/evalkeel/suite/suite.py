@@ -17,7 +17,6 @@ from evalkeel.core.case import EvalSample
 from evalkeel.suite.dataset import EvalDataset
 from evalkeel.suite.evaluator_config import as_config, as_metrics
 from evalkeel.suite.prompt import Prompt
-from evalkeel.suite.readers.benchmarks import CMMLU
 from evalkeel.suite.readers.header import as_example
 from evalkeel.suite.readers.rows import RowReader
 from evalkeel.suite.readers.sources import object_rows, open_source
@@ -105,8 +104,11 @@ class EvalSuite(EvalDataset):
         suite._refuse([f"{path}: {fault}" for fault in faults] + collector.faults())
         if not len(suite):
             raise InputError(f"{path} has no cases. Add a row with a prompt.")
-        if reader.benchmark == CMMLU.name:
-            notes += suite._take_examples(path.resolve(), encoding)
+        if reader.benchmark and (file := reader.benchmark.examples_file(path.resolve())):
+            examples = tuple(map(as_example, cls.from_file(file, encoding=encoding)))
+            suite.prompt = Prompt(examples=examples)
+            origin = f"{file.parent.name}/{file.name}"
+            notes.append(f"{len(examples)} examples from {origin} lead each case; see --shots.")
         suite.notes = [f"{path}: {note}" for note in notes]
         return suite
 
@@ -245,15 +247,6 @@ class EvalSuite(EvalDataset):
                     raise InputError(
                         f"no case of '{self.name}' has the {key} '{lacking[0]}'. It has: {named}."
                     )
-
-    def _take_examples(self, path: Path, encoding: str | None) -> list[str]:
-        """CMMLU keeps each subject's worked examples in a folder beside its tests."""
-        source = path.parent.parent / "dev" / path.name
-        if path.parent.name != "test" or not source.is_file():
-            return []
-        examples = tuple(map(as_example, self.from_file(source, encoding=encoding)))
-        self.prompt = Prompt(examples=examples)
-        return [f"{len(examples)} examples from dev/{path.name} lead each case; see --shots."]
 
 
 def _values(case: EvalSample, key: str) -> Sequence[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
+from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
@@ -22,6 +23,8 @@ class Benchmark(NamedTuple):
     """The format's other keys, which are metadata."""
     used: tuple[str, ...] = ()
     """The keys that `translate` uses up."""
+    examples_file: Callable[[Path], Path | None] = lambda _: None
+    """Finds the worked examples that are published beside a test file."""
 
 
 def plain_number(text: str) -> str:
@@ -103,7 +106,12 @@ def _cmmlu(row: Row) -> Row:
     return {"id": row["index"]}
 
 
-CMMLU = Benchmark("CMMLU", {"index", "Question", *"ABCD", "Answer"}, _cmmlu, used=("index",))
+def _cmmlu_examples(path: Path) -> Path | None:
+    """CMMLU keeps each subject's examples in `dev`, beside `test`."""
+    examples = path.parent.parent / "dev" / path.name
+    return examples if path.parent.name == "test" and examples.is_file() else None
+
+
 _BENCHMARKS = (
     Benchmark(
         "HumanEval",
@@ -137,11 +145,17 @@ _BENCHMARKS = (
         used=("answer", "index", "category"),
     ),
     Benchmark("GSM8K", {"question", "answer"}, _gsm8k, used=("answer",)),
-    CMMLU,
+    Benchmark(
+        "CMMLU",
+        {"index", "Question", *"ABCD", "Answer"},
+        _cmmlu,
+        used=("index",),
+        examples_file=_cmmlu_examples,
+    ),
 )
 
 
-def recognise(row: Row, mapped: Collection[str]) -> tuple[str | None, Row]:
+def recognise(row: Row, mapped: Collection[str]) -> tuple[Benchmark | None, Row]:
     """The benchmark that a row is from, if any, and the row with a case's own keys.
 
     `mapped` holds the keys to which `--map` gives another meaning.
@@ -156,5 +170,5 @@ def recognise(row: Row, mapped: Collection[str]) -> tuple[str | None, Row]:
                 for key, value in row.items()
                 if key not in benchmark.used
             }
-            return benchmark.name, {k: v for k, v in fields.items() if v is not None} | kept
+            return benchmark, {k: v for k, v in fields.items() if v is not None} | kept
     return None, row

@@ -10,7 +10,7 @@ from evalkeel.base.documents import parse_json
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import suggest
 from evalkeel.core.case import EvalSample
-from evalkeel.suite.readers.benchmarks import recognise
+from evalkeel.suite.readers.benchmarks import Benchmark, recognise
 from evalkeel.suite.readers.spellings import Layout, check_columns, field_of, lay_out, mapped_keys
 from evalkeel.suite.readers.values import READERS, from_cell
 
@@ -55,7 +55,7 @@ class RowReader:
         self._layouts: dict[tuple[str, ...], Layout] = {}
         self._keys: dict[str, None] = {}
         self._unknown: dict[str, None] = {}
-        self.benchmark: str | None = None
+        self.benchmark: Benchmark | None = None
         """The benchmark whose rows these are."""
 
     def read(self, row: Row) -> EvalSample:
@@ -83,7 +83,7 @@ class RowReader:
         return len(filled) == 1 and row[filled[0]].isdecimal() and field_of(filled[0]) == "id"
 
     def notes(self) -> list[str]:
-        notes = [f"read as {self.benchmark}."] if self.benchmark else []
+        notes = [f"read as {self.benchmark.name}."] if self.benchmark else []
         if self._unknown:
             notes.append(f"kept as metadata: {_named(self._unknown)}.")
         return notes
