@@ -1,5 +1,6 @@
 """Read a user's text, JSON or YAML file, gzipped or not."""
 
+import codecs
 import gzip
 import io
 import json
@@ -9,7 +10,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from math import inf
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,12 +18,9 @@ import msgspec
 from evalkeel.base import limits
 from evalkeel.base.errors import InputError
 
-# Other text seldom decodes as one of these by chance. gb2312 is the everyday part of gb18030.
-_TELLING = ("utf_8", "utf_16", "gb2312")
-# With the rest of what Excel and WPS save as plain CSV. Of two that fit alike, the earlier wins.
-_ENCODINGS = [*_TELLING, "cp1252", "gb18030", "cp950"]
-_MAX_GARBLED = 0.7  # Chinese that is dense with formulas comes near this
-_SAMPLE_BYTES = limits.MB
+# What Excel and WPS save as plain CSV. With more candidates, short files are misread.
+_LEGACY_ENCODINGS = ("gb18030", "big5", "cp932", "cp949", "cp1251", "cp1252")
+_ASCII_RUN = re.compile(rb"([\0-\x7f]{40})[\0-\x7f]+([\0-\x7f]{40})")
 _NAMING_KEYS = ("name", "version", "model_version", "answer")
 
 KeyPath = tuple[str, ...]
@@ -52,7 +49,7 @@ def reading(path: Path) -> Iterator[None]:
     except UnicodeError:
         raise InputError(
             f"{path}: cannot read its text. Save it as UTF-8, or name its encoding, such as "
-            "--encoding shift_jis or --encoding cp1252."
+            "--encoding gbk or --encoding cp1252."
         ) from None
 
 
@@ -82,26 +79,23 @@ def open_text(path: Path, encoding: str | None = None) -> Iterator[io.TextIOWrap
 
 
 def _encoding_of(file: BinaryIO) -> str:
-    from charset_normalizer import from_bytes
-
-    sample = file.read(_SAMPLE_BYTES)
-    if len(sample) == _SAMPLE_BYTES:  # end on a whole character, in UTF-16 too
-        sample += file.readline(4 * limits.MAX_LINE_CHARACTERS)
-        sample += b"\0" * (len(sample) % 2)
+    """Judged from the first megabyte that is not plain ASCII."""
+    blocks = iter(lambda: file.read(limits.MB) + file.readline(limits.MB), b"")
+    sample = next((block for block in blocks if not block.isascii()), b"")
     file.seek(0)
-    matches = from_bytes(
-        sample, steps=1, chunk_size=1 << 15, threshold=inf, cp_isolation=_ENCODINGS
-    )
-    fits = [
-        (0 if name in _TELLING else match.chaos, _ENCODINGS.index(name), name)
-        for match in matches
-        for name in match.could_be_from_charset
-        # Test prompts are often odd on purpose, so only a guess can be too garbled.
-        if name in _TELLING or match.chaos < _MAX_GARBLED
-    ]
-    if not fits:
-        raise UnicodeError
-    return min(fits)[2].replace("gb2312", "gb18030")
+    if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    invalid = len(sample) - len(sample.decode(errors="ignore").encode())
+    # UTF-8 with a few bad bytes is damaged, and must be refused rather than read as something else.
+    if not invalid or 10 * invalid <= len(sample) - len(sample.decode("ascii", "ignore")):
+        return "utf-8"
+
+    import chardet
+
+    # chardet reads only the start, and its Big5 lacks the euro sign of the one that Windows writes.
+    sample = _ASCII_RUN.sub(rb"\1\2", sample).replace("€".encode("cp950"), b"")
+    name = chardet.detect(sample, include_encodings=_LEGACY_ENCODINGS)["encoding"] or "utf-8"
+    return "cp950" if name == "Big5" else codecs.lookup(name).name
 
 
 def read_text(path: Path) -> str:
