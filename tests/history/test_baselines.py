@@ -78,7 +78,7 @@ def test_a_partial_or_edited_run_is_refused(cli):
         (lambda text: "".join(text.splitlines(keepends=True)[:-2]), "holds 3 of its 5 cases"),
         (lambda text: f"<<<<<<< HEAD\n{text}", "is not a baseline file"),
         (lambda text: text.replace("[1.0]", "[7]", 1), "line 2"),
-        (lambda text: text.replace('"baseline_format":1', '"baseline_format":9'), "Upgrade"),
+        (lambda text: text.replace('"baseline_format":2', '"baseline_format":9'), "Upgrade"),
     ],
 )
 def test_a_damaged_file_is_bad_input(cli, damage, message):

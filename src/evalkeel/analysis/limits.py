@@ -152,7 +152,8 @@ def _unknown(key: str) -> Reason:
 
 
 def _exceeds(value: float, bound: float) -> bool:
-    return value > bound and not math.isclose(value, bound, rel_tol=1e-6, abs_tol=1e-12)
+    """By more than the six digits that a baseline keeps."""
+    return value > bound and not math.isclose(value, bound, rel_tol=1e-5, abs_tol=1e-12)
 
 
 def _outright(key: str, bound: float, run: RunResults) -> LimitCheck:

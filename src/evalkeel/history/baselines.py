@@ -1,20 +1,23 @@
 """Pinned baselines: a small file for each series, which only `promote` and `roll_back` move.
 
 A file is JSON lines: one about the run, then one for each case, so that Git shows which changed.
-It holds scores and hashes, and no question or answer.
+It holds scores, hashes and figures, and no question or answer. Each case's latency, cost and tokens
+are on the first line, since they differ in every run and would mark every case as changed.
 """
 
 import hashlib
 import logging
+import math
 import re
+from array import array
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 from filelock import FileLock
 
-from evalkeel.analysis.results import CallFigures, CaseResult, RunResults
+from evalkeel.analysis.results import CallFigures, CaseCalls, CaseResult, RunResults
 from evalkeel.base.errors import InputError
 from evalkeel.base.files import replacing, write_text
 from evalkeel.base.hashing import content_hash
@@ -22,7 +25,7 @@ from evalkeel.history.entries import Series
 from evalkeel.record.directory import RunRecord, plausibly_dated
 from evalkeel.record.meta import RunMeta
 
-_FORMAT = 1
+_FORMAT = 2
 _SUFFIX = ".baseline.jsonl"
 
 log = logging.getLogger(__name__)
@@ -38,7 +41,9 @@ class _Heading(_Versioned):
     calls: CallFigures
     meta: RunMeta
     checksum: str | None = None
-    """Of the lines below. Older files have none."""
+    """Of the lines below and, since format 2, of the figures. The oldest files have none."""
+    case_calls: dict[str, list[float | None]] = {}
+    """By figure, in the order of the cases. Format 1 has none."""
 
 
 def baseline_path(results_dir: Path, series: Series) -> Path:
@@ -89,7 +94,7 @@ def roll_back(path: Path) -> RunResults:
 
 
 def read_baseline(path: Path, results_dir: Path | None = None) -> RunResults:
-    """An edited file is refused. One with no checksum is checked against its run, if it is kept."""
+    """An edited file is refused. One of format 1 is completed from its run, if that is kept."""
     first, _, rest = path.read_bytes().partition(b"\n")
     remedy = "Restore it, or make one with: evalkeel baseline promote RUN"
     try:
@@ -104,10 +109,18 @@ def read_baseline(path: Path, results_dir: Path | None = None) -> RunResults:
     for line, case in enumerate(cases, 2):
         if not (0 <= case.passed <= len(case.scores) and all(0 <= s <= 1 for s in case.scores)):
             raise InputError(f"{path}, line {line}: these scores are impossible. {remedy}")
-    results = RunResults(plausibly_dated(heading.meta), heading.digest, heading.calls, cases)
-    edited = heading.checksum not in (None, _checksum(rest))
-    if not heading.checksum and results_dir and (record := run_of(results, results_dir)):
-        edited = _scores(results) != _scores(RunResults.of(record.meta, record.rows(), None))
+    columns = {
+        figure: array("f", (math.nan if value is None else value for value in values))
+        for figure, values in heading.case_calls.items()
+    }
+    by_case = CaseCalls([case.id for case in cases] if columns else [], columns)
+    results = RunResults(
+        plausibly_dated(heading.meta), heading.digest, heading.calls, cases, by_case
+    )
+    edited = heading.checksum != _checksum(heading, rest) and bool(heading.checksum or found > 1)
+    if found == 1 and results_dir and (run := _results_of_run(results, results_dir)):
+        edited = edited or (not heading.checksum and _scores(results) != _scores(run))
+        results = msgspec.structs.replace(results, calls=run.calls, case_calls=run.case_calls)
     if edited:
         raise InputError(
             f"the baseline {path} fails its digest: it was changed after run "
@@ -118,21 +131,35 @@ def read_baseline(path: Path, results_dir: Path | None = None) -> RunResults:
 
 def run_of(baseline: RunResults, results_dir: Path) -> RunRecord | None:
     """The run that was promoted, if it is still there as it was."""
-    record = RunRecord(results_dir / baseline.meta.run_id)
     try:
-        return record if record.finished and record.check_digest() == baseline.digest else None
+        return _unchanged_run(baseline, results_dir)
     except InputError as error:
         log.warning("only the baseline's own file is used, since %s", error)
         return None
+
+
+def _unchanged_run(baseline: RunResults, results_dir: Path) -> RunRecord | None:
+    record = RunRecord(results_dir / baseline.meta.run_id)
+    return record if record.finished and record.check_digest() == baseline.digest else None
+
+
+def _results_of_run(baseline: RunResults, results_dir: Path) -> RunResults | None:
+    with suppress(InputError):  # `run_of` tells of a damaged run
+        if record := _unchanged_run(baseline, results_dir):
+            return RunResults.of(record.meta, record.rows(), None, beside=baseline)
+    return None
 
 
 def _scores(results: RunResults) -> list[object]:
     return [(c.id, c.case_hash, c.category, c.scores, c.passed) for c in results.cases]
 
 
-def _checksum(lines: bytes) -> str:
+def _checksum(heading: _Heading, lines: bytes) -> str:
     """Git and editors change line endings, which is no edit."""
-    return f"sha256:{hashlib.sha256(b''.join(lines.splitlines())).hexdigest()}"
+    digest = hashlib.sha256(b"".join(lines.splitlines()))
+    if heading.baseline_format > 1:
+        digest.update(msgspec.json.encode([heading.calls, heading.case_calls]))
+    return f"sha256:{digest.hexdigest()}"
 
 
 def _fit_to_pin(record: RunRecord, min_coverage: float) -> RunResults:
@@ -153,9 +180,12 @@ def _fit_to_pin(record: RunRecord, min_coverage: float) -> RunResults:
 
 def _encoded(results: RunResults) -> bytes:
     lines = msgspec.json.Encoder().encode_lines(results.cases)
-    heading = _Heading(
-        _FORMAT, results.digest, len(results.cases), results.calls, results.meta, _checksum(lines)
-    )
+    heading = _Heading(_FORMAT, results.digest, len(results.cases), results.calls, results.meta)
+    heading.case_calls = {
+        figure: [None if math.isnan(value) else float(f"{value:.6g}") for value in column]
+        for figure, column in results.case_calls.columns.items()
+    }
+    heading.checksum = _checksum(heading, lines)
     return msgspec.json.encode(heading) + b"\n" + lines
 
 
