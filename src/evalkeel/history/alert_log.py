@@ -13,9 +13,11 @@ from evalkeel.history.database import Database, Session
 from evalkeel.history.entries import Series
 
 Kind = Literal[
+    "must_pass",
     "drift",
     "floor",
     "coverage",
+    "evaluator_changed",
     "missed_run",
     "served_model",
     "latency",
@@ -35,6 +37,8 @@ class Alert(msgspec.Struct, kw_only=True):
     model: str
     category: str | None = None
     """None for the whole suite."""
+    metric: str | None = None
+    """None where metrics have no names, or the alert is not about just one."""
     baseline: float | None = None
     current: float | None = None
     drop: float | None = None
@@ -54,7 +58,7 @@ class Alert(msgspec.Struct, kw_only=True):
     once: bool = False
     """News rather than a state: it lapses with the next run."""
     part_of: str | None = None
-    """The id of the drift that it came with. It is told and accepted with that."""
+    """The id of the drift alert that it came with. It is told and accepted with that."""
     raised_at: datetime | None = None
     closed_at: datetime | None = None
     delivered: list[str] = []
@@ -66,8 +70,8 @@ class Alert(msgspec.Struct, kw_only=True):
     def series(self) -> Series:
         return self.suite, self.model
 
-    def order(self) -> tuple[Series, int, str]:
-        return self.series, get_args(Kind).index(self.kind), self.category or ""
+    def order(self) -> tuple[Series, int, str, str]:
+        return self.series, get_args(Kind).index(self.kind), self.category or "", self.metric or ""
 
     def as_dict(self) -> dict[str, Any]:
         """Plain data, without the record of deliveries."""

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, TypedDict, cast
 import msgspec
 
 from evalkeel.base.errors import InputError
-from evalkeel.core.score import Status
+from evalkeel.core.score import UNNAMED, Status
 from evalkeel.record.directory import RunRecord
-from evalkeel.record.meta import RunKind
+from evalkeel.record.meta import Replaces, RunKind
 from evalkeel.record.reader import upgraded_report
 from evalkeel.record.row import Row
 from evalkeel.record.summary import summarise
 
 if TYPE_CHECKING:
-    from evalkeel.record.summary import Report
+    from evalkeel.record.summary import MetricReport, Report
 else:
     Report = dict[str, Any]  # as it was stored, whichever version wrote it
 
@@ -39,6 +39,9 @@ class IndexedRun(msgspec.Struct, frozen=True, kw_only=True):
     prompt_hash: str
     evaluator_hash: str
     report: Report
+    replaces: Replaces | None = None
+    must_pass_failed: dict[str, list[str]] = {}
+    """By metric: the ids of the cases in which it must pass, and did not."""
 
     def __post_init__(self) -> None:
         upgraded_report(cast(dict[str, Any], self.report))
@@ -64,7 +67,28 @@ class IndexedRun(msgspec.Struct, frozen=True, kw_only=True):
             prompt_hash=meta.prompt_info.hash,
             evaluator_hash=meta.evaluator_info.hash,
             report=report,
+            replaces=meta.replaces,
+            must_pass_failed=_must_pass_failed(record) if report["must_pass_failed"] else {},
         )
+
+    @property
+    def run_ids(self) -> tuple[str, ...]:
+        """Its own id, after those of the runs that it replaces."""
+        return *(self.replaces.run_ids if self.replaces else ()), self.run_id
+
+    def metric_report(self, name: str | None) -> "MetricReport | None":
+        """The figures of a metric, by its name in this run. An only evaluator is `UNNAMED`."""
+        metrics = self.report["metrics"] or {UNNAMED: self.report}
+        return None if name is None else metrics.get(name)
+
+
+def _must_pass_failed(record: RunRecord) -> dict[str, list[str]]:
+    failed: dict[str, dict[str, None]] = {}
+    for row in record.rows():
+        for name, score in row.metric_scores().items():
+            if score.must_pass and not score.passed:
+                failed.setdefault(name, {})[row.id] = None
+    return {name: list(ids) for name, ids in failed.items()}
 
 
 class SeriesInfo(msgspec.Struct, frozen=True):
@@ -100,6 +124,11 @@ class CaseRow(msgspec.Struct, frozen=True):
         return None
 
 
+class MetricPoint(TypedDict):
+    score: float | None
+    count: int
+
+
 class TrendPoint(TypedDict):
     date: str
     """The day in UTC."""
@@ -112,3 +141,5 @@ class TrendPoint(TypedDict):
     latency: float | None
     """The mean, in seconds."""
     runs: int
+    metrics: dict[str, MetricPoint]
+    """By the names that metrics have in the series' latest run. Empty if they have none."""

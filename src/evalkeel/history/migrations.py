@@ -80,4 +80,24 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "UPDATE eval_runs SET claimed = timestamp",
         *REDATE,
     ),
+    (
+        "ALTER TABLE eval_runs ADD COLUMN replaces TEXT",
+        "CREATE INDEX eval_runs_by_original ON eval_runs (replaces)",
+        "ALTER TABLE eval_columns ADD COLUMN metric TEXT",
+        """CREATE TABLE eval_scores (
+            run_no INTEGER NOT NULL,
+            case_id TEXT NOT NULL,
+            repeat INTEGER NOT NULL,
+            category TEXT NOT NULL,
+            metric TEXT NOT NULL,
+            status TEXT NOT NULL,
+            score DOUBLE PRECISION,
+            passed BOOLEAN
+        )""",
+        "CREATE INDEX eval_scores_by_run ON eval_scores (run_no)",
+        """CREATE VIEW eval_metric_results AS
+            SELECT run_id, case_id, repeat, category, metric, status, score, passed, model_name,
+                model_version, test_suite, timestamp, in_trends
+            FROM eval_scores JOIN eval_runs USING (run_no)""",
+    ),
 )

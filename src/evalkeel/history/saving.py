@@ -10,12 +10,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cache
-from itertools import islice
+from itertools import count, islice
 from math import nan
 
 import msgspec
 
 from evalkeel.core.completion import Flag
+from evalkeel.core.score import Score
 from evalkeel.history.database import Session
 from evalkeel.history.entries import IndexedRun
 from evalkeel.history.migrations import REDATE
@@ -31,7 +32,7 @@ _BITS: dict[str, int] = {
     Flag.CUT_OFF: CUT_OFF,
 }
 _ROWS_IN_A_PART = 1000
-_TABLES = ("eval_rows", "eval_categories", "eval_columns", "eval_runs")
+_TABLES = ("eval_rows", "eval_scores", "eval_categories", "eval_columns", "eval_runs")
 
 
 def save_run(session: Session, record: RunRecord, run: IndexedRun) -> None:
@@ -42,11 +43,18 @@ def save_run(session: Session, record: RunRecord, run: IndexedRun) -> None:
     about = (run.run_id, run.suite, run.model, run.model_version, *times, run.in_trends)
     summary = msgspec.json.encode(run).decode()
     claimed = stamp(record.stored_meta.timestamp)
-    session.insert("eval_runs", [(number, *about, run.report["digest"], summary, claimed)])
+    original = run.replaces.run_ids[0] if run.replaces and run.in_trends else None
+    digest = run.report["digest"]
+    session.insert("eval_runs", [(number, *about, digest, summary, claimed, original)])
+    _choose_current(session, original or run.run_id)
     sums: defaultdict[str, list[float]] = defaultdict(lambda: [0, 0.0, 0, 0.0])
-    for part, (rows, starts) in enumerate(_parts(record)):
+    parts = count()
+    for rows, starts in _parts(record):
         _save_rows(session, number, rows, starts)
-        _save_columns(session, number, part, rows)
+        _save_columns(session, number, next(parts), None, [(row, row) for row in rows])
+        for metric, scores in _by_metric(rows).items() if run.report["metrics"] else ():
+            _save_scores(session, number, metric, scores)
+            _save_columns(session, number, next(parts), metric, scores)
         _add_up(sums, rows)
     day = times[0][:10]
     session.insert("eval_categories", [(number, day, name, *sums[name]) for name in sums])
@@ -55,9 +63,23 @@ def save_run(session: Session, record: RunRecord, run: IndexedRun) -> None:
 
 
 def delete_run(session: Session, run_id: str) -> None:
-    for (number,) in session.run("SELECT run_no FROM eval_runs WHERE run_id = ?", run_id):
+    found = session.run("SELECT run_no, replaces FROM eval_runs WHERE run_id = ?", run_id)
+    for number, original in found:
         for table in _TABLES:
             session.run(f"DELETE FROM {table} WHERE run_no = ?", number)
+        if original:
+            session.run("UPDATE eval_runs SET in_trends = TRUE WHERE run_id = ?", original)
+            _choose_current(session, original)
+
+
+def _choose_current(session: Session, original: str) -> None:
+    """Of a run and the rescores that replace it, leave only the last in trends."""
+    last = "SELECT run_id FROM eval_runs WHERE replaces = ? ORDER BY created DESC, run_id LIMIT 1"
+    for (current,) in session.run(last, original):
+        session.run(
+            "UPDATE eval_runs SET in_trends = (run_id = ?) WHERE run_id = ? OR replaces = ?",
+            *(current, original, original),
+        )
 
 
 def stamp(moment: datetime) -> str:
@@ -98,22 +120,50 @@ def _save_rows(session: Session, number: int, rows: Sequence[Row], starts: Seque
     )
 
 
-def _save_columns(session: Session, number: int, part: int, rows: Sequence[Row]) -> None:
-    """Runs of an unchanged suite share their lists of cases."""
+def _by_metric(rows: Sequence[Row]) -> dict[str, list[tuple[Row, Score]]]:
+    found = defaultdict(list)
+    for row in rows:
+        for name, score in row.metric_scores().items():
+            found[name].append((row, score))
+    return found
+
+
+def _save_scores(
+    session: Session, number: int, metric: str, scores: Sequence[tuple[Row, Score]]
+) -> None:
+    session.insert(
+        "eval_scores",
+        [
+            (number, row.id, row.repeat, row.category, metric, own.status, own.score, own.passed)
+            for row, own in scores
+        ],
+    )
+
+
+def _save_columns(
+    session: Session,
+    number: int,
+    part: int,
+    metric: str | None,
+    scores: Sequence[tuple[Row, Row | Score]],
+) -> None:
+    """Pack one metric's scores, or whole rows'. Runs of one suite share their lists of cases."""
+    rows = [row for row, _ in scores]
+    calls = rows if metric is None else []
     cases = msgspec.msgpack.encode(
-        [(row.id, row.case_hash, row.evaluator_hash, row.category, row.group) for row in rows]
+        [(r.id, r.case_hash, own.evaluator_hash, r.category, r.group) for r, own in scores]
     )
     case_list = hashlib.sha256(cases).hexdigest()
     session.run(
         "INSERT INTO eval_case_lists VALUES (?, ?) ON CONFLICT DO NOTHING", case_list, cases
     )
     columns = (
-        _packed([row.score for row in rows]),
+        _packed([own.score for _, own in scores]),
         bytes([UNANSWERED if row.status == "model_error" else _bits(row.flags) for row in rows]),
-        _packed([row.latency_s for row in rows]),
-        _packed([row.output_tokens for row in rows]),
+        _packed([row.latency_s for row in calls]),
+        _packed([row.output_tokens for row in calls]),
     )
-    session.insert("eval_columns", [(number, part, case_list, *columns)])
+    session.insert("eval_columns", [(number, part, case_list, *columns, metric)])
 
 
 def _packed(values: Sequence[float | None]) -> bytes:

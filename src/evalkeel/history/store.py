@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -14,18 +15,27 @@ from evalkeel.base.clock import now, parse_time
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import Count, convert, suggest
 from evalkeel.history.database import is_url, open_database
-from evalkeel.history.entries import CaseRow, IndexedRun, Series, SeriesInfo, TrendPoint
+from evalkeel.history.entries import (
+    CaseRow,
+    IndexedRun,
+    MetricPoint,
+    Series,
+    SeriesInfo,
+    TrendPoint,
+)
 from evalkeel.history.finding import RunOrReport, find_run
-from evalkeel.history.saving import delete_run, save_run
+from evalkeel.history.saving import delete_run, save_run, stamp
 from evalkeel.record.directory import REPORT, RunRecord
+from evalkeel.record.summary import MetricReport
+from evalkeel.record.tally import Figures
 from evalkeel.settings.project import Settings
 
 if TYPE_CHECKING:
     from evalkeel.history.alert_log import AlertLog
-    from evalkeel.history.grid import Grid
+    from evalkeel.history.grid import Columns, Grid
 
 DATABASE_FILE, ALERTS_FILE = "eval_results.db", "alerts.json"
-_RUNS = "SELECT summary, timestamp FROM eval_runs"
+_RUNS = "SELECT summary, timestamp, in_trends FROM eval_runs"
 _OF_SERIES = "in_trends AND test_suite = ? AND model_name = ?"
 _NEWEST_FIRST = "ORDER BY timestamp DESC, created DESC, run_id DESC"
 _LONGEST_TREND_DAYS = 36_500
@@ -35,9 +45,10 @@ log = logging.getLogger(__name__)
 _decode_summary = msgspec.json.Decoder(IndexedRun).decode
 
 
-def _decode_run(summary: str, timestamp: str | datetime) -> IndexedRun:
-    """The column has the last word on the time: see `migrations.REDATE`."""
-    return msgspec.structs.replace(_decode_summary(summary), timestamp=parse_time(timestamp))
+def _decode_run(summary: str, timestamp: str | datetime, in_trends: bool) -> IndexedRun:
+    """The columns overrule the summary: later runs can redate a run, or replace it."""
+    run = _decode_summary(summary)
+    return msgspec.structs.replace(run, timestamp=parse_time(timestamp), in_trends=bool(in_trends))
 
 
 class _Finished(msgspec.Struct):
@@ -153,12 +164,27 @@ class EvalResultStore:
             )
         return [CaseRow(run_id, parse_time(at), *rest) for run_id, at, *rest in found]
 
-    def grid(self, run_ids: Iterable[str], *, cached: bool = True) -> "Grid":
-        """These runs by the cases of the last one. `cached=False` leaves cached rows out."""
-        from evalkeel.history.grid import read_grid
+    def grid(
+        self, run_ids: Iterable[str], *, cached: bool = True, metric: str | None = None
+    ) -> "Grid":
+        """These runs by the cases of the last one: whole rows, or one of its named metrics."""
+        return self.columns(run_ids).grid(metric, cached=cached)
+
+    def columns(self, run_ids: Iterable[str]) -> "Columns":
+        """Read these runs once, for several grids."""
+        from evalkeel.history.grid import Columns  # numpy is slow to import
 
         with self.database.reading() as session:
-            return read_grid(session, list(run_ids), cached=cached)
+            return Columns(session, list(run_ids))
+
+    def metric_reports(self, runs: Sequence[IndexedRun]) -> dict[str, list[MetricReport | None]]:
+        """For each named metric of the last run: its figures in each run, under any name."""
+        if not (runs and runs[-1].report["metrics"]):
+            return {}
+        return {
+            metric: [run.metric_report(name) for run, name in zip(runs, names, strict=True)]
+            for metric, names in self.columns(run.run_id for run in runs).metric_names().items()
+        }
 
     @cached_property
     def alerts(self) -> "AlertLog":
@@ -174,8 +200,12 @@ class EvalResultStore:
         *,
         suite: str | None = None,
         model: str | None = None,
+        metric: str | None = None,
     ) -> list[TrendPoint]:
-        """A point for each series, category and UTC day, from `days` days ago. Oldest first."""
+        """A point for each series, category and UTC day, from `days` days ago. Oldest first.
+
+        With `metric`, the score and count are that metric's, and points without it are left out.
+        """
         back = timedelta(min(convert(days, Count, "days"), _LONGEST_TREND_DAYS))
         self.sync()
         named = {"category": category, "test_suite": suite, "model_name": model}
@@ -190,7 +220,29 @@ class EvalResultStore:
                 (now() - back).date().isoformat(),
                 *wanted.values(),
             )
-        return [_point(*sums) for sums in sorted(found)]
+        trend = [_point(*sums) for sums in sorted(found)]
+        for series in {(point["suite"], point["model"]) for point in trend}:
+            self._add_metrics(series, [p for p in trend if (p["suite"], p["model"]) == series])
+        if metric is None:
+            return trend
+        return [
+            {**point, "score": own["score"], "count": own["count"], "metrics": {metric: own}}
+            for point in trend
+            if (own := point["metrics"].get(metric))
+        ]
+
+    def _add_metrics(self, series: Series, trend: Sequence[TrendPoint]) -> None:
+        if not any(run.report["metrics"] for run in self.runs(series, last=1)):
+            return
+        runs = [run for run in self.runs(series) if _day(run) >= trend[0]["date"]]
+        for metric, reports in self.metric_reports(runs).items():
+            daily = defaultdict(list)
+            for run, report in zip(runs, reports, strict=True):
+                for category, figures in report["categories"].items() if report else ():
+                    daily[_day(run), category].append(figures)
+            for point in trend:
+                if own := daily.get((point["date"], point["category"])):
+                    point["metrics"][metric] = _metric_point(own)
 
     def _digests(self) -> dict[str, str | None]:
         with self.database.reading() as session:
@@ -228,4 +280,17 @@ def _point(day: str, suite: str, model: str, category: str, *sums: float) -> Tre
         count=int(scored),
         latency=round(seconds / timed, 6) if timed else None,
         runs=int(runs),
+        metrics={},
     )
+
+
+def _metric_point(runs: Sequence[Figures]) -> MetricPoint:
+    """The runs' means, weighted by their scored rows."""
+    counts = [run["total_samples"] - run["failed_samples"] for run in runs]
+    total = sum((run["mean_score"] or 0) * n for run, n in zip(runs, counts, strict=True))
+    scored = sum(counts)
+    return MetricPoint(score=round(total / scored, 12) if scored else None, count=scored)
+
+
+def _day(run: IndexedRun) -> str:
+    return stamp(run.timestamp)[:10]

@@ -101,6 +101,16 @@ class EvaluatorInfo(msgspec.Struct, frozen=True, kw_only=True):
     """What a user's own `Evaluator.aggregate` returned."""
 
 
+class Replaces(msgspec.Struct, frozen=True, kw_only=True):
+    """The run whose place in the history a rescore takes. It has that run's times as well."""
+
+    run_ids: tuple[str, ...]
+    """The original run, then each rescore that stood for it before this one."""
+    metric_names: tuple[str, ...]
+    """The names that metrics had in those runs."""
+    rescored_at: datetime
+
+
 class RunMeta(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
     run_id: str
@@ -117,6 +127,7 @@ class RunMeta(msgspec.Struct, frozen=True, kw_only=True):
     evaluator_info: EvaluatorInfo
     source_run: str | None = None
     """The run whose answers a rescore uses."""
+    replaces: Replaces | None = None
     stopped_early: str | None = None
     """Why the gate needed no more cases."""
     stop_error: str | None = None
@@ -136,4 +147,7 @@ class RunMeta(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def in_trends(self) -> bool:
+        """Whether it belongs to its series. The history also knows if a rescore replaced it."""
+        if self.replaces:
+            return not self.stop_error
         return not self.partial and self.kind in ("run", "score")
