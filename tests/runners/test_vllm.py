@@ -35,6 +35,7 @@ def engine(monkeypatch):
         tokens = prompt[: sampling.max_tokens]
         text = "".join(VOCABULARY[token] for token in tokens)
         reason = "stop" if tokens == prompt else "length"
+        reason = "repetition" if text.startswith("abab") else reason
         output = SimpleNamespace(text=text, token_ids=tokens, finish_reason=reason)
         return SimpleNamespace(outputs=[output])
 
@@ -75,6 +76,13 @@ def test_an_overlong_prompt_fails_alone_and_the_rest_share_a_batch(cli, engine):
     assert "has 30 tokens, and the model's context is 20" in rows["30"]["error"]
     assert engine.started == [{"max_model_len": 20}]
     assert [[sampling.temperature for sampling in batch] for batch in engine.batches] == [[0, 0]]
+
+
+@pytest.mark.slow
+def test_an_answer_stopped_for_repeating_itself_is_cut_off(cli, engine):
+    write_jsonl("s.jsonl", [{"prompt": "ababab", "reference": "ab"}])
+    cli("run", "s.jsonl", "--model", "vllm:model", "--run-id", "r")
+    assert read_rows("r")[0]["flags"] == ["cut_off"]
 
 
 @pytest.mark.slow

@@ -106,7 +106,7 @@ class _Engine:
                 tokens,
                 output.token_ids,
                 output.text,
-                cut_off=output.finish_reason == "length",
+                cut_off=output.finish_reason in ("length", "repetition"),
                 latency_s=latency,
             )
             for (request, tokens), result in zip(batch, results, strict=True)
