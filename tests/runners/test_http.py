@@ -129,7 +129,7 @@ def test_cookies_do_not_tie_cases_together(server):
 
 
 def test_a_reply_over_the_limit_fails_its_case(server, monkeypatch):
-    monkeypatch.setattr(http, "LARGEST_REPLY_MIB", 1)
+    monkeypatch.setattr(http, "MAX_REPLY_MIB", 1)
     error = error_of(OpenAIRunner("m", server.url), "x" * (2 << 20))
     assert error.failure is Failure.CASE and "1 MiB" in str(error)
 

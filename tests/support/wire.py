@@ -7,6 +7,7 @@ import pytest
 from aiohttp import web
 
 from evalkeel.core.completion import Request
+from evalkeel.runners.client.client import attempt
 from evalkeel.runners.errors import ModelError
 
 WEATHER = {
@@ -36,7 +37,7 @@ def ask_all(runner, requests):
     async def go():
         runner.prepare()
         try:
-            return await asyncio.gather(*map(runner.complete, requests))
+            return await asyncio.gather(*(attempt(runner, each, None) for each in requests))
         finally:
             await runner.aclose()
 

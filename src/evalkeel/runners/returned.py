@@ -129,7 +129,8 @@ def plain_data(value: Any, *, strict: bool = False, depth: int = 0) -> Any:
     if depth > _DEEPEST:
         raise ValueError(f"it is nested more than {_DEEPEST} deep")
     if isinstance(value, str):
-        return str.encode(value, errors="replace").decode()  # half a surrogate pair is no text
+        # Joins the surrogate pairs that a stream split, and replaces lone halves.
+        return str.encode(value, "utf-16", "surrogatepass").decode("utf-16", "replace")
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, int):

@@ -35,9 +35,6 @@ class _Reply(msgspec.Struct):
     usage: dict[str, object] | None = None
 
 
-_REPLY = msgspec.json.Decoder(_Reply)
-
-
 class EmbeddingsRunner(OpenAIRunner):
     """Embeds each message, and answers with the vectors as JSON.
 
@@ -53,7 +50,7 @@ class EmbeddingsRunner(OpenAIRunner):
         texts = [message["content"] for message in request.messages]
         body = {"model": self.model, "input": texts, **self.extra_body}
         raw = await self._endpoint.post(msgspec.json.encode(body))
-        reply = decode_reply(raw, _REPLY)
+        reply = decode_reply(raw, _Reply)
         vectors = [item.embedding for item in sorted(reply.data, key=lambda item: item.index)]
         if len(vectors) != len(texts):
             raise unusable_reply(raw)

@@ -1,6 +1,5 @@
 """What all runners over HTTP share: the timing of a call, and the reading of an answer's parts."""
 
-import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -16,6 +15,7 @@ from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.http.errors import ServiceError, excerpt
 from evalkeel.runners.http.stream import ReplyStream
 from evalkeel.runners.http.transport import Endpoint
+from evalkeel.runners.returned import decoded_arguments
 
 BLOCKED = (Flag.FILTERED, Flag.REFUSED)
 """The flags of an answer that a content filter stopped."""
@@ -82,7 +82,7 @@ class HttpRunner(ModelRunner, ABC):
             flags = BLOCKED if error.filtered else (Flag.CUT_OFF,)
             answer = Completion("", finish_reason=excerpt(error.words), flags=flags)
         self._doubts = None
-        return msgspec.structs.replace(_well_formed(answer), latency_s=perf_counter() - started)
+        return msgspec.structs.replace(answer, latency_s=perf_counter() - started)
 
     def _doubted(self, error: ModelError) -> ModelError:
         if self._doubts is not None:
@@ -111,17 +111,6 @@ async def _streamed(
     return msgspec.structs.replace(answer, first_token_s=first_token_s)
 
 
-def _well_formed(answer: Completion) -> Completion:
-    """Join surrogate pairs that a stream split, and replace lone halves, which no file takes."""
-    try:
-        msgspec.json.encode(answer)
-    except UnicodeEncodeError:
-        text = json.dumps(msgspec.to_builtins(answer), ensure_ascii=False)
-        mended = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        return msgspec.convert(json.loads(mended), Completion)
-    return answer
-
-
 def finish_flags(finish_reason: str | int | None) -> tuple[Flag, ...]:
     reason = str(finish_reason).lower().partition(":")[0]  # Gemini adds a cause after a colon
     if reason in _SERVICE_FAILURES:
@@ -141,15 +130,7 @@ def tier_name(reported: object) -> str | None:
 
 
 def tool_call(name: str, arguments: Any) -> ToolCall:
-    """A call whose arguments may be JSON text. Other text stays as the model wrote it."""
-    if arguments is None or arguments == "":
-        return ToolCall(name, {})
-    if isinstance(arguments, str):
-        try:
-            return ToolCall(name, msgspec.json.decode(arguments))
-        except (ValueError, RecursionError):
-            pass
-    return ToolCall(name, arguments)
+    return ToolCall(name, decoded_arguments(arguments))
 
 
 def calls_in(message: Message) -> list[tuple[str | None, ToolCall]]:

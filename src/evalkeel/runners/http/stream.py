@@ -81,6 +81,6 @@ class ReplyStream(ABC, Generic[Event]):
     def _decode(self, lines: bytes) -> list[Event]:
         try:
             return self.decoder.decode_lines(lines)
-        except (ValueError, RecursionError):
+        except (ValueError, RecursionError):  # the lenient decode is too slow for every token
             payloads = filter(None, map(bytes.strip, lines.split(b"\n")))
-            return [decode_reply(line, self.decoder) for line in payloads if line != _END_MARK]
+            return [decode_reply(line, self.decoder.type) for line in payloads if line != _END_MARK]

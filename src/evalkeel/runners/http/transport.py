@@ -7,7 +7,7 @@ import re
 from base64 import b64encode
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import unquote
 
 import msgspec
@@ -26,12 +26,13 @@ T = TypeVar("T")
 Receiver = Callable[[bytes], bool | None]
 """Takes the next bytes of a reply, and returns True if it needs no more."""
 
-LARGEST_REPLY_MIB = 64
+MAX_REPLY_MIB = 64
 _CONNECT_TIMEOUT_S = 15
 _WAIT_FOR_END_S = 0.25
 # Other labels are not believed: servers put their default, ISO-8859-1, on UTF-8 too.
 _CHINESE_CHARSETS = {"gb2312": "gb18030", "gbk": "gb18030", "gb18030": "gb18030", "big5": "big5"}
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_parse_json = json.JSONDecoder(strict=False).decode
 
 
 class Endpoint:
@@ -178,14 +179,14 @@ def _checked_headers(given: Mapping[str, str]) -> dict[str, str]:
 
 
 async def _read(response: "ClientResponse", receive: Receiver) -> None:
-    room = LARGEST_REPLY_MIB << 20
+    room = MAX_REPLY_MIB << 20
     declared = response.headers.get("Content-Type", "").lower().partition("charset=")[2]
     charset = _CHINESE_CHARSETS.get(declared.strip('"; '))
     decoder = codecs.getincrementaldecoder(charset)("replace") if charset else None
     while chunk := await response.content.readany():
         room -= len(chunk)
         if room < 0:
-            raise ModelError(f"the reply is over the limit of {LARGEST_REPLY_MIB} MiB")
+            raise ModelError(f"the reply is over the limit of {MAX_REPLY_MIB} MiB")
         if receive(decoder.decode(chunk).encode() if decoder else chunk):
             await _await_end(response)
             break
@@ -198,20 +199,13 @@ async def _await_end(response: "ClientResponse") -> None:
             await asyncio.wait_for(response.content.wait_eof(), _WAIT_FOR_END_S)
 
 
-def decode_reply(raw: bytes, decoder: "msgspec.json.Decoder[T]") -> T:
-    """A reply as the decoder's type. Its text may still hold halves of surrogate pairs."""
-    try:
-        return decoder.decode(raw)
-    except (ValueError, RecursionError):
-        pass
+def decode_reply(raw: bytes, kind: type[T]) -> T:
+    """A JSON reply as `kind`. Its text may still hold halves of surrogate pairs."""
     # Servers do send lone surrogates, characters cut in two and NaN, which msgspec refuses.
-    text = raw.decode("utf-8-sig", "replace")
     try:
-        document: Any = json.loads(text, strict=False)
-        reply: T = msgspec.convert(document, decoder.type, strict=False)
+        return msgspec.convert(_parse_json(raw.decode("utf-8-sig", "replace")), kind, strict=False)
     except (ValueError, RecursionError):
         raise unusable_reply(raw) from None
-    return reply
 
 
 def unusable_reply(raw: bytes) -> ModelError:

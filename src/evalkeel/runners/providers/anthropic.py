@@ -70,7 +70,12 @@ class AnthropicRunner(ChatApiRunner):
         return body
 
     def _read(self, raw: bytes) -> Completion:
-        return read_reply(raw)
+        message = decode_reply(raw, _Message)
+        if message.error:
+            raise ServiceError.inside_reply(message.error)
+        if message.content is None:
+            raise unusable_reply(raw)
+        return _answer(message)
 
     def _new_stream(self) -> "EventStream":
         return EventStream()
@@ -155,18 +160,6 @@ class _Event(msgspec.Struct, gc=False):
     message: _Message | None = None
     usage: dict[str, Any] | None = None
     error: Any = None
-
-
-_DECODER = msgspec.json.Decoder(_Message)
-
-
-def read_reply(raw: bytes) -> Completion:
-    message = decode_reply(raw, _DECODER)
-    if message.error:
-        raise ServiceError.inside_reply(message.error)
-    if message.content is None:
-        raise unusable_reply(raw)
-    return _answer(message)
 
 
 def _answer(message: _Message) -> Completion:

@@ -29,7 +29,6 @@ from evalkeel.runners.http.transport import decode_reply
 _SETTINGS = ("temperature", "top_p", "max_tokens", "seed")
 _PLACES = ("prompt", "system", "history", "messages", "tools", "model", "repeat", "uuid")
 _FINE = ("0", "200", "ok", "success")
-_DECODER = msgspec.json.Decoder()
 _PLACE = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
 _PATH = re.compile(r"(?:[^.\[\]]+|\[-?\d+\])(?:\.[^.\[\]]+|\[-?\d+\])*")
 
@@ -124,7 +123,7 @@ class CustomHttpRunner(HttpRunner):
         if self._answer_path is None:
             return Completion(raw.decode("utf-8-sig", "replace"))
         whole = self._new_stream()
-        whole.take([decode_reply(raw, _DECODER)])
+        whole.take([decode_reply(raw, object)])
         return whole.answer()
 
     def _new_stream(self) -> "_PathStream":
@@ -134,7 +133,7 @@ class CustomHttpRunner(HttpRunner):
 class _PathStream(ReplyStream[Any]):
     """Each event may hold a piece of the answer. A whole reply is one such event."""
 
-    decoder = _DECODER
+    decoder = msgspec.json.Decoder()
 
     def __init__(self, answer_path: "JsonPath", paths: dict[str, "JsonPath"]) -> None:
         super().__init__()

@@ -92,7 +92,7 @@ class OllamaRunner(ChatApiRunner):
 
     def _read(self, raw: bytes) -> Completion:
         whole = self._new_stream()
-        whole.take([decode_reply(raw, whole.decoder)])
+        whole.take([decode_reply(raw, _Line)])
         if not whole.finished:
             raise unusable_reply(raw)
         return whole.answer()
@@ -189,9 +189,6 @@ class _Listing(msgspec.Struct):
     version: str = ""
 
 
-_LISTING = msgspec.json.Decoder(_Listing)
-
-
 class OllamaServer:
     """`beside` is an endpoint of the server, at `path`. `note` puts a warning on record, once."""
 
@@ -272,7 +269,7 @@ class OllamaServer:
     async def _look_up(self, name: str) -> _Listing:
         with suppress(ModelError, TimeoutError):  # a gateway may pass on only the chat
             async with asyncio.timeout(_LOOKUP_TIMEOUT_S):
-                return decode_reply(await self._endpoints[name].get(), _LISTING)
+                return decode_reply(await self._endpoints[name].get(), _Listing)
         return _Listing()
 
 

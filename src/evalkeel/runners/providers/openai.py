@@ -221,11 +221,8 @@ class _Reply(msgspec.Struct, gc=False):
     error: Any = None
 
 
-_DECODER = msgspec.json.Decoder(_Reply)
-
-
 def read_reply(raw: bytes, see_fingerprint: Callable[[Any], None]) -> Completion:
-    reply = decode_reply(raw, _DECODER)
+    reply = decode_reply(raw, _Reply)
     see_fingerprint(reply.system_fingerprint)
     choice = reply.choices[0] if reply.choices else _Choice()
     if error := reply.error or choice.error:
@@ -254,7 +251,7 @@ def _answer(message: _Message, finish_reason: str | int | None, reply: _Reply) -
 
 
 class ChunkStream(ReplyStream[_Reply]):
-    decoder = _DECODER
+    decoder = msgspec.json.Decoder(_Reply)
 
     def __init__(self, see_fingerprint: Callable[[Any], None]) -> None:
         super().__init__()

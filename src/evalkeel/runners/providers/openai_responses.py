@@ -135,11 +135,8 @@ class _Event(msgspec.Struct, gc=False):
     param: Any = None
 
 
-_DECODER = msgspec.json.Decoder(_Response)
-
-
 def read_reply(raw: bytes) -> Completion:
-    response = decode_reply(raw, _DECODER)
+    response = decode_reply(raw, _Response)
     if response.output is None and not (response.error or response.incomplete_details):
         raise unusable_reply(raw)
     return _answer(response)
