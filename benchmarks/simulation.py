@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalkeel.analysis.compare.changes import judge, overall
-from evalkeel.analysis.compare.pairing import Pair, judged_of
+from evalkeel.analysis.compare.changes import overall, paired_changes
+from evalkeel.analysis.compare.pairing import Pair, scored_pairs
 from evalkeel.analysis.gate.sequential import StoppingRule
 from evalkeel.analysis.results import CaseResult
 from evalkeel.settings.project import Settings
-from evalkeel.workflows.steering import shuffled_units
+from evalkeel.workflows.gate_scheduler import shuffled_units
 
 KINDS = ("pass/fail", "noisy", "graded", "skewed", "5 repeats against 1", "groups of 5")
 SETTINGS = Settings()
@@ -75,7 +75,7 @@ def paired(
 
 
 def compared(pairs: Sequence[Pair]) -> str:
-    return overall(*judge(judged_of(pairs), SETTINGS.tolerance))
+    return overall(*paired_changes(scored_pairs(pairs), SETTINGS.tolerance))
 
 
 def stopped_rule(pairs: Sequence[Pair], seed: int, early_pass: bool = False) -> StoppingRule:

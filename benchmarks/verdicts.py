@@ -18,8 +18,8 @@ import numpy as np
 from benchmarks.measuring import print_table
 from benchmarks.simulation import KINDS, compared, gated, paired, simulate
 from evalkeel import score
-from evalkeel.analysis.compare.changes import judge
-from evalkeel.analysis.compare.pairing import Pair, judged_of
+from evalkeel.analysis.compare.changes import paired_changes
+from evalkeel.analysis.compare.pairing import Pair, scored_pairs
 from evalkeel.record.directory import RunRecord
 from evalkeel.record.tally import Mean
 
@@ -126,7 +126,7 @@ def coverage(kinds: Sequence[str], trials: int) -> Iterator[list[str]]:
             change = own = 0
             for number in range(trials):
                 trial = simulate(rng, cases, 1, DROPS[number % len(DROPS)], kind)
-                low, high = judge(judged_of(trial.pairs), 0.03)[0].ci95
+                low, high = paired_changes(scored_pairs(trial.pairs), 0.03)[0].ci95
                 change += low <= trial.true_delta <= high
                 truth = {"noisy": 0.5, "skewed": 0.95}.get(kind, 0.7465) + trial.true_delta
                 low, high = _own_interval(trial.pairs)

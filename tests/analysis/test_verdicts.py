@@ -7,8 +7,8 @@ import pytest
 
 from benchmarks.simulation import KINDS, compared, gated, paired, simulate
 from benchmarks.verdicts import TINY
-from evalkeel.analysis.compare.changes import judge
-from evalkeel.analysis.compare.pairing import judged_of
+from evalkeel.analysis.compare.changes import paired_changes
+from evalkeel.analysis.compare.pairing import scored_pairs
 from evalkeel.analysis.paired import CollapseTest
 
 
@@ -52,7 +52,7 @@ def test_intervals_cover_the_true_change(kind):
     rng, covered = np.random.default_rng(0), 0
     for _ in range(300):
         trial = simulate(rng, 50, 1, 0.05, kind)
-        low, high = judge(judged_of(trial.pairs), 0.03)[0].ci95
+        low, high = paired_changes(scored_pairs(trial.pairs), 0.03)[0].ci95
         covered += low <= trial.true_delta <= high
     assert covered >= 0.93 * 300
 

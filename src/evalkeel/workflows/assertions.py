@@ -10,10 +10,10 @@ from evalkeel.analysis.compare.comparison import Comparison
 from evalkeel.base.errors import InputError
 from evalkeel.evaluators.base import Evaluator
 from evalkeel.evaluators.metrics import EvaluatorChoice
+from evalkeel.locale import Translator
 from evalkeel.record.directory import RunRecord, RunReference
 from evalkeel.record.row import Row
 from evalkeel.report.comparison import facts
-from evalkeel.report.comparison.words import Wording
 from evalkeel.report.text import one_line, percent, percent_range
 from evalkeel.runners.pool import Model
 from evalkeel.settings.project import Settings
@@ -126,11 +126,11 @@ class Evaluation:
             raise InputError(*error.faults) from None
         summary = comparison.summary["en"]
         if comparison.exit_status(strict=self._defaults.strict if strict is None else strict):
-            words = Wording()
+            t = Translator("comparison")
             lines = [
-                *facts.faults(comparison, words),
-                *facts.remarks(comparison, words),
-                *facts.case_lines(comparison.broken_cases[:_CASES_SHOWN], words),
+                *facts.faults(comparison, t),
+                *facts.remarks(comparison, t),
+                *facts.case_lines(comparison.broken_cases[:_CASES_SHOWN], t),
             ]
             raise AssertionError("\n".join([summary, *lines, f"The run is in {self.record.path}"]))
         if comparison.verdict == "inconclusive":

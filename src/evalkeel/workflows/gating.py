@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
-from evalkeel.analysis.compare.changes import judge as judge_all
+from evalkeel.analysis.compare.changes import paired_changes
 from evalkeel.analysis.compare.comparison import Comparison, compare_results
-from evalkeel.analysis.compare.pairing import Pair, Pairing, judged_of
+from evalkeel.analysis.compare.pairing import Pair, Pairing, scored_pairs
 from evalkeel.analysis.compare.sufficiency import (
     too_few_alike,
     too_few_scored,
@@ -33,10 +33,10 @@ from evalkeel.runners.pool import Model
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.aligning import pair_with, rescore_base
 from evalkeel.workflows.comparing import explained
+from evalkeel.workflows.gate_scheduler import GateScheduler
 from evalkeel.workflows.pipeline import Dataset, EvalPipeline
 from evalkeel.workflows.running import start
 from evalkeel.workflows.sources import Source
-from evalkeel.workflows.steering import Steering
 
 VERDICT = "gate.json"
 
@@ -82,7 +82,7 @@ async def _gate(
         await plan.aclose()
         raise
     seed = _order_seed(meta, settings)
-    steering = Steering(
+    scheduler = GateScheduler(
         pairs,
         settings,
         seed=seed,
@@ -90,13 +90,13 @@ async def _gate(
         concurrency=plan.answers.concurrency,
     )
     try:
-        await start(plan, meta, settings, observers, steering)
+        await start(plan, meta, settings, observers, scheduler)
     except RunStopped as stopped:
         if stopped.report is None:
             raise
         notes.append(str(stopped).splitlines()[-1])  # how to resume it
     new = Source.find(settings.results_dir / meta.run_id, settings.results_dir)
-    rule, early = steering.rule, bool(new.results.meta.stopped_early)
+    rule, early = scheduler.rule, bool(new.results.meta.stopped_early)
     if early or (rule.outcome and new.results.meta.stop_error):
         comparison = _at_the_stop(base.results, new.results, rule, settings)
         floors = _floors([pair.new for pair in rule.sample], meta.repeats, settings)
@@ -189,7 +189,7 @@ def _at_the_stop(
 def _at_the_end(
     base: RunResults, new: RunResults, pairing: Pairing, rule: StoppingRule, settings: Settings
 ) -> Comparison:
-    total, categories = judge_all(judged_of(pairing.pairs), settings.tolerance)
+    total, categories = paired_changes(scored_pairs(pairing.pairs), settings.tolerance)
     found = [change.verdict for change in (total, *categories.values())]
     if rule.outcome == "regressed" and "regressed" not in found:
         total, categories = rule.changes()  # proven just before the end, and a proof stands

@@ -7,7 +7,7 @@ import numpy as np
 
 from evalkeel.analysis import paired
 from evalkeel.analysis.columns import Indexes, Scores, members_by_category, units_of
-from evalkeel.analysis.compare.pairing import Judged
+from evalkeel.analysis.compare.pairing import ScoredPairs
 from evalkeel.analysis.paired import ALPHA, CollapseTest, Floats, SignFlipTest
 
 Verdict = Literal["regressed", "improved", "unchanged", "inconclusive"]
@@ -63,10 +63,10 @@ class Differences(NamedTuple):
     units: Indexes
 
     @classmethod
-    def of(cls, judged: Judged) -> "Differences":
-        cases = [new for _, new in judged]
-        before, after = Scores([base for base, _ in judged]), Scores(cases)
-        crossed = np.fromiter((new.passes - base.passes for base, new in judged), float)
+    def of(cls, scored: ScoredPairs) -> "Differences":
+        cases = [new for _, new in scored]
+        before, after = Scores([base for base, _ in scored]), Scores(cases)
+        crossed = np.fromiter((new.passes - base.passes for base, new in scored), float)
         return cls(before.means(), after.means(), after.less(before), crossed, units_of(cases))
 
     def only(self, indexes: Indexes) -> "Differences":
@@ -112,17 +112,17 @@ def verdict_of(delta: float, *, proven: bool, lowest: float, tolerance: float) -
     return "unchanged" if lowest > -tolerance else "inconclusive"
 
 
-def judge(
-    judged: Judged, tolerance: float, alpha: float = ALPHA
+def paired_changes(
+    scored: ScoredPairs, tolerance: float, alpha: float = ALPHA
 ) -> tuple[Change, dict[str, Change]]:
     """The total's own change, and each category's.
 
     The total may find a false drop with chance `alpha`, and all the categories with a share of it.
     """
-    if not judged:
+    if not scored:
         return Change(), {}
-    members = members_by_category([new for _, new in judged])
-    whole = Differences.of(judged)
+    members = members_by_category([new for _, new in scored])
+    whole = Differences.of(scored)
     signs, collapse = whole.tests()
     if len(members) == 1:  # the total's signs are its own, so its share goes to the other test
         adjusted = _two_sided(whole, collapse.p_drop, collapse.p_rise)

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from evalkeel.analysis.compare.causes import Causes, attribute, moved_by_leaving_out
-from evalkeel.analysis.compare.changes import Change, Verdict, judge, overall
+from evalkeel.analysis.compare.changes import Change, Verdict, overall, paired_changes
 from evalkeel.analysis.compare.differences import (
     FlagChange,
     SettingChange,
@@ -18,7 +18,7 @@ from evalkeel.analysis.compare.differences import (
     setting_changes,
 )
 from evalkeel.analysis.compare.error_rates import ErrorRise, error_rises
-from evalkeel.analysis.compare.pairing import Judged, Pairing, judged_of
+from evalkeel.analysis.compare.pairing import Pairing, ScoredPairs, scored_pairs
 from evalkeel.analysis.compare.sufficiency import unchecked_categories
 from evalkeel.analysis.results import CallFigures, CaseResult, RunResults, mean_score
 from evalkeel.base.errors import ExitStatus
@@ -129,8 +129,8 @@ def compare_results(
     changes: tuple[Change, dict[str, Change]] | None = None,
 ) -> Comparison:
     """The gate brings `changes` of its own, since it has looked at the results many times."""
-    judged = judged_of(pairing.pairs)
-    total, categories = changes or judge(judged, tolerance)
+    scored = scored_pairs(pairing.pairs)
+    total, categories = changes or paired_changes(scored, tolerance)
     before, after = base.meta, new.meta
     rises = error_rises(pairing.pairs, (before.repeats, after.repeats))
     incomplete = incomplete or (_why_errors_fail(rises[0]) if rises else None)
@@ -146,7 +146,7 @@ def compare_results(
     named = {case.category for case in new.cases} | {case.category for case in pairing.only_base}
     start, end = mean_score(base.cases), mean_score(new.cases)
     causes, unsplit = attribute(pairing, start, end)
-    moved = [pair for pair in judged if pair[0].scores != pair[1].scores]
+    moved = [pair for pair in scored if pair[0].scores != pair[1].scores]
     settings = setting_changes(before, after)
     return Comparison(
         **asdict(replace(total, verdict=verdict)),
@@ -222,7 +222,7 @@ def _unpaired(pairing: Pairing, unasked: set[str]) -> CaseCounts:
 
 
 def _largest(
-    moved: Judged, sign: int, most: int, categories: dict[str, Change]
+    moved: ScoredPairs, sign: int, most: int, categories: dict[str, Change]
 ) -> list[CaseChange]:
     """Where a category decided the verdict, its cases are the ones to read."""
     verdict = "regressed" if sign < 0 else "improved"

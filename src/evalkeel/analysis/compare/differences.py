@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from evalkeel.analysis.compare.pairing import Judged, Pair
+from evalkeel.analysis.compare.pairing import Pair, ScoredPairs
 from evalkeel.analysis.paired import SignFlipTest
 from evalkeel.core.completion import Flag
 from evalkeel.record.meta import RunMeta
@@ -86,10 +86,10 @@ def flag_changes(pairs: Sequence[Pair], repeats: tuple[int, int]) -> dict[str, F
     return changes
 
 
-def losses_by_symptom(judged: Judged) -> dict[str, float]:
+def losses_by_symptom(scored: ScoredPairs) -> dict[str, float]:
     """Of all the score that cases lost, the share where the new answer gained each flag."""
     lost: defaultdict[str, float] = defaultdict(float)
-    for base, new in judged:
+    for base, new in scored:
         if (loss := base.score - new.score) > 0:
             gained = (f for f in _SYMPTOMS if new.flags.count(f) > base.flags.count(f))
             lost[str(next(gained, ""))] += loss

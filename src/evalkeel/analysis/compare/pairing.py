@@ -7,7 +7,7 @@ import msgspec
 
 from evalkeel.analysis.results import CaseResult
 
-Judged = Sequence[tuple[CaseResult, CaseResult]]
+ScoredPairs = Sequence[tuple[CaseResult, CaseResult]]
 """Each case's base and new result, scored alike."""
 
 
@@ -24,7 +24,7 @@ class Pair(msgspec.Struct, gc=False):
         return bool(self.base.scores and self.new.scores)
 
     @property
-    def judged(self) -> bool:
+    def comparable(self) -> bool:
         """Whether a verdict may rest on it."""
         return bool(self.like and self.new.scores)
 
@@ -39,7 +39,7 @@ class Pairing(msgspec.Struct):
         return [pair for pair in self.pairs if pair.like is None and pair.base.scores]
 
 
-def judged_of(pairs: Iterable[Pair]) -> Judged:
+def scored_pairs(pairs: Iterable[Pair]) -> ScoredPairs:
     """The base and new results that a verdict may rest on."""
     return [(pair.like, pair.new) for pair in pairs if pair.like and pair.new.scores]
 

@@ -19,7 +19,7 @@ def too_little(
         or too_few_alike(pairing, min_coverage)
         or (
             None
-            if any(pair.judged for pair in pairing.pairs)
+            if any(pair.comparable for pair in pairing.pairs)
             else "no case is scored in both runs."
         )
     )
@@ -53,6 +53,8 @@ def too_few_alike(pairing: Pairing, min_coverage: float) -> str | None:
 
 def unchecked_categories(pairs: Sequence[Pair]) -> list[str]:
     """Those in which most of the cases that the base scored could not be compared."""
-    lost = Counter(pair.new.category for pair in pairs if pair.base.scores and not pair.judged)
-    kept = Counter(pair.new.category for pair in pairs if pair.new.category in lost and pair.judged)
+    lost = Counter(pair.new.category for pair in pairs if pair.base.scores and not pair.comparable)
+    kept = Counter(
+        pair.new.category for pair in pairs if pair.new.category in lost and pair.comparable
+    )
     return sorted(lost - kept)

@@ -1,4 +1,4 @@
-"""Evidence that may be looked at after every case, and the rule that stops a gate.
+"""SequentialTest that may be looked at after every case, and the rule that stops a gate.
 
 Each claim is tested by betting against it. If it is true, no way of betting makes the wealth grow
 on average, so the chance that it ever reaches 1/alpha is at most alpha (Ville's inequality).
@@ -12,9 +12,15 @@ from typing import Literal
 import numpy as np
 from msgspec.structs import replace
 
-from evalkeel.analysis.compare.changes import CATEGORY_SHARE, Change, Differences, judge, verdict_of
+from evalkeel.analysis.compare.changes import (
+    CATEGORY_SHARE,
+    Change,
+    Differences,
+    paired_changes,
+    verdict_of,
+)
 from evalkeel.analysis.compare.error_rates import error_rises
-from evalkeel.analysis.compare.pairing import Judged, Pair, judged_of
+from evalkeel.analysis.compare.pairing import Pair, ScoredPairs, scored_pairs
 from evalkeel.analysis.compare.sufficiency import unchecked_categories
 from evalkeel.analysis.paired import ALPHA, FEW_UNITS, Floats
 from evalkeel.analysis.results import CaseResult
@@ -28,7 +34,7 @@ _EARLY_SHARE = (1 - CATEGORY_SHARE) / 2
 # The chance of clearing a drop that is beyond the tolerance.
 _CLEARING_ALPHA = 0.05
 _CATEGORY_TOLERANCE = 0.2
-# Evidence of a drop that proves nothing yet, but is too much to stop looking.
+# SequentialTest of a drop that proves nothing yet, but is too much to stop looking.
 _SUSPICION = 2.0
 _SUSPICIOUS_ERRORS = 0.3  # a p-value
 
@@ -52,23 +58,23 @@ class Bets:
         return sum(math.exp(min(log, 500.0)) for log in self._logs) / len(_STAKES)
 
 
-class Evidence:
+class SequentialTest:
     """About the mean difference of the total, or of one category."""
 
     def __init__(self, tolerance: float, largest_unit: int) -> None:
         self.drop, self.rise, self.holding = Bets(0.0), Bets(0.0), Bets(-tolerance)
-        self.judged: list[tuple[CaseResult, CaseResult]] = []
+        self.comparable: list[tuple[CaseResult, CaseResult]] = []
         self._largest = largest_unit
         self._units: list[tuple[float, float]] = []
 
-    def add(self, unit: Judged) -> None:
+    def add(self, unit: ScoredPairs) -> None:
         if unit:
             difference = sum(new.score - base.score for base, new in unit) / len(unit)
             weight = len(unit) / self._largest
             self.drop.add(-difference, weight)
             self.rise.add(difference, weight)
             self.holding.add(difference, weight)
-            self.judged += unit
+            self.comparable += unit
             self._units.append((difference, weight))
 
     @property
@@ -77,9 +83,9 @@ class Evidence:
 
     def change(self, tolerance: float, alpha: float, tests: int = 1) -> Change:
         """With an interval and p-values that are valid wherever the gate stopped."""
-        if not self.judged:
+        if not self.comparable:
             return Change()
-        plain = judge(self.judged, tolerance)[0]
+        plain = paired_changes(self.comparable, tolerance)[0]
         differences, weights = np.array(self._units).T
         low = _lower_end(differences, weights, _CLEARING_ALPHA)
         high = -_lower_end(-differences, weights, ALPHA)
@@ -140,9 +146,9 @@ class StoppingRule:
                 self._left[pair.new.category] += 1
                 if pair.like:
                     base_scores[pair.new.category].append(pair.like.score)
-        self.total = Evidence(settings.tolerance, self._largest)
+        self.total = SequentialTest(settings.tolerance, self._largest)
         self._categories = {
-            name: Evidence(self._margin(scores), self._largest)
+            name: SequentialTest(self._margin(scores), self._largest)
             for name, scores in base_scores.items()
         }
         self._several = len(self._categories) > 1
@@ -203,7 +209,7 @@ class StoppingRule:
 
     def _add_to_total(self, unit: Sequence[Pair]) -> None:
         self.sample += unit
-        self.total.add(judged_of(unit))
+        self.total.add(scored_pairs(unit))
         rows, most = len(unit) * self._repeats, self._largest * self._repeats
         scored = sum(len(pair.new.scores) for pair in unit)
         if self._coverage:
@@ -224,15 +230,15 @@ class StoppingRule:
             return
         if self._total_holds and name not in self._open:
             return
-        evidence.add(judged_of(pairs))
+        evidence.add(scored_pairs(pairs))
         if self._several and evidence.drop.wealth >= len(self._categories) / self._alpha:
             self.outcome = "regressed"
-        elif (evidence.judged and not self._several) or (self._early_pass and evidence.holds):
+        elif (evidence.comparable and not self._several) or (self._early_pass and evidence.holds):
             self._open.discard(name)
         elif self._left[name]:
             self._open.add(name)
-        elif evidence.judged:
-            self._conclude(name, Differences.of(evidence.judged))
+        elif evidence.comparable:
+            self._conclude(name, Differences.of(evidence.comparable))
         else:
             self._to_the_end = self._early_pass
 

@@ -6,9 +6,8 @@ from msgspec.structs import asdict
 
 from evalkeel.analysis.compare.comparison import Comparison
 from evalkeel.analysis.gate.result import GateResult
-from evalkeel.locale import LANGUAGES
+from evalkeel.locale import LANGUAGES, Translator
 from evalkeel.report.comparison.facts import errors_sentence
-from evalkeel.report.comparison.words import Wording
 from evalkeel.report.text import one_line, percent
 
 _NAMES_SHOWN, _SETTINGS_NAMED = 5, 2
@@ -18,29 +17,28 @@ _MAIN_SYMPTOM = 0.5
 
 def explain(comparison: Comparison) -> dict[str, str]:
     """The summary in each language."""
-    wordings = {language: Wording(language) for language in LANGUAGES}
+    translators = {language: Translator("comparison", language) for language in LANGUAGES}
     return {
-        language: words.say("space").join(sentences(comparison, words))
-        for language, words in wordings.items()
+        language: t("space").join(sentences(comparison, t)) for language, t in translators.items()
     }
 
 
-def sentences(found: Comparison, words: Wording) -> Iterator[str]:
+def sentences(found: Comparison, t: Translator) -> Iterator[str]:
     """Whether it got worse, where, and why."""
     for part in (_errors, _verdict, _categories, _not_asked, _causes, _symptom):
-        yield from part(found, words)
+        yield from part(found, t)
 
 
-def _errors(found: Comparison, words: Wording) -> Iterator[str]:
+def _errors(found: Comparison, t: Translator) -> Iterator[str]:
     if found.error_rises:
         first, *others = found.error_rises
-        yield errors_sentence(first, words)
-        yield from _listing("errors_too", [one_line(rise.category, 40) for rise in others], words)
+        yield errors_sentence(first, t)
+        yield from _listing("errors_too", [one_line(rise.category, 40) for rise in others], t)
 
 
-def _verdict(found: Comparison, words: Wording) -> Iterator[str]:
+def _verdict(found: Comparison, t: Translator) -> Iterator[str]:
     if found.delta is None or not found.ci95 or (found.incomplete and found.verdict != "regressed"):
-        yield words.say("incomplete")
+        yield t("incomplete")
         return
     key: str = found.verdict
     if found.verdict != found.total_verdict:
@@ -48,102 +46,102 @@ def _verdict(found: Comparison, words: Wording) -> Iterator[str]:
     elif key == "unchanged" and found.delta > found.tolerance:
         key = "no_worse"
     low, high = map(_signed, found.ci95)
-    yield words.say(
+    yield t(
         key,
         delta=_signed(found.delta),
         size=_signed(abs(found.delta)).lstrip("+"),
-        cases=words.say("same_case" if found.paired == 1 else "same_cases", count=found.paired),
-        interval=words.say("interval", low=low, high=high),
+        cases=t("same_case" if found.paired == 1 else "same_cases", count=found.paired),
+        interval=t("interval", low=low, high=high),
         tolerance=f"{100 * found.tolerance:g}",
         unexcluded=f"{100 * (found.unexcluded_drop or 0):.1f}",
     )
     if key == "inconclusive" and found.cases_needed:
-        yield words.say("needed", cases=found.cases_needed)
+        yield t("needed", cases=found.cases_needed)
 
 
-def _categories(found: Comparison, words: Wording) -> Iterator[str]:
+def _categories(found: Comparison, t: Translator) -> Iterator[str]:
     if len(found.categories) < 2:
         return
     listed: dict[str, list[str]] = {"fell": [], "watch": [], "rose": []}
     for name, change in sorted(found.categories.items(), key=lambda item: -abs(item[1].delta or 0)):
         key = {"regressed": "fell", "improved": "rose"}.get(change.verdict)
         if key or change.suspect:
-            said = words.say("aside", text=one_line(name, 40), aside=_signed(change.delta))
+            said = t("aside", text=one_line(name, 40), aside=_signed(change.delta))
             listed[key or "watch"].append(said)
     if found.paired:
         listed["unchecked"] = [one_line(name, 40) for name in found.unchecked]
     for key, names in listed.items():
-        yield from _listing(key, names, words)
+        yield from _listing(key, names, t)
 
 
-def _not_asked(found: Comparison, words: Wording) -> Iterator[str]:
+def _not_asked(found: Comparison, t: Translator) -> Iterator[str]:
     if isinstance(found, GateResult) and found.verdict != "regressed":
         counts = found.not_asked.items()
-        names = [words.say("cases_in", count=n, name=one_line(name, 40)) for name, n in counts]
-        yield from _listing("left_unasked", names, words)
+        names = [t("cases_in", count=n, name=one_line(name, 40)) for name, n in counts]
+        yield from _listing("left_unasked", names, t)
 
 
-def _listing(key: str, names: list[str], words: Wording) -> Iterator[str]:
+def _listing(key: str, names: list[str], t: Translator) -> Iterator[str]:
     if len(names) > _NAMES_SHOWN:
-        names = [*names[:_NAMES_SHOWN], words.say("more", count=len(names) - _NAMES_SHOWN)]
+        names = [*names[:_NAMES_SHOWN], t("more", count=len(names) - _NAMES_SHOWN)]
     if names:
-        yield words.say(key, names=words.say("comma").join(names))
+        yield t(key, names=t("comma").join(names))
 
 
-def _causes(found: Comparison, words: Wording) -> Iterator[str]:
+def _causes(found: Comparison, t: Translator) -> Iterator[str]:
     sizes = asdict(found.causes) | {"unsplit": found.unsplit, "unasked": found.unasked}
     sizes["suite"] -= found.unasked
     sizes["evaluator"] -= found.unsplit
     causes = {
-        words.say("and").join(_changes(found, words)) if name == "model" else words.say(name): size
+        t("and").join(_changes(found, t)) if name == "model" else t(name): size
         for name, size in sorted(sizes.items(), key=lambda item: -abs(item[1]))
         if abs(size) >= _VISIBLE
     }
     if not causes:
         return
     if len(causes) > 1:
-        parts = (words.say("part", delta=_signed(size), cause=c) for c, size in causes.items())
-        why = words.say("causes", parts=words.say("semicolon").join(parts))
+        parts = (t("part", delta=_signed(size), cause=c) for c, size in causes.items())
+        why = t("causes", parts=t("semicolon").join(parts))
     elif abs(sizes["model"]) < _VISIBLE or found.verdict in ("regressed", "improved"):
-        why = words.say("one_cause", cause=next(iter(causes)))
+        why = t("one_cause", cause=next(iter(causes)))
     else:  # a change that is not proven may be chance, so nothing is blamed for it
         why = ""
     key = "sample_moved" if isinstance(found, GateResult) and found.stopped_early else "moved"
     base, new = percent(found.base.mean_score), percent(found.new.mean_score)
-    yield words.say(key, base=base, new=new, why=why)
+    yield t(key, base=base, new=new, why=why)
 
 
-def _changes(found: Comparison, words: Wording) -> list[str]:
+def _changes(found: Comparison, t: Translator) -> list[str]:
     """What was changed on the model's side. Two runs cannot tell which of several did it."""
-    changes = list(_model_changes(found, words)) if found.model_changed else []
+    changes = list(_model_changes(found, t)) if found.model_changed else []
     if found.prompt_changed:
-        changes.append(words.say("prompt"))
-    return changes or [words.say("answers")]
+        changes.append(t("prompt"))
+    return changes or [t("answers")]
 
 
-def _model_changes(found: Comparison, words: Wording) -> Iterator[str]:
+def _model_changes(found: Comparison, t: Translator) -> Iterator[str]:
     own = {each.name: each for each in found.settings if each.name.partition(".")[0] == "model"}
     if not own or own.keys() & {"model", "model.id"}:
-        yield words.say("model")
+        yield t("model")
         return
     if own.pop("model.version", None):
-        yield words.say("version")
+        yield t("version")
     if len(own) > _SETTINGS_NAMED:
-        yield words.say("settings")
+        yield t("settings")
         return
     for name, setting in own.items():
         base, new = (
-            words.say("unset") if value is None else one_line(value, 30)
+            t("unset") if value is None else one_line(value, 30)
             for value in (setting.base, setting.new)
         )
-        yield words.say("setting", name=name.removeprefix("model."), base=base, new=new)
+        yield t("setting", name=name.removeprefix("model."), base=base, new=new)
 
 
-def _symptom(found: Comparison, words: Wording) -> Iterator[str]:
+def _symptom(found: Comparison, t: Translator) -> Iterator[str]:
     if found.verdict == "regressed" or (found.delta or 0) < 0:
         for flag, share in found.losses.items():
             if share >= _MAIN_SYMPTOM:
-                yield words.say(f"lost_{flag}", share=share)
+                yield t(f"lost_{flag}", share=share)
 
 
 def _signed(change: float | None) -> str:

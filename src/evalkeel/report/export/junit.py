@@ -9,8 +9,8 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from evalkeel.analysis.compare.comparison import Comparison
+from evalkeel.locale import Translator
 from evalkeel.report.comparison import facts
-from evalkeel.report.comparison.words import Wording
 from evalkeel.report.text import points, printable
 
 _NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
@@ -51,8 +51,8 @@ def comparison_junit(comparison: Comparison, *, language: str = "en", strict: bo
 
 
 def _tests(comparison: Comparison, language: str, strict: bool) -> Iterator[_Test]:
-    summary, words = comparison.summary[language], Wording(language)
-    cases = "\n".join(facts.case_lines(comparison.broken_cases, words))
+    summary, t = comparison.summary[language], Translator("comparison", language)
+    cases = "\n".join(facts.case_lines(comparison.broken_cases, t))
     if comparison.incomplete and comparison.verdict != "regressed":
         yield _Test("no regression", "error", summary, comparison.incomplete)
     else:
@@ -61,9 +61,11 @@ def _tests(comparison: Comparison, language: str, strict: bool) -> Iterator[_Tes
     rises = {rise.category: rise for rise in comparison.error_rises}
     for name, change in comparison.categories.items():
         if name in rises and change.verdict != "regressed":
-            yield _Test(f"category {name}", "error", facts.errors_sentence(rises[name], words))
+            yield _Test(f"category {name}", "error", facts.errors_sentence(rises[name], t))
             continue
-        figures = f"{points(change.delta)} points ({facts.interval(change, Wording())})"
+        figures = (
+            f"{points(change.delta)} points ({facts.interval(change, Translator('comparison'))})"
+        )
         message = f"{change.verdict}: {figures}, {change.broken} broken, {change.fixed} fixed"
         outcome = "skipped" if change.suspect or not change.paired else None
         if change.verdict == "regressed":
@@ -71,4 +73,4 @@ def _tests(comparison: Comparison, language: str, strict: bool) -> Iterator[_Tes
         yield _Test(f"category {name}", outcome, message)
     for name, floor in facts.floors(comparison).items():
         outcome = {True: None, False: "failure", None: "skipped"}[floor.met]
-        yield _Test(f"{name} floor", outcome, facts.floor_remark(name, floor, words))
+        yield _Test(f"{name} floor", outcome, facts.floor_remark(name, floor, t))

@@ -20,7 +20,6 @@ from evalkeel.history.alert_log import Alert
 from evalkeel.locale import Translator
 from evalkeel.report import text
 from evalkeel.report.comparison import facts as comparison_facts
-from evalkeel.report.comparison import words as comparison_words
 from evalkeel.report.html.cases import outcome_of
 from evalkeel.report.html.diffs import marked
 from evalkeel.report.html.names import short_model, short_version
@@ -52,14 +51,15 @@ class Viewer:
 
 def render(view: View, viewer: Viewer) -> Iterator[str]:
     template = _environment().get_template(f"{view.template}.html")
-    of_comparisons = comparison_words.Wording(viewer.language)
+    of_comparisons = Translator("comparison", viewer.language)
     return template.generate(
         view.data,
         language=viewer.language,
         t=Translator("pages", viewer.language),
         alert_text=partial(_alert_text, alert_words.Wording(viewer.language)),
-        faults_of=partial(comparison_facts.faults, words=of_comparisons),
-        remarks_on=partial(comparison_facts.remarks, words=of_comparisons),
+        faults_of=partial(comparison_facts.faults, t=of_comparisons),
+        remarks_on=partial(comparison_facts.remarks, t=of_comparisons),
+        comparison_t=of_comparisons,
         link=viewer.link,
         here=viewer.here,
         query=viewer.query,
@@ -97,6 +97,7 @@ def _environment() -> Environment:
     environment.globals |= {
         "version": __version__,
         "marked": marked,
+        "comparison_facts": comparison_facts,
         "setting_rows": comparison_facts.setting_rows,
         "categories_shown": comparison_facts.CATEGORIES_SHOWN,
         "asset": _asset,

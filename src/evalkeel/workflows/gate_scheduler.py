@@ -28,7 +28,7 @@ def shuffled_units(pairs: Sequence[Pair], seed: int) -> list[list[Pair]]:
     return shuffled
 
 
-class Steering(Scheduler):
+class GateScheduler(Scheduler):
     """Slow answers differ from fast ones, so a result counts only after all those before it."""
 
     rows_ahead = 0  # answers that run ahead of the decision would be paid for in vain
