@@ -13,7 +13,8 @@ from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.client.cache import AnswerCache
 from evalkeel.runners.client.client import ModelClient
 from evalkeel.runners.client.cost import Budget
-from evalkeel.runners.objects import spec_of
+from evalkeel.runners.client.description import spec_of
+from evalkeel.runners.contract import Runner
 from evalkeel.runners.registry import RunnerSource, as_runner
 from evalkeel.settings.models import ModelEntry, ModelSpec
 from evalkeel.settings.project import Settings
@@ -120,7 +121,7 @@ class ModelPool:
             return None
         return self._cache
 
-    def _prepare(self, runner: ModelRunner) -> None:
+    def _prepare(self, runner: Runner) -> None:
         if not self._dry:
             runner.prepare()
 

@@ -7,7 +7,7 @@ from evalkeel.base.redaction import expand_variables
 from evalkeel.base.registry import Registry
 from evalkeel.base.validation import build, parameters
 from evalkeel.runners.base import ModelRunner
-from evalkeel.runners.objects import usable
+from evalkeel.runners.providers.python import adapt
 from evalkeel.settings.models import ModelSpec
 
 RunnerSource = ModelSpec | ModelRunner | Callable[..., Any]
@@ -41,4 +41,4 @@ def build_runner(spec: ModelSpec) -> ModelRunner:
 
 
 def as_runner(source: RunnerSource) -> ModelRunner:
-    return usable(build_runner(source) if isinstance(source, ModelSpec) else source)
+    return adapt(build_runner(source) if isinstance(source, ModelSpec) else source)

@@ -16,7 +16,7 @@ from evalkeel.record.summary import Report
 from evalkeel.run.answers import Answers, ModelAnswers, RecordedAnswers, StoredAnswers
 from evalkeel.run.engine import Observer
 from evalkeel.run.plan import Plan
-from evalkeel.runners.objects import OBJECT_PROVIDER
+from evalkeel.runners.client.description import OBJECT_PROVIDER
 from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.models import ModelSpec
 from evalkeel.settings.project import Settings

@@ -10,21 +10,20 @@ import msgspec
 from evalkeel.base.hashing import content_hash
 from evalkeel.base.redaction import describe_error
 from evalkeel.core.completion import Completion, Request
-from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.client.cache import AnswerCache
 from evalkeel.runners.client.cost import Budget, Meter, estimate_tokens
 from evalkeel.runners.client.description import describe
 from evalkeel.runners.client.pacing import Rate, Slots
 from evalkeel.runners.client.retries import Attempts, Health, Outage
+from evalkeel.runners.contract import Runner
 from evalkeel.runners.errors import Failure, ModelError
-from evalkeel.runners.objects import spec_of
 from evalkeel.runners.returned import as_completion
 from evalkeel.settings.models import ModelSpec
 
 _NO_BUDGET = nullcontext()
 
 
-async def attempt(runner: ModelRunner, request: Request, timeout: float | None) -> Completion:
+async def attempt(runner: Runner, request: Request, timeout: float | None) -> Completion:
     """One timed call. Whatever goes wrong is a `ModelError`."""
     started = perf_counter()
     try:
@@ -50,7 +49,7 @@ async def attempt(runner: ModelRunner, request: Request, timeout: float | None) 
 class ModelClient:
     def __init__(
         self,
-        runner: ModelRunner,
+        runner: Runner,
         spec: ModelSpec,
         budget: Budget | None = None,
         cache: AnswerCache | None = None,
@@ -73,11 +72,6 @@ class ModelClient:
         self._health = Health()
         self._stop_error: ModelError | None = None
         self._stopped = asyncio.Event()
-
-    @classmethod
-    def around(cls, runner: ModelRunner) -> "ModelClient":
-        runner.prepare()
-        return cls(runner, spec_of(runner))
 
     def settings(self) -> dict[str, Any]:
         """The runner's settings as they stand now, safe to store."""

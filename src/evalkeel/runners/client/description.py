@@ -1,7 +1,7 @@
 """What the record and the cache know of a runner, with each `${NAME}` as it was written."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -21,9 +21,12 @@ from evalkeel.base.redaction import (
     remember_secrets_in,
     sounds_secret,
 )
-from evalkeel.runners.base import ModelRunner
+from evalkeel.runners.contract import Runner
 from evalkeel.runners.returned import plain_data
 from evalkeel.settings.models import ModelSpec
+
+OBJECT_PROVIDER = "object"
+"""Marks a runner that was passed as an object, and so cannot be built again from a record."""
 
 # A shorter value is put back only where it was written, since it may be anywhere by chance.
 _SHORTEST_TRACED = 6
@@ -40,14 +43,21 @@ class Description(NamedTuple):
     source_hash: str | None
 
 
-class Described(ModelRunner):
+class Described(Runner):
     """Stands for a runner that was built, and so described, in another process."""
 
     description: Description
 
 
-def describe(runner: ModelRunner, spec: ModelSpec) -> Description:
-    """From now on the secrets that the runner holds are masked, too."""
+def spec_of(model: Runner | Callable[..., Any]) -> ModelSpec:
+    kind: Any = model if hasattr(model, "__qualname__") else type(model)
+    names = (getattr(model, attribute, None) for attribute in ("name", "model_name", "model"))
+    name = next((name for name in names if isinstance(name, str) and name), kind.__name__)
+    return ModelSpec(model=f"{OBJECT_PROVIDER}:{kind.__module__}:{kind.__qualname__}", name=name)
+
+
+def describe(runner: Runner, spec: ModelSpec) -> Description:
+    """What to record and cache the runner by. Also registers its secrets for masking."""
     if isinstance(runner, Described):
         return runner.description
     remember_key_variables()
@@ -80,7 +90,7 @@ def describe(runner: ModelRunner, spec: ModelSpec) -> Description:
     )
 
 
-def notes_of(runner: ModelRunner) -> list[str]:
+def notes_of(runner: Runner) -> list[str]:
     try:
         notes: Any = runner.notes() or []
         return [redact(str(note)) for note in ([notes] if isinstance(notes, str) else notes)]
@@ -88,7 +98,7 @@ def notes_of(runner: ModelRunner) -> list[str]:
         return [f"notes() failed: {describe_error(error)}"]
 
 
-def _reported(runner: ModelRunner, spec: ModelSpec) -> dict[str, Any]:
+def _reported(runner: Runner, spec: ModelSpec) -> dict[str, Any]:
     try:
         reported: dict[str, Any] = plain_data(dict(runner.describe()))
     except (TypeError, ValueError, RecursionError) as error:

@@ -79,7 +79,7 @@ class Cluster:
         self._object_keys.append(remote.key)
         return remote
 
-    def runner(self, source: RunnerSource, spec: ModelSpec) -> ModelRunner:
+    def runner(self, source: RunnerSource, spec: ModelSpec) -> "RemoteRunner":
         return RemoteRunner(self, self.on_workers(cluster_worker.runner_maker(source, spec)), spec)
 
     def call_now(self, task: Callable[..., T | Exception], *args: object) -> T:

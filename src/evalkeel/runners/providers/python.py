@@ -1,4 +1,4 @@
-"""A user's own function, object or `ModelRunner`, named as `python:module:name`."""
+"""A user's own function, object or `ModelRunner`, passed in or named as `python:module:name`."""
 
 import inspect
 import sys
@@ -13,14 +13,17 @@ from evalkeel.base.hashing import content_hash
 from evalkeel.base.identity import source_of
 from evalkeel.base.redaction import describe_error, redact_data, remember_secrets_in
 from evalkeel.base.registry import import_from_project
+from evalkeel.base.subclasses import reuses_a_name, written_at
 from evalkeel.base.validation import build
 from evalkeel.core.completion import Completion, Request
 from evalkeel.runners.base import ModelRunner
+from evalkeel.runners.client.description import spec_of
 from evalkeel.runners.errors import ModelError
 from evalkeel.runners.returned import as_completion
 
 _Parameter = inspect.Parameter
 _FROM_THE_CASE = ("messages", "tools")
+_OPTIONAL_METHODS = ("complete", "prepare", "aclose", "describe", "notes")
 
 
 def python_runner(model: str, base_url: str | None = None, **options: Any) -> ModelRunner:
@@ -59,10 +62,45 @@ def python_runner(model: str, base_url: str | None = None, **options: Any) -> Mo
     return CallableRunner(target, model, code_hash, call_options)
 
 
-def callable_runner(function: Callable[..., Any], name: str) -> ModelRunner:
-    """For a function that is passed as an object."""
-    code = content_hash(source_of(function))
-    return CallableRunner(function, name, lambda _: code, {})
+def adapt(model: ModelRunner | Callable[..., Any]) -> ModelRunner:
+    """`model` as a runner whose `complete` works, or an `InputError` that says what it lacks."""
+    if isinstance(model, type):
+        raise InputError(f"pass an instance, {model.__name__}(), and not the class.")
+    if not isinstance(model, ModelRunner):
+        code = content_hash(source_of(model))
+        return CallableRunner(model, spec_of(model).name, lambda _: code, {})
+    name = type(model).__name__
+    blocking = min(written_at(model, "run"), written_at(model, "batch_run"))
+    numbers = (model.concurrency, model.timeout, model.batch_size)
+    if reuses_a_name(model, ModelRunner, _OPTIONAL_METHODS) or not all(map(_is_limit, numbers)):
+        return _RunAdapter(model)
+    if type(model).complete is not ModelRunner.complete:
+        if blocking < written_at(model, "complete"):
+            raise InputError(
+                f"{name}.run would never be called. Override 'async complete' instead."
+            )
+    elif blocking == written_at(model, "complete"):
+        raise InputError(f"{name} needs a method run(self, prompt, **kwargs) -> str.")
+    return model
+
+
+def _is_limit(value: object) -> bool:
+    return value is None or (isinstance(value, int | float) and value > 0)
+
+
+class _RunAdapter(ModelRunner):
+    """Calls only `run`, for a subclass that uses names such as `notes` for its own ends."""
+
+    def __init__(self, runner: ModelRunner) -> None:
+        if type(runner).run is ModelRunner.run:
+            raise InputError(f"{type(runner).__name__} needs a method run(self, prompt, **kwargs).")
+        self.runner = runner
+
+    def run(self, prompt: str, **kwargs: Any) -> str:
+        return self.runner.run(prompt, **kwargs)
+
+    def _original(self) -> object:
+        return self.runner
 
 
 class CallableRunner(ModelRunner):

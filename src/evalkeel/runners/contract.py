@@ -1,0 +1,50 @@
+"""What the client needs of a model. Users subclass `ModelRunner`, which adds the short forms."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from evalkeel.base.identity import defaults_of, object_hash
+from evalkeel.core.completion import Completion, Request
+
+_DEFAULT_CONCURRENCY = 10
+
+
+class Runner:
+    """Makes one attempt per call of `complete`. Retries, pacing and deadlines are the client's."""
+
+    concurrency: int | None = None
+    """Calls at once, if not 10 and the user does not say. Set 1 if `run` is not thread-safe."""
+    address: str | None = None
+    """Where it sends requests, if anywhere. It is recorded, and keeps caches apart."""
+    timeout: float | None = 300.0
+    """Seconds for one call, unless the user says otherwise."""
+
+    async def complete(self, request: Request) -> Completion:
+        """The answer to one request, or a `ModelError`."""
+        raise NotImplementedError
+
+    def default_concurrency(self) -> int:
+        return self.concurrency or _DEFAULT_CONCURRENCY
+
+    def prepare(self) -> None:
+        """Raise `InputError` if no call could work. It must make no paid call."""
+
+    async def aclose(self) -> None:
+        """Release what is tied to the event loop. The runner may be used again afterwards."""
+
+    def describe(self) -> dict[str, Any]:
+        """The settings that shape the answers, as sent. They are recorded and hashed."""
+        return {"code": self._code_hash({})}
+
+    def notes(self) -> list[str]:
+        """What the record should say about the calls so far, such as a dropped setting."""
+        return []
+
+    def _code_hash(self, replaced: Mapping[str, Any] | None) -> str:
+        """The hash of its source and its options, some `replaced`. None hashes no given option."""
+        original = self._original()
+        return object_hash(original, defaults_of(original) if replaced is None else replaced)
+
+    def _original(self) -> object:
+        """The user's own object, where this one wraps it."""
+        return self
