@@ -3,7 +3,7 @@
 import sys
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
@@ -13,15 +13,12 @@ from evalkeel.base import limits
 from evalkeel.base.errors import InputError
 from evalkeel.base.lines import LineFile
 from evalkeel.core.case import EvalSample
-from evalkeel.suite.readers.rows import Row, RowReader, check_nesting
+from evalkeel.suite.readers.rows import RowReader, Rows, check_nesting
 from evalkeel.suite.readers.spellings import INDEX, RECORDED
 
 # A fault that many cases share, such as a missing judge, is said once after this many.
 _PLACES_PER_FAULT = 10
 _MAX_FAULTY_ROWS = 10_000
-
-Rows = Iterable[tuple[int, Row | InputError]]
-"""Each row's number in its source, and the row or what kept it from being read."""
 
 _encode = msgspec.json.Encoder().encode
 

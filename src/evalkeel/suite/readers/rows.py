@@ -1,6 +1,6 @@
 """Turn one row, from any source, into a checked case."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -24,6 +24,8 @@ class Cells(dict[str, str]):
 
 Row = str | bytes | msgspec.Raw | dict[str, Any]
 """JSON, or its data."""
+Rows = Iterable[tuple[int, Row | InputError]]
+"""Each row's number in its source, and the row or what kept it from being read."""
 
 
 class _Plain(EvalSample, frozen=True, forbid_unknown_fields=True):

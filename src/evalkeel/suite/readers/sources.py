@@ -16,7 +16,7 @@ from evalkeel.base import documents, limits
 from evalkeel.base.documents import KeyPath, parse_json
 from evalkeel.base.errors import InputError
 from evalkeel.suite.readers.header import Header, cases_key, gaokao_header, read_header
-from evalkeel.suite.store import Rows
+from evalkeel.suite.readers.rows import Rows
 
 JSON_LINES = (".jsonl", ".ndjson")
 YAML = (".yaml", ".yml")

@@ -9,9 +9,8 @@ from itertools import chain, islice
 from evalkeel.base import limits
 from evalkeel.base.errors import InputError
 from evalkeel.suite.readers.benchmarks import plain_number
-from evalkeel.suite.readers.rows import Cells
+from evalkeel.suite.readers.rows import Cells, Rows
 from evalkeel.suite.readers.spellings import INDEX, field_of, mapped_keys
-from evalkeel.suite.store import Rows
 
 Record = tuple[int, list[str]]
 """A row's number as a spreadsheet shows it, and its cells."""

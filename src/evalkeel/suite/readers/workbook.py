@@ -22,8 +22,8 @@ from openpyxl.utils.escape import unescape
 
 from evalkeel.base import documents, limits
 from evalkeel.base.errors import InputError
+from evalkeel.suite.readers.rows import Rows
 from evalkeel.suite.readers.tables import HEAD_ROWS, Record, known_columns, table_rows
-from evalkeel.suite.store import Rows
 
 _LAST_ROW = 1 << 20
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})"')
