@@ -17,9 +17,9 @@ from aiohttp import web
 
 from evalkeel.base.errors import InputError
 from evalkeel.core.completion import Request
+from evalkeel.runners.address import join_url, parse_url, proxy_for
 from evalkeel.runners.errors import Failure
 from evalkeel.runners.http import transport as http
-from evalkeel.runners.http.address import join_url, parse_url, proxy_for
 from evalkeel.runners.providers.openai import OpenAIRunner
 from tests.support.files import echo_suite
 from tests.support.needs import free_port

@@ -13,8 +13,8 @@ import msgspec
 from evalkeel.alerts.channels.base import Channel, DeliveryError, Digest, defuse
 from evalkeel.base.loop import block_on
 from evalkeel.base.redaction import remember_secret
+from evalkeel.runners.address import parse_url
 from evalkeel.runners.errors import Failure, ModelError
-from evalkeel.runners.http.address import parse_url
 from evalkeel.runners.http.errors import ServiceError, excerpt
 from evalkeel.runners.http.transport import Endpoint
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from evalkeel.base.errors import InputError
 from evalkeel.base.redaction import expand_variables
-from evalkeel.runners.http.address import parse_url
+from evalkeel.runners.address import parse_url
 from evalkeel.settings.models import ModelSpec, Price
 
 if TYPE_CHECKING:

@@ -15,8 +15,8 @@ import msgspec
 from evalkeel import __version__
 from evalkeel.base.errors import InputError
 from evalkeel.base.redaction import describe_error, remember_secret, remember_secrets_in
+from evalkeel.runners.address import parse_url, proxy_for
 from evalkeel.runners.errors import Failure, ModelError
-from evalkeel.runners.http.address import parse_url, proxy_for
 from evalkeel.runners.http.errors import ServiceError, excerpt
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import msgspec
 from evalkeel.base.validation import Count
 from evalkeel.core.completion import Completion, Flag, Request, Usage
 from evalkeel.core.message import Message, text_of
-from evalkeel.runners.http.address import read_key
+from evalkeel.runners.address import read_key
 from evalkeel.runners.http.errors import ServiceError
 from evalkeel.runners.http.runner import calls_in, inline_image, tier_name, token_count, tool_call
 from evalkeel.runners.http.stream import ReplyStream

@@ -14,8 +14,8 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.redaction import remember_secrets_in
 from evalkeel.base.validation import Count, Share
 from evalkeel.core.completion import Completion, Request, Usage
+from evalkeel.runners.address import join_url, parse_url, read_key
 from evalkeel.runners.errors import Failure, ModelError
-from evalkeel.runners.http.address import join_url, parse_url, read_key
 from evalkeel.runners.http.errors import ServiceError, excerpt
 from evalkeel.runners.http.runner import HttpRunner, token_count
 from evalkeel.runners.http.stream import ReplyStream

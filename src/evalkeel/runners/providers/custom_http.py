@@ -13,8 +13,8 @@ from evalkeel.base.text import as_text
 from evalkeel.base.validation import Count, Frozen, Share, convert, suggest
 from evalkeel.core.completion import Completion, Request, Usage
 from evalkeel.core.message import text_of
+from evalkeel.runners.address import join_url
 from evalkeel.runners.errors import ModelError
-from evalkeel.runners.http.address import join_url
 from evalkeel.runners.http.errors import ServiceError, excerpt
 from evalkeel.runners.http.runner import (
     DoubtfulError,

@@ -17,8 +17,8 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.validation import Count
 from evalkeel.core.completion import Completion, Flag, Request, Usage
 from evalkeel.core.message import Message, text_of
+from evalkeel.runners.address import join_url, parse_url
 from evalkeel.runners.errors import Failure, ModelError
-from evalkeel.runners.http.address import join_url, parse_url
 from evalkeel.runners.http.errors import ServiceError
 from evalkeel.runners.http.runner import calls_in, inline_image, token_count, tool_call
 from evalkeel.runners.http.stream import ReplyStream

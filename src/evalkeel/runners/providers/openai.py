@@ -11,9 +11,9 @@ import msgspec
 
 from evalkeel.core.completion import Completion, Flag, Request
 from evalkeel.core.message import text_of
+from evalkeel.runners.address import parse_url
 from evalkeel.runners.client.pacing import Slots
 from evalkeel.runners.errors import Failure, ModelError
-from evalkeel.runners.http.address import parse_url
 from evalkeel.runners.http.errors import ServiceError
 from evalkeel.runners.http.runner import BLOCKED, Route, finish_flags, tier_name, tool_call
 from evalkeel.runners.http.stream import ReplyStream

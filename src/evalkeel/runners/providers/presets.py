@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from urllib.parse import quote, urlencode
 
 from evalkeel.base.errors import InputError
+from evalkeel.runners.address import join_url, parse_url
 from evalkeel.runners.errors import Failure, ModelError
-from evalkeel.runners.http.address import join_url, parse_url
 from evalkeel.runners.http.errors import ServiceError
 from evalkeel.runners.providers.openai import OpenAIRunner
 
