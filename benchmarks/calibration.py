@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.agreement.harness import read_rows
 from benchmarks.measuring import print_table
 from evalkeel import RunRecord, calibrate, score
-from evalkeel.analysis.calibration import Scored, corrected_accuracy
+from evalkeel.analysis.calibration import LabelledScores, corrected_accuracy
 from evalkeel.record.labels import Label
 from evalkeel.record.tally import wilson
 
@@ -32,7 +32,7 @@ def judged_run(verdicts: list[tuple[bool, bool]], folder: str) -> RunRecord:
 
 def coverage(name: str, verdicts: list[tuple[bool, bool]], folder: str) -> Iterator[list[object]]:
     labels = {(str(n), 0): Label(id=str(n), score=float(v[1])) for n, v in enumerate(verdicts)}
-    full = Scored.of(judged_run(verdicts, folder).rows(), labels)
+    full = LabelledScores.of(judged_run(verdicts, folder).rows(), labels)
     truth, luck = full.people.mean(), np.random.default_rng(0)
     for size in (50, 200):
         intervals, alone = [], []

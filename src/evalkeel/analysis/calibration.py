@@ -51,17 +51,31 @@ class PassMark(msgspec.Struct, frozen=True):
     better: bool
 
 
-class Calibration(Agreement, frozen=True, kw_only=True):
-    run_id: str
+class MetricCalibration(Agreement, frozen=True, kw_only=True):
+    """One metric, or the verdict on whole answers, against people's labels."""
+
     rows: int
+    own_labels: bool
+    """False for a metric that has no labels, and is set against those of the whole answers."""
     categories: dict[str, Agreement]
     pass_marks: list[PassMark]
-    """For each evaluator with graded scores and enough labels."""
+    """For each evaluator with graded scores and enough labels of its own."""
     notes: list[str]
 
 
-class Scored(NamedTuple):
-    """A run's scored rows as columns. `people` is NaN where a row has no label."""
+class Calibration(MetricCalibration, frozen=True, kw_only=True):
+    run_id: str
+    metric: str | None
+    """What the figures above are of. None for the verdict on whole answers."""
+    metrics: dict[str, MetricCalibration]
+    """By name, each that has labels to be measured against."""
+
+
+class LabelledScores(NamedTuple):
+    """A run's scored rows as columns. `people` is NaN where a row has no label.
+
+    `evaluator` is empty where several metrics decide, since no one pass mark does.
+    """
 
     case: NDArray[np.int64]
     category: NDArray[np.object_]
@@ -72,36 +86,43 @@ class Scored(NamedTuple):
     people_passed: Floats
 
     @classmethod
-    def of(cls, rows: Iterable[Row], labels: Mapping[RowKey, Label]) -> "Scored":
+    def of(
+        cls, rows: Iterable[Row], labels: Mapping[RowKey, Label], metric: str | None = None
+    ) -> "LabelledScores":
         cases: dict[str, int] = {}
         columns: list[list[object]] = [[] for _ in cls._fields]
         for row in rows:
-            if row.score is not None:
+            own = row.metric_scores().get(metric) if metric else row
+            if own and own.score is not None:
                 label = labels.get((row.id, row.repeat))
                 people = (label.score, label.passed) if label else (np.nan, np.nan)
                 case = cases.setdefault(row.group or row.id, len(cases))
-                values = (case, row.category, row.evaluator, row.score, row.passed, *people)
+                evaluator = own.evaluator if metric or len(row.scores) < 2 else ""
+                values = (case, row.category, evaluator, own.score, own.passed, *people)
                 for column, value in zip(columns, values, strict=True):
                     column.append(value)
         return cls._make(map(np.array, columns, (np.int64, object, object, *[np.float64] * 4)))
 
-    def where(self, keep: NDArray[np.bool_]) -> "Scored":
-        return Scored._make([column[keep] for column in self])
+    def where(self, keep: NDArray[np.bool_]) -> "LabelledScores":
+        return LabelledScores._make([column[keep] for column in self])
 
-    def labelled(self) -> "Scored":
+    def labelled(self) -> "LabelledScores":
         return self.where(~np.isnan(self.people))
 
 
-def calibration(run_id: str, scored: Scored, notes: list[str]) -> Calibration:
-    """At least one row must have a label."""
+def calibration(
+    scored: LabelledScores, notes: list[str], *, own_labels: bool = True
+) -> MetricCalibration:
+    """Measure scores against their labels. At least one row must have a label."""
     sample = scored.labelled()
     marks = (
         _pass_mark(name, sample.where(sample.evaluator == name))
         for name in _names(sample.evaluator)
+        if name and own_labels
     )
-    return Calibration(
+    return MetricCalibration(
         **msgspec.structs.asdict(_agreement(scored)),
-        run_id=run_id,
+        own_labels=own_labels,
         rows=len(scored.score),
         categories={
             name: _agreement(scored.where(scored.category == name))
@@ -116,7 +137,7 @@ def _names(column: NDArray[np.object_]) -> list[str]:
     return sorted(set(column))
 
 
-def _agreement(scored: Scored) -> Agreement:
+def _agreement(scored: LabelledScores) -> Agreement:
     sample = scored.labelled()
     size, units = len(sample.case), len(np.unique(sample.case))
     # Both fail; only people pass; only the evaluator passes; both pass.
@@ -146,7 +167,7 @@ def _agreement(scored: Scored) -> Agreement:
     )
 
 
-def corrected_accuracy(scored: Scored) -> tuple[float, list[float]]:
+def corrected_accuracy(scored: LabelledScores) -> tuple[float, list[float]]:
     """Prediction-powered inference, with the evaluator's weight fitted by least squares.
 
     People's verdict is predicted for every row from the evaluator's verdict and score. The mean
@@ -196,7 +217,7 @@ def _ranks(values: Floats) -> Floats:
     return ranks
 
 
-def _pass_mark(evaluator: str, sample: Scored) -> PassMark | None:
+def _pass_mark(evaluator: str, sample: LabelledScores) -> PassMark | None:
     cases, which = np.unique(sample.case, return_inverse=True)
     if len(cases) < _FEWEST_TO_FIT or set(sample.score) <= {0, 1}:
         return None
@@ -207,7 +228,7 @@ def _pass_mark(evaluator: str, sample: Scored) -> PassMark | None:
     return PassMark(evaluator, _best_mark(sample), current, held_out, held_out > current)
 
 
-def _best_mark(sample: Scored) -> float:
+def _best_mark(sample: LabelledScores) -> float:
     """Halfway between the two neighbouring scores where a cut agrees most with people."""
     scores, which = np.unique(sample.score, return_inverse=True)
     gains = np.bincount(which, weights=1 - 2 * sample.people_passed)

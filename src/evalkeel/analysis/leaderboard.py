@@ -8,6 +8,7 @@ from itertools import combinations, compress
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from evalkeel.analysis.columns import Indexes, Scores, members_by_category, units_of
@@ -21,7 +22,9 @@ _MOST_FOR_DISCRETE_CORRECTION = 40
 _FAR_FROM_PROOF = 3  # standard errors; a board of that size asks for about 4
 
 
-class Score(msgspec.Struct, frozen=True):
+class Estimate(msgspec.Struct, frozen=True):
+    """A mean score and its 95% interval."""
+
     score: float | None
     ci95: list[float] | None
 
@@ -39,7 +42,10 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
     ci95: list[float] | None
     tied_with: list[str]
     """The names of the entries that are proven neither better nor worse."""
-    categories: dict[str, Score]
+    metrics: dict[str, Estimate]
+    """By name. One has no score if this run lacks it, or has another evaluator for it."""
+    must_pass_failed: list[str]
+    categories: dict[str, Estimate]
     coverage: float
     latency_p50_s: float | None
 
@@ -47,6 +53,8 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
 class Leaderboard(msgspec.Struct, frozen=True, kw_only=True):
     suite: str
     cases: int
+    metric: str | None
+    """The metric that the scores and ranks are of. None for the mean of all."""
     weighted: bool
     weights: dict[str, float]
     """Each category's share of the score. Unless `weighted`, that is its share of the cases."""
@@ -56,21 +64,21 @@ class Leaderboard(msgspec.Struct, frozen=True, kw_only=True):
     """Why each of these runs is not ranked."""
 
 
-def rank(runs: Sequence[RunResults], weights: Mapping[str, float] | None) -> Leaderboard:
-    """The runs must hold the same cases, scored alike."""
-    cases = runs[0].cases
+def rank(
+    runs: Sequence[RunResults],
+    weights: Mapping[str, float] | None,
+    metric: str | None = None,
+    standard: RunResults | None = None,
+) -> Leaderboard:
+    """Rank runs of the same cases, scored alike. `standard` is the run that names the metrics."""
+    standard = standard or runs[0]
+    ranked = [on_metric(run, metric, standard) for run in runs]
+    cases = ranked[0].cases
     members, units = members_by_category(cases), units_of(cases)
-    given = weights or {name: len(indexes) for name, indexes in members.items()}
-    shares = {name: given.get(name, 0) / sum(given.values()) for name in members}
-    tables = [Scores(_in_order_of(cases, run.cases)) for run in runs]
-    scores = [
-        _score(
-            table.means(),
-            _spread(shares, members, table.scored) if weights else table.scored,
-            units,
-        )
-        for table in tables
-    ]
+    given = {name: weights.get(name, 0) if weights else len(own) for name, own in members.items()}
+    shares = {name: weight / sum(given.values()) for name, weight in given.items()}
+    tables = [Scores(_in_order_of(cases, run.cases)) for run in ranked]
+    scores = [_overall(table, members, units, weights) for table in tables]
     beats = _proven_better(tables, _spread(shares, members, np.ones(len(cases))), units)
     names = _names(runs)
     order = sorted(range(len(runs)), key=lambda index: -(scores[index].score or 0))
@@ -89,8 +97,10 @@ def rank(runs: Sequence[RunResults], weights: Mapping[str, float] | None) -> Lea
                 for other in order
                 if other != index and not {(index, other), (other, index)} & beats
             ],
+            metrics=_by_metric(run, standard, weights),
+            must_pass_failed=[case.id for case in run.cases if case.must_pass_failed],
             categories=_by_category(tables[index], members, units),
-            coverage=run.coverage,
+            coverage=ranked[index].coverage,
             latency_p50_s=run.calls.latency_p50_s,
         )
         for index in order
@@ -98,10 +108,55 @@ def rank(runs: Sequence[RunResults], weights: Mapping[str, float] | None) -> Lea
     return Leaderboard(
         suite=runs[0].meta.dataset_info.name,
         cases=len(cases),
+        metric=metric,
         weighted=bool(weights),
         weights=shares,
         entries=entries,
     )
+
+
+def on_metric(run: RunResults, metric: str | None, standard: RunResults) -> RunResults:
+    """The run as scored by what `standard` calls `metric`, whatever this run calls it.
+
+    A case that lacks that evaluator, or that `standard` lacks, is kept as it is.
+    """
+    if metric is None:
+        return run
+    pairing = pair_cases(standard.cases, run.cases)
+    cases = [
+        pair.new.scored_by(own.evaluator_hash) or pair.new
+        for pair in pairing.pairs
+        if (own := pair.base.by_metric().get(metric))
+    ]
+    return replace(run, cases=cases + pairing.only_new)
+
+
+def _by_metric(
+    run: RunResults, standard: RunResults, weights: Mapping[str, float] | None
+) -> dict[str, Estimate]:
+    columns: dict[str, list[CaseResult | None]] = {
+        name: [] for name in standard.meta.evaluator_info.metric_names
+    }
+    for pair in pair_cases(standard.cases, run.cases).pairs if columns else ():
+        by_hash = {each.evaluator_hash: each for each in pair.new.by_metric().values()}
+        for name, base in pair.base.by_metric().items():
+            columns.setdefault(name, []).append(by_hash.get(base.evaluator_hash))
+    estimates = dict.fromkeys(columns, Estimate(None, None))
+    for name, column in columns.items():
+        if (cases := list(filter(None, column))) and len(cases) == len(column):
+            members = members_by_category(cases)
+            estimates[name] = _overall(Scores(cases), members, units_of(cases), weights)
+    return estimates
+
+
+def _overall(
+    table: Scores,
+    members: Mapping[str, Indexes],
+    units: Indexes,
+    weights: Mapping[str, float] | None,
+) -> Estimate:
+    counted = _spread(weights, members, table.scored) if weights else table.scored
+    return _score(table.means(), counted, units)
 
 
 def _in_order_of(standard: Sequence[CaseResult], cases: Sequence[CaseResult]) -> list[CaseResult]:
@@ -113,19 +168,21 @@ def _spread(shares: Mapping[str, float], members: Mapping[str, Indexes], counted
     """What each case weighs, where a category's share is spread over those that are counted."""
     weights = counted.copy()
     for name, indexes in members.items():
-        weights[indexes] *= shares[name] / max(1, counted[indexes].sum())
+        weights[indexes] *= shares.get(name, 0) / max(1, counted[indexes].sum())
     return weights
 
 
-def _score(scores: Floats, weights: Floats, units: Indexes) -> Score:
+def _score(scores: Floats, weights: Floats, units: Indexes) -> Estimate:
     _, units = np.unique(units, return_inverse=True)
     totals, sizes = sums_by(units, weights * scores), sums_by(units, weights)
     sums = totals.sum(), sizes.sum(), totals @ totals, sizes @ sizes, totals @ sizes
     mean = Mean(*map(float, sums))
-    return Score(mean.value(), mean.interval())
+    return Estimate(mean.value(), mean.interval())
 
 
-def _by_category(table: Scores, members: Mapping[str, Indexes], units: Indexes) -> dict[str, Score]:
+def _by_category(
+    table: Scores, members: Mapping[str, Indexes], units: Indexes
+) -> dict[str, Estimate]:
     scores, scored = table.means(), table.scored
     return {name: _score(scores[own], scored[own], units[own]) for name, own in members.items()}
 
@@ -133,7 +190,7 @@ def _by_category(table: Scores, members: Mapping[str, Indexes], units: Indexes) 
 def _proven_better(
     tables: Sequence[Scores], weights: Floats, units: Indexes
 ) -> set[tuple[int, int]]:
-    """(winner, loser), with a 5% chance that any of them is false."""
+    """The (winner, loser) pairs that a paired test proves, with a 5% chance that any is false."""
     duels = list(combinations(range(len(tables)), 2))
     differences = (
         sums_by(units, weights * tables[second].less(tables[first])) for first, second in duels
@@ -152,7 +209,7 @@ def _proven_better(
 
 
 def _quick_p_values(differences: Floats, surely: float) -> tuple[float, float]:
-    """Of a drop and of a rise, and never too small. The exact test is kept for close calls."""
+    """Upper bounds on the p-values of a drop and of a rise. Close calls get the exact test."""
     z = differences.sum() / (math.sqrt(differences @ differences) or 1)
     if abs(z) < _FAR_FROM_PROOF:
         return 1.0, 1.0

@@ -18,7 +18,12 @@ def configure(parser: ArgumentParser) -> None:
 def main(args: Namespace) -> int:
     settings = options.settings_from(args)
     result = calibrate(
-        args.run, args.labels, column=args.column, scale=tuple(args.scale), settings=settings
+        args.run,
+        args.labels,
+        metric=args.metric_name,
+        column=args.column,
+        scale=tuple(args.scale),
+        settings=settings,
     )
     if args.json:
         output.emit(result)

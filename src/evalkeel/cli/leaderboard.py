@@ -17,6 +17,7 @@ def configure(parser: ArgumentParser) -> None:
     add("runs", nargs="*", metavar="RUN", help="default: the latest of each model and version")
     add("--suite", dest="suite_name", metavar="NAME", help="default: that of the latest run")
     add("--weights", type=Path, metavar="FILE", help="category: weight (default: weights.yaml)")
+    add("--metric", dest="metric_name", metavar="NAME", help="rank by this metric alone")
     add("--format", choices=("terminal", "markdown", "csv"), default="terminal")
     add("--output", type=Path, metavar="FILE", help="also write it, as .csv, .json or Markdown")
     options.add_min_coverage(parser)
@@ -24,7 +25,13 @@ def configure(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     settings = options.settings_from(args)
-    board = leaderboard(args.runs, suite=args.suite_name, weights=args.weights, settings=settings)
+    board = leaderboard(
+        args.runs,
+        suite=args.suite_name,
+        weights=args.weights,
+        metric=args.metric_name,
+        settings=settings,
+    )
     if args.json:
         output.emit(board)
     elif args.format == "markdown":

@@ -8,7 +8,7 @@ from evalkeel.report.text import one_line, percent, percent_range, seconds
 
 _HEADINGS = ("#", "model", "score", "95% interval", "coverage", "latency p50")
 _MODELS_ACROSS = 4
-_TIES_NAMED = 10
+_MOST_NAMED = 10
 
 
 def print_leaderboard(board: Leaderboard) -> None:
@@ -17,25 +17,35 @@ def print_leaderboard(board: Leaderboard) -> None:
     rows = ([_rank(board, entry), entry.name, *_figures(entry)] for entry in board.entries)
     title = styled(f"{board.suite}, {board.cases:,} cases", "bold")
     show(title, table(_HEADINGS, rows, text_columns=2), "")
-    # A terminal is narrow, so categories go down the page, for a few models at a time.
-    for start in range(0, len(board.entries) if _categories(board) else 0, _MODELS_ACROSS):
-        entries = board.entries[start : start + _MODELS_ACROSS]
-        by_category = (
-            [label, *(percent(entry.categories[name].score) for entry in entries)]
-            for name, label in _categories(board).items()
-        )
-        show(table(("category", *(entry.name for entry in entries)), by_category), "")
+    # A terminal is narrow, so metrics and categories go down the page, for a few models at a time.
+    metrics = {name: one_line(name, 30) for name in board.entries[0].metrics}
+    for heading, field, labels in (
+        ("metric", "metrics", metrics),
+        ("category", "categories", _categories(board)),
+    ):
+        for start in range(0, len(board.entries) if labels else 0, _MODELS_ACROSS):
+            entries = board.entries[start : start + _MODELS_ACROSS]
+            lines = (
+                [label, *(percent(getattr(entry, field)[name].score) for entry in entries)]
+                for name, label in labels.items()
+            )
+            show(table((heading, *(entry.name for entry in entries)), lines), "")
     show(*_footnotes(board))
 
 
 def leaderboard_markdown(board: Leaderboard) -> str:
     categories = _categories(board)
-    headings = (*_HEADINGS, *map(markdown.prose, categories.values()))
+    headings = (
+        *_HEADINGS,
+        *map(markdown.code, board.entries[0].metrics),
+        *map(markdown.prose, categories.values()),
+    )
     rows = (
         [
             _rank(board, entry),
             markdown.code(entry.name),
             *_figures(entry),
+            *(percent(metric.score) for metric in entry.metrics.values()),
             *(percent(entry.categories[name].score) for name in categories),
         ]
         for entry in board.entries
@@ -54,13 +64,23 @@ def leaderboard_table(board: Leaderboard) -> tuple[Sequence[str], Iterator[Seque
         (
             *(getattr(entry, name) for name in about),
             *(entry.ci95 or (None, None)),
+            *(metric.score for metric in entry.metrics.values()),
             *(entry.categories[name].score for name in board.weights),
             entry.coverage,
             "; ".join(entry.tied_with),
         )
         for entry in board.entries
     )
-    return (*about, "ci95_low", "ci95_high", *board.weights, "coverage", "tied_with"), rows
+    metrics = (f"metric:{name}" for name in board.entries[0].metrics)  # a category may share a name
+    return (
+        *about,
+        "ci95_low",
+        "ci95_high",
+        *metrics,
+        *board.weights,
+        "coverage",
+        "tied_with",
+    ), rows
 
 
 def _categories(board: Leaderboard) -> dict[str, str]:
@@ -86,12 +106,21 @@ def _figures(entry: Entry) -> list[str]:
     ]
 
 
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
+
+
 def _footnotes(board: Leaderboard) -> Iterator[str]:
     yield "A rank is one more than the number of models that a paired test proves better."
+    if board.metric:
+        yield f"Scores and ranks are by the metric '{board.metric}' alone."
+    for entry in board.entries:
+        if failed := entry.must_pass_failed:
+            yield f"{entry.name} failed cases that must pass: {_some(failed)}."
     for index, entry in enumerate(board.entries):
         tied = set(entry.tied_with)
         if below := [other.name for other in board.entries[index + 1 :] if other.name in tied]:
-            more = f" and {len(below) - _TIES_NAMED} more" if len(below) > _TIES_NAMED else ""
-            yield f"{entry.name} is statistically tied with {', '.join(below[:_TIES_NAMED])}{more}."
+            yield f"{entry.name} is statistically tied with {_some(below)}."
     for run_id, reason in board.left_out.items():
         yield f"Run '{run_id}' is left out: {reason}"

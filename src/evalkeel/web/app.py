@@ -22,7 +22,7 @@ from evalkeel.web.catalog import NotFound
 from evalkeel.web.guard import Guard, add_headers
 from evalkeel.web.launching import LIMITS, Launcher
 from evalkeel.web.pages import judging, one_run, overview, side_by_side
-from evalkeel.web.pages.paging import Query, whole_number
+from evalkeel.web.pages.query import Query, whole_number
 
 T = TypeVar("T")
 PageMaker = Callable[[ResultsCache, Query], View]
@@ -111,10 +111,10 @@ class Dashboard:
         raise web.HTTPSeeOther(link("review", **onward))
 
     async def _import(self, request: web.Request) -> web.Response:
-        run, sheet = (await _form(request)).get("run", ""), (await request.post()).get("sheet")
+        form, sheet = await _form(request), (await request.post()).get("sheet")
         if not isinstance(sheet, web.FileField):
             raise InputError("choose a file of labels.")
-        onward = await self._fresh(judging.import_sheet, run, sheet.filename, sheet.file.read())
+        onward = await self._fresh(judging.import_sheet, form, sheet.filename, sheet.file.read())
         raise web.HTTPSeeOther(link("review", **onward))
 
     async def _accept(self, request: web.Request) -> web.Response:

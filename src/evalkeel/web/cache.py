@@ -53,7 +53,7 @@ class ResultsCache:
         self._statuses: dict[Series, Memo] = {}
         # These hold something for every row of a run, and so hold few runs.
         self._indexes, self._comparisons, self._labels = Memo(6), Memo(6), Memo(2)
-        self._per_row = Memo(8)
+        self._per_row = Memo(16)
 
     def index(self, run: ListedRun) -> RowIndex:
         version = stamp(run.record.path / ROWS)
@@ -106,11 +106,14 @@ class ResultsCache:
             if new and (base or series in self.pinned(series[0]))
             else None,
             {"base": base.name if base else PINNED, "new": runs[-1].run_id},
+            self.store.metric_reports(runs),
         )
 
-    def histogram(self, run: IndexedRun) -> list[int]:
-        key = "histogram", run.run_id, run.report["digest"]
-        return self._results.get(key, lambda: self.store.grid([run.run_id]).histogram())
+    def histogram(self, run: IndexedRun, metric: str | None = None) -> list[int]:
+        key = "histogram", metric, run.run_id, run.report["digest"]
+        return self._results.get(
+            key, lambda: self.store.grid([run.run_id], metric=metric).histogram()
+        )
 
     def _latest_change(self, base: ListedRun | None, new: ListedRun) -> Comparison | None:
         def compared() -> Comparison:
@@ -157,21 +160,24 @@ class ResultsCache:
         sources = msgspec.json.encode([self.store.series(), self.store.alerts.read()])
         return self._metrics.get(sources, lambda: metrics_text(self.store))
 
-    def grid(self, runs: Sequence[ListedRun]) -> Grid:
+    def grid(self, runs: Sequence[ListedRun], metric: str | None) -> Grid:
         ids = [run.meta.run_id for run in runs]
-        return self._per_row.get(("grid", *runs), lambda: self.store.grid(ids))
-
-    def leaderboard(self, suite: str) -> Leaderboard:
-        runs = tuple(run for run in self.catalog.finished() if run.meta.dataset_info.name == suite)
-        return self._results.get(
-            ("leaderboard", runs, stamp(WEIGHTS_FILE)),
-            lambda: leaderboard(suite=suite, settings=self.settings),
+        return self._per_row.get(
+            ("grid", metric, *runs), lambda: self.store.grid(ids, metric=metric)
         )
 
-    def clusters(self, *runs: ListedRun) -> Clusters:
+    def leaderboard(self, suite: str, metric: str | None) -> Leaderboard:
+        runs = tuple(run for run in self.catalog.finished() if run.meta.dataset_info.name == suite)
+        return self._results.get(
+            ("leaderboard", runs, metric, stamp(WEIGHTS_FILE)),
+            lambda: leaderboard(suite=suite, metric=metric, settings=self.settings),
+        )
+
+    def clusters(self, runs: Sequence[ListedRun], metric: str | None) -> Clusters:
         records = [run.record for run in runs]
         return self._per_row.get(
-            ("clusters", *runs), lambda: clusters(records, settings=self.settings)
+            ("clusters", metric, *runs),
+            lambda: clusters(records, metric=metric, settings=self.settings),
         )
 
     def verification(self, run: ListedRun) -> Verification:
@@ -180,13 +186,15 @@ class ResultsCache:
     def review_order(self, count: int) -> list[int]:
         return self._per_row.get(("order", count), lambda: review_order(count))
 
-    def labels(self, run: ListedRun) -> dict[RowKey, Label]:
-        return self._labels.get(self._labels_key(run), lambda: read_labels(run.record))
+    def labels(self, run: ListedRun, metric: str | None) -> dict[RowKey, Label]:
+        return self._labels.get(
+            (metric, self._labels_key(run)), lambda: read_labels(run.record, metric)
+        )
 
-    def calibration(self, run: ListedRun) -> Calibration:
+    def calibration(self, run: ListedRun, metric: str | None) -> Calibration:
         return self._results.get(
-            ("calibrate", self._labels_key(run)),
-            lambda: calibrate(run.record, settings=self.settings),
+            ("calibrate", metric, self._labels_key(run)),
+            lambda: calibrate(run.record, metric=metric, settings=self.settings),
         )
 
     def _labels_key(self, run: ListedRun) -> tuple[ListedRun, frozenset[object]]:

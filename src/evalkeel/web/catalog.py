@@ -30,11 +30,15 @@ class ListedRun:
     """One version of a run. A change makes a new object, so it can be a cache's key."""
 
     name: str
-    """Its folder's."""
+    """The name of its folder."""
     record: RunRecord
     meta: RunMeta
     report: Report | None
     """None until it is finished."""
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return self.meta.evaluator_info.metric_names
 
     @cached_property
     def problem(self) -> str | None:

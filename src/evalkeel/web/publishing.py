@@ -12,7 +12,7 @@ from evalkeel.base.files import replacing
 from evalkeel.base.hashing import content_hash
 from evalkeel.record.directory import RunRecord, RunReference
 from evalkeel.record.verification import first_problem, verify
-from evalkeel.report.html.cases import filter_choices, select_for_file, with_short_texts
+from evalkeel.report.html.cases import Facets, filter_choices, select_for_file, with_short_texts
 from evalkeel.report.html.rendering import View, Viewer, render
 from evalkeel.report.html.series import series_view
 from evalkeel.settings.project import Settings
@@ -57,7 +57,7 @@ def _report_view(record: RunRecord, comparison: Comparison | None) -> View:
             "comparison": with_short_texts(comparison) if comparison and not problems else None,
             "rows": rows,
             "counts": counts,
-            "choices": filter_choices([item.row for item in rows]),
+            "choices": filter_choices({Facets.of(item.row) for item in rows}),
             "verification": verification,
         },
     )

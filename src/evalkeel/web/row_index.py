@@ -19,10 +19,10 @@ from evalkeel.record.row import NOT_SCORED_YET, Row
 from evalkeel.report.html.cases import (
     BRIEF,
     OUTCOMES,
+    Facets,
     Outcome,
     ShownRow,
     filter_choices,
-    outcome_of,
     shown,
 )
 from evalkeel.suite.suite import EvalSuite
@@ -38,23 +38,14 @@ class Filter(NamedTuple):
     category: str = ""
     tag: str = ""
     flag: str = ""
+    failed_metric: str = ""
+    must_pass: str = ""
     q: str = ""
 
-
-class Facets(NamedTuple):
-    """The values that a row is filtered by. Many rows share one set."""
-
-    outcome: Outcome
-    category: str
-    tags: tuple[str, ...]
-    flags: tuple[str, ...]
-
-    def meets(self, wanted: Filter) -> bool:
-        return (
-            wanted.category in ("", self.category)
-            and (not wanted.tag or wanted.tag in self.tags)
-            and (not wanted.flag or wanted.flag in self.flags)
-        )
+    def admits(self, facets: Facets) -> bool:
+        """Whether a row meets the filter, apart from its status and text."""
+        wanted = ((getattr(self, name), getattr(facets, name)) for name in Facets._fields[1:])
+        return all(not value or value in values for value, values in wanted)
 
 
 class Matches(NamedTuple):
@@ -71,8 +62,9 @@ class RowIndex:
         self._lock = RLock()
         self._numbers: dict[RowKey, int] = {}
         self._starts = array("q")
-        self._kind_codes = array("q")
-        self._kinds: dict[Facets, int] = {}
+        self._facet_codes = array("q")
+        self._facets: dict[Facets, int] = {}
+        self._scored: dict[str | None, list[RowKey]] = {}
         self._read_to = 0
         self._texts = _SearchIndex()
         self._searched_to = 0
@@ -90,14 +82,13 @@ class RowIndex:
         return self
 
     def _note(self, row: Row, start: int) -> None:
-        kind = Facets(outcome_of(row), row.category, row.tags, row.flags)
-        code = self._kinds.setdefault(kind, len(self._kinds))
+        code = self._facets.setdefault(Facets.of(row), len(self._facets))
         number = self._numbers.setdefault((row.id, row.repeat), len(self))
         if number == len(self):
-            self._kind_codes.append(code)
+            self._facet_codes.append(code)
             self._starts.append(start)
         else:
-            self._starts[number], self._kind_codes[number] = start, code
+            self._starts[number], self._facet_codes[number] = start, code
 
     def _rows_from(self, position: int) -> Iterator[tuple[int, int, Row]]:
         with self._record.row_file() as file:  # `verify` tells of a damaged line
@@ -105,11 +96,11 @@ class RowIndex:
 
     def find(self, wanted: Filter) -> Matches:
         with self._lock:
-            kinds, codes = list(self._kinds), np.array(self._kind_codes, np.intp)
-            keep = np.array([kind.meets(wanted) for kind in kinds], bool)[codes]
+            kinds, codes = list(self._facets), np.array(self._facet_codes, np.intp)
+            keep = np.array([wanted.admits(kind) for kind in kinds], bool)[codes]
             if wanted.q.strip():
                 keep &= np.isin(np.arange(len(codes)), self._search(wanted.q.strip()))
-        outcomes = np.array([OUTCOMES.index(kind.outcome) for kind in kinds], np.intp)[codes]
+        outcomes = np.array([OUTCOMES.index(kind.status[0]) for kind in kinds], np.intp)[codes]
         counts = np.bincount(outcomes[keep], minlength=len(OUTCOMES)).tolist()
         if wanted.status in OUTCOMES:
             keep &= outcomes == OUTCOMES.index(wanted.status)
@@ -126,13 +117,23 @@ class RowIndex:
 
     def choices(self) -> dict[str, list[str]]:
         with self._lock:
-            return filter_choices(self._kinds)
+            return filter_choices(self._facets)
 
-    @cached_property
-    def scored(self) -> list[RowKey]:
-        """Of a finished run, in its order."""
-        has_score = [kind.outcome != "error" for kind in self._kinds]
-        return list(compress(self._numbers, (has_score[code] for code in self._kind_codes)))
+    def scored(self, metric: str | None) -> list[RowKey]:
+        """The rows of a finished run, in its order, that have a score: for `metric`, if given."""
+        if metric not in self._scored:
+            if metric:
+                scores = ((row, row.metric_scores().get(metric)) for row in self._record.rows())
+                keys = [
+                    (row.id, row.repeat) for row, own in scores if own and own.score is not None
+                ]
+            else:
+                has_score = ["error" not in kind.status for kind in self._facets]
+                keys = list(
+                    compress(self._numbers, (has_score[code] for code in self._facet_codes))
+                )
+            self._scored[metric] = keys
+        return self._scored[metric]
 
     def numbers_of(self, case_id: str) -> list[int]:
         keys = ((case_id, repeat) for repeat in range(self._record.meta.repeats))
@@ -152,7 +153,7 @@ class RowIndex:
     def shown(self, numbers: Iterable[int], most: int = BRIEF) -> list[ShownRow]:
         suite, places = self._cases
         return [
-            shown(row, suite[places[row.id]] if row.id in places else None, suite.prompt, most)
+            shown(self._record, row, suite[places[row.id]] if row.id in places else None, most)
             for row in self.rows(numbers)
         ]
 

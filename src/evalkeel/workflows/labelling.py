@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 from evalkeel.base.documents import parse_json, reading
 from evalkeel.base.errors import InputError
 from evalkeel.record.directory import RunRecord
-from evalkeel.record.labels import Label, RowKey, add_labels, read_labels, review_order
+from evalkeel.record.labels import Label, LabelKey, RowKey, add_labels, read_labels, review_order
 from evalkeel.report.export.spreadsheet import csv_file, write_csv
 from evalkeel.suite.readers.sources import open_source
 from evalkeel.suite.readers.spellings import field_of
+from evalkeel.workflows.metrics import check_metric
 
 _HEADINGS = ("label", "human_label", "标注", "人工标注", "标签", "是否正确")
 _RIGHT = "true yes y pass passed right correct ok ✓ ✔ √ 是 对 對 正确 正確 通过 合格"
@@ -28,6 +29,8 @@ class Sheet(NamedTuple):
     column: str | None = None
     scale: tuple[float, float] = (0, 1)
     encoding: str | None = None
+    metric: str | None = None
+    """What a label is about, unless its row has a `metric`. None for the answer as a whole."""
 
 
 PLAIN = Sheet()
@@ -53,8 +56,9 @@ def label_score(value: object, scale: tuple[float, float] = (0, 1)) -> float | N
 
 def read_sheet(record: RunRecord, path: Path, sheet: Sheet = PLAIN) -> list[Label]:
     """The labels in a table or JSON file with `id` and `label`, or every fault in it."""
-    keys = _Keys(record)
-    labels: dict[RowKey, Label] = {}
+    check_metric(sheet.metric, record.meta)
+    keys = _RowLookup(record)
+    labels: dict[LabelKey, Label] = {}
     faults: list[str] = []
     with reading(path), open_source(path, sheet.encoding, {}) as source:
         for number, row in source.rows:
@@ -63,10 +67,7 @@ def read_sheet(record: RunRecord, path: Path, sheet: Sheet = PLAIN) -> list[Labe
                     raise row
                 cells = row if isinstance(row, dict) else parse_json(row, dict[str, Any])
                 label = _label(cells, sheet, keys, record)
-                if (
-                    label
-                    and labels.setdefault((label.id, label.repeat), label).score != label.score
-                ):
+                if label and labels.setdefault(label.key, label).score != label.score:
                     raise InputError(f"case '{label.id}' has another label above. Keep one.")
             except InputError as error:
                 faults += error.at(f"{source.unit} {number}").faults
@@ -85,7 +86,7 @@ def import_labels(record: RunRecord, path: Path, sheet: Sheet = PLAIN) -> int:
     return len(labels)
 
 
-class _Keys:
+class _RowLookup:
     """A run's rows, by their ids as a spreadsheet gives them back: `007` returns as `7`."""
 
     def __init__(self, record: RunRecord) -> None:
@@ -109,7 +110,9 @@ class _Keys:
         raise InputError(f"the run has no row for case '{text[:80]}', repeat {repeat}.")
 
 
-def _label(row: Mapping[str, Any], sheet: Sheet, keys: _Keys, record: RunRecord) -> Label | None:
+def _label(
+    row: Mapping[str, Any], sheet: Sheet, keys: _RowLookup, record: RunRecord
+) -> Label | None:
     cells = {key.strip().lower().replace(" ", "_"): value for key, value in row.items()}
     headings = (sheet.column.strip().lower().replace(" ", "_"),) if sheet.column else _HEADINGS
     score = label_score(next((cells[h] for h in headings if h in cells), None), sheet.scale)
@@ -122,25 +125,41 @@ def _label(row: Mapping[str, Any], sheet: Sheet, keys: _Keys, record: RunRecord)
             "a label needs the 'id' of its case, and its 'repeat' if the run has them."
         )
     found = keys.find(str(case_id), int(repeat))
-    return Label(id=found, repeat=int(repeat), score=score, note=str(cells.get("note") or ""))
+    metric = sheet.metric
+    if record.meta.evaluator_info.metric_names and (
+        named := str(cells.get("metric") or "").strip()
+    ):
+        check_metric(metric := named, record.meta)
+    note = str(cells.get("note") or "")
+    return Label(id=found, repeat=int(repeat), score=score, metric=metric, note=note)
 
 
-def write_sample(record: RunRecord, path: Path, size: int) -> None:
-    """Random rows that have no label yet, without the evaluator's verdict."""
-    done = read_labels(record)
-    keys = [(row.id, row.repeat) for row in record.rows() if row.score is not None]
+def write_sample(record: RunRecord, path: Path, size: int, metric: str | None = None) -> None:
+    """Write random rows that have no label yet, for `metric` if given, without their scores."""
+    check_metric(metric, record.meta)
+    done = read_labels(record, metric)
+    scores = ((row, row.metric_scores().get(metric) if metric else row) for row in record.rows())
+    keys = [(row.id, row.repeat) for row, own in scores if own and own.score is not None]
     chosen = [keys[n] for n in review_order(len(keys)) if keys[n] not in done][:size]
     place = {key: number for number, key in enumerate(chosen)}
     rows = sorted(
         (row for row in record.rows() if (row.id, row.repeat) in place),
         key=lambda row: place[row.id, row.repeat],
     )
+    blank = ({"metric": metric} if metric else {}) | {"label": "", "note": ""}
     with csv_file(path) as file:
         write_csv(
             file,
-            ("id", "repeat", "prompt", "reference", "response", "label", "note"),
+            ("id", "repeat", "prompt", "reference", "response", *blank),
             (
-                (r.id, r.repeat, r.prompt, r.reference, r.prediction or r.tool_calls, "", "")
+                (
+                    r.id,
+                    r.repeat,
+                    r.prompt,
+                    r.reference,
+                    r.prediction or r.tool_calls,
+                    *blank.values(),
+                )
                 for r in rows
             ),
         )

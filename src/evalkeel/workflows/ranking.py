@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from evalkeel.analysis.compare.pairing import pair_cases
 from evalkeel.analysis.compare.sufficiency import too_few_scored
-from evalkeel.analysis.leaderboard import Leaderboard, rank
+from evalkeel.analysis.leaderboard import Leaderboard, on_metric, rank
 from evalkeel.analysis.results import RunResults
 from evalkeel.base.documents import read_document
 from evalkeel.base.errors import InputError
@@ -20,6 +20,7 @@ from evalkeel.base.validation import suggest
 from evalkeel.record.directory import ChangedRun, RunRecord, RunReference, list_runs
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.aligning import hashed_alike
+from evalkeel.workflows.metrics import check_metric
 from evalkeel.workflows.sources import Source
 
 WEIGHTS_FILE = Path("weights.yaml")
@@ -35,6 +36,7 @@ def leaderboard(
     *,
     suite: str | None = None,
     weights: Weights = None,
+    metric: str | None = None,
     settings: Settings | None = None,
     **options: Any,
 ) -> Leaderboard:
@@ -42,6 +44,7 @@ def leaderboard(
 
     Named runs that cannot be compared are an error. Runs that were found are left out, with the
     reason. `suite` defaults to that of the latest run, and `weights` to `weights.yaml`.
+    With `metric`, that metric alone ranks the runs, and only it must be scored alike.
     """
     settings = (settings or Settings.load()).override(**options)
     folder = settings.results_dir
@@ -64,16 +67,26 @@ def leaderboard(
     sources = list({source.results.digest or id(source): source for source in found}.values())
     cases = hashed_alike(*((source.results, source.suite) for source in sources))
     results = [replace(s.results, cases=own) for s, own in zip(sources, cases, strict=True)]
-    refused = changed | dict(_refusals(results, settings.min_coverage))
-    kept = [run for run in results if run.meta.run_id not in refused]
+    check_metric(metric, *(run.meta for run in results))
+    named = [run for run in results if metric in run.meta.evaluator_info.metric_names]
+    # The first run sets the standard, so those that have the metric go first.
+    ordered = list({id(run): run for run in (*named, *results)}.values())
+    ranked = [on_metric(run, metric, ordered[0]) for run in ordered]
+    refused = changed | dict(_refusals(ranked, settings.min_coverage))
+    kept = [run for run in ordered if run.meta.run_id not in refused]
     if not kept or (runs and refused):
         raise InputError(*(f"run '{run}' cannot be ranked: {why}" for run, why in refused.items()))
-    categories = {case.category for case in kept[0].cases}
-    return replace(rank(kept, _checked_weights(weights, categories)), left_out=refused)
+    standard = (
+        named[0] if named else max(kept, key=lambda r: len(r.meta.evaluator_info.metric_names))
+    )
+    shares = _checked_weights(weights, {case.category for case in kept[0].cases})
+    if shares and not any(shares.get(case.category) for case in ranked[0].cases) and metric:
+        raise InputError(f"no category with the metric '{metric}' has a weight. Give one a weight.")
+    return replace(rank(kept, shares, metric, standard), left_out=refused)
 
 
 def _latest_runs(results_dir: Path, suite: str | None) -> list[RunRecord]:
-    """The newest first."""
+    """The latest whole run of each model and version, the newest first."""
     whole = [run for run in list_runs(results_dir) if run.finished and not run.meta.partial]
     if not whole:
         raise InputError(f"there is no finished run of a whole suite in {results_dir}.")
@@ -89,7 +102,7 @@ def _latest_runs(results_dir: Path, suite: str | None) -> list[RunRecord]:
 
 
 def _refusals(runs: Sequence[RunResults], min_coverage: float) -> Iterator[tuple[str, str]]:
-    """The first sound run sets the standard."""
+    """Each run that cannot be ranked, and why. The first that can sets the standard."""
     standard = None
     for run in runs:
         reason = "a gate stopped it early." if run.meta.stopped_early else None

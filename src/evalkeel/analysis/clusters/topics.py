@@ -45,6 +45,8 @@ class Example(msgspec.Struct, frozen=True):
 
 
 class PromptCluster(msgspec.Struct, frozen=True, kw_only=True):
+    """A group of similar prompts, and how often they fail."""
+
     keywords: list[str]
     size: int
     failure_rate: float | None
@@ -61,6 +63,8 @@ class Clusters(msgspec.Struct, frozen=True):
     """Each run as a whole."""
     clusters: list[PromptCluster]
     """The worst first."""
+    metric: str | None = None
+    """The metric whose failures are counted. None for whole rows."""
 
 
 def find_clusters(
@@ -90,7 +94,7 @@ def find_clusters(
 
 
 class _PromptVectors:
-    """The prompts as vectors."""
+    """The prompts as TF-IDF vectors."""
 
     def __init__(self, cases: Sequence[CaseFailures]) -> None:
         from sklearn.feature_extraction.text import TfidfVectorizer  # takes a second

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from evalkeel.analysis.compare.comparison import CaseChange, Comparison
 from evalkeel.core.case import EvalSample
 from evalkeel.core.message import Message
+from evalkeel.core.score import Score
 from evalkeel.record.directory import RunRecord
 from evalkeel.record.row import Row
-from evalkeel.suite.prompt import Prompt
 
 Outcome = Literal["failed", "error", "passed"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
@@ -32,16 +32,35 @@ class ShownRow(NamedTuple):
     conversation: list[Message]
 
 
-def outcome_of(row: Row) -> Outcome:
-    return "error" if row.passed is None else "passed" if row.passed else "failed"
+class Facets(NamedTuple):
+    """The values that a row is filtered by, under the filters' names. Many rows share one set."""
+
+    status: tuple[Outcome]
+    category: tuple[str]
+    tag: tuple[str, ...]
+    flag: tuple[str, ...]
+    failed_metric: tuple[str, ...]
+    must_pass: tuple[str, ...]
+    """Holds `failed` if something that must pass did not."""
+
+    @classmethod
+    def of(cls, row: Row) -> "Facets":
+        failed = tuple(name for name, score in row.scores.items() if score.passed is False)
+        must_pass = ("failed",) * row.must_pass_failed
+        return cls((outcome_of(row),), (row.category,), row.tags, row.flags, failed, must_pass)
 
 
-def shown(row: Row, case: EvalSample | None, prompt: Prompt, most: int = BRIEF) -> ShownRow:
-    return ShownRow(short_row(row, most), _conversation(case, prompt, most) if case else [])
+def outcome_of(result: Row | Score) -> Outcome:
+    return "error" if result.passed is None else "passed" if result.passed else "failed"
 
 
-def _conversation(case: EvalSample, prompt: Prompt, most: int = BRIEF) -> list[Message]:
-    return [_shortened(turn, most) for turn in prompt.render(case)]
+def shown(record: RunRecord, row: Row, case: EvalSample | None, most: int = BRIEF) -> ShownRow:
+    """A row with the messages that were sent for it, and each text cut to `most` characters."""
+    return ShownRow(short_row(row, most), _sent(record, row, case, most))
+
+
+def _sent(record: RunRecord, row: Row, case: EvalSample | None, most: int = BRIEF) -> list[Message]:
+    return [_shortened(turn, most) for turn in record.messages(row, case)] if case else []
 
 
 def with_short_texts(comparison: C) -> C:
@@ -59,7 +78,11 @@ def with_short_texts(comparison: C) -> C:
 def short_row(row: Row, most: int = BRIEF) -> Row:
     texts = ("prompt", "reference", "prediction", "extracted", "detail", "error", "reasoning")
     calls = tuple(_short_fields(call, "arguments", most=most) for call in row.tool_calls)
-    return replace(_short_fields(row, *texts, most=most), tool_calls=calls)
+    scores = {
+        name: _short_fields(score, "extracted", "detail", "error", most=most)
+        for name, score in row.scores.items()
+    }
+    return replace(_short_fields(row, *texts, most=most), tool_calls=calls, scores=scores)
 
 
 def _short_fields(struct: S, *names: str, most: int = BRIEF) -> S:
@@ -87,32 +110,36 @@ class Selection(NamedTuple):
     """Of the whole run."""
 
 
-def filter_choices(rows: Collection[Any]) -> dict[str, list[str]]:
-    """The values that each filter can take."""
+def filter_choices(facets: Collection[Facets]) -> dict[str, list[str]]:
+    """The values that each filter but `status` can take."""
     return {
-        "category": sorted({row.category for row in rows}),
-        "tag": sorted({tag for row in rows for tag in row.tags}),
-        "flag": sorted({flag for row in rows for flag in row.flags}),
+        name: sorted({value for each in facets for value in getattr(each, name)})
+        for name in Facets._fields[1:]
     }
 
 
 def select_for_file(record: RunRecord) -> Selection:
-    """As many rows as a browser opens with ease: failures and errors first, then passes."""
+    """As many rows as a browser opens with ease: `must_pass` failures, other failures, the rest."""
+
+    def priority(row: Row) -> int:
+        return 0 if row.must_pass_failed else 1 + OUTCOMES.index(outcome_of(row))
+
     counts = Counter[Outcome]()
-    kept = {outcome: _BoundedList() for outcome in OUTCOMES}
+    kept = [_BoundedList() for _ in range(1 + len(OUTCOMES))]
     for row in record.rows():
-        counts[outcome := outcome_of(row)] += 1
-        if not kept[outcome].full:
-            kept[outcome].add(short_row(row))
+        counts[outcome_of(row)] += 1
+        if not (own := kept[priority(row)]).full:
+            own.add(short_row(row))
     # Failures may fill the file, and a few of the others should be in it all the same.
     few = _FILE_ROWS // 20
-    heads, tails = zip(*((s.items[:few], s.items[few:]) for s in kept.values()), strict=True)
+    heads, tails = zip(*((own.items[:few], own.items[few:]) for own in kept), strict=True)
     rows = _BoundedList().filled(chain(*heads, *tails))
     wanted = {row.id for row in rows}
-    suite = record.suite()
-    conversations = {c.id: _conversation(c, suite.prompt) for c in suite if c.id in wanted}
-    chosen = _BoundedList().filled(ShownRow(row, conversations.get(row.id, [])) for row in rows)
-    return Selection(sorted(chosen, key=lambda item: OUTCOMES.index(outcome_of(item.row))), counts)
+    cases = {case.id: case for case in record.suite() if case.id in wanted}
+    chosen = _BoundedList().filled(
+        ShownRow(row, _sent(record, row, cases.get(row.id))) for row in rows
+    )
+    return Selection(sorted(chosen, key=lambda item: priority(item.row)), counts)
 
 
 class _BoundedList:

@@ -16,11 +16,12 @@ from markupsafe import Markup
 
 from evalkeel import __version__
 from evalkeel.alerts import wording as alert_words
+from evalkeel.base.text import as_text
 from evalkeel.history.alert_log import Alert
 from evalkeel.locale import Translator
 from evalkeel.report import text
 from evalkeel.report.comparison import facts as comparison_facts
-from evalkeel.report.html.cases import outcome_of
+from evalkeel.report.html.cases import Facets, outcome_of
 from evalkeel.report.html.diffs import marked
 from evalkeel.report.html.names import short_model, short_version
 
@@ -86,10 +87,11 @@ def _environment() -> Environment:
         "decimals": _decimals,
         "span": _span,
         "moment": _moment,
-        "plain": _plain,
+        "plain": lambda value: text.UNKNOWN if value is None else as_text(value),
         "short_model": short_model,
         "short_version": short_version,
         "outcome": outcome_of,
+        "facets": lambda row: Facets.of(row)._asdict(),
         "gravest": alert_words.gravest,
         "getitem": getitem,
     }
@@ -122,14 +124,6 @@ def _span(bounds: tuple[float, float] | None) -> str:
 
 def _moment(time: datetime) -> str:
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
-
-
-def _plain(value: object) -> str:
-    if value is None:
-        return text.UNKNOWN
-    if isinstance(value, str):
-        return value
-    return msgspec.json.format(msgspec.json.encode(value).decode(), indent=0)
 
 
 @cache

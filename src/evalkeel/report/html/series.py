@@ -13,6 +13,7 @@ from evalkeel.analysis.compare.comparison import Comparison
 from evalkeel.history.alert_log import Alert
 from evalkeel.history.entries import IndexedRun, Series
 from evalkeel.locale import Translator, catalogue
+from evalkeel.record.summary import MetricReport
 from evalkeel.report.html.rendering import Link, View
 
 State = Literal["critical", "warning", "regressed", "improved", "steady", "new"]
@@ -48,6 +49,8 @@ class SeriesStatus:
     """The latest run against the one before the trouble began, or else the one before it."""
     pair: Mapping[str, str]
     """The comparison's `base` and `new`, as a page names them."""
+    metrics: Mapping[str, Sequence[MetricReport | None]]
+    """Each named metric of the latest run: its figures in each of `runs`, under any name."""
 
     @property
     def latest(self) -> IndexedRun:
@@ -99,10 +102,17 @@ class SeriesStatus:
     def order(self) -> tuple[int, str, str]:
         return _GRAVEST_FIRST.index(self.state), self.latest.suite, self.latest.model
 
-    @cached_property
-    def sparkline(self) -> list[tuple[float, float]]:
+    def alerts_on(self, metric: str) -> list[Alert]:
+        """The active alerts about one metric."""
+        return [alert for group in self.active for alert in group if alert.metric == metric]
+
+    def reports(self, metric: str | None) -> Sequence[MetricReport | None]:
+        """Each run's figures, for one metric or for whole rows."""
+        return self.metrics[metric] if metric else [run.report for run in self.runs]
+
+    def sparkline(self, metric: str | None = None) -> list[tuple[float, float]]:
         """Points in a box of 100 by 100. A minimum range keeps noise from looking large."""
-        means = (run.report["mean_score"] for run in self.runs)
+        means = (report["mean_score"] for report in self.reports(metric) if report)
         if not (scores := [mean for mean in means if mean is not None]):
             return []
         size = -(-len(scores) // _RUNS_IN_A_SPARKLINE)
@@ -124,26 +134,38 @@ class Mark(NamedTuple):
     changed: list[str]
 
 
-def series_view(status: SeriesStatus, histogram: Sequence[int], days: int | None = None) -> View:
-    """`histogram` is of the latest run's scores, and `days` counts back from that run."""
-    runs = status.runs
-    if days:
-        runs = [run for run in runs if status.latest.timestamp - run.timestamp <= timedelta(days)]
-    categories = _categories(status)
+def series_view(
+    status: SeriesStatus,
+    histogram: Sequence[int],
+    days: int | None = None,
+    metric: str | None = None,
+) -> View:
+    """The series' page, for one metric or all.
+
+    `histogram` is of the latest run's scores, and `days` counts back from that run.
+    """
+    since = status.latest.timestamp - timedelta(days or 0)
+    start = sum(run.timestamp < since for run in status.runs) if days else 0
+    runs, reports = status.runs[start:], status.reports(metric)[start:]
+    report = reports[-1] or status.latest.report
+    categories = _categories(status, report)
     return View(
         "series",
         {
             "status": status,
             "histogram": histogram,
             "runs": runs,
-            "recent": runs[-_RUNS_LISTED:][::-1],
+            "recent": list(zip(runs, reports, strict=True))[-_RUNS_LISTED:][::-1],
+            "metric": metric,
+            "report": {**status.latest.report, **report},
+            "metrics": {name: _banded(own[start:]) for name, own in status.metrics.items()},
             "ranges": RANGES,
             "days": days,
             "marks": _marks(runs),
             "timeline": _timeline,
-            "charts": _charts(runs, status.alerts),
+            "charts": _charts(runs, reports, status.alerts),
             "categories": {
-                name: _banded([run.report["categories"].get(name) for run in runs])
+                name: _banded([each and each["categories"].get(name) for each in reports])
                 for name in categories[:_CATEGORIES_DRAWN]
             },
             "more_categories": max(0, len(categories) - _CATEGORIES_DRAWN),
@@ -165,9 +187,9 @@ def _timeline(
     }
 
 
-def _categories(status: SeriesStatus) -> list[str]:
+def _categories(status: SeriesStatus, report: MetricReport) -> list[str]:
     """Those with an alert first, then the largest."""
-    figures = status.latest.report["categories"]
+    figures = report["categories"]
     alerted = {lead.category for lead, *_ in status.active}
     names = sorted(figures, key=lambda name: (name not in alerted, -figures[name]["cases"], name))
     return names if len(names) > 1 else []
@@ -187,15 +209,17 @@ def _differ(before: IndexedRun, after: IndexedRun, keys: Iterable[str]) -> bool:
     return any(old != new and None not in (old, new) for old, new in values)
 
 
-def _charts(runs: Sequence[IndexedRun], alerts: Sequence[Alert]) -> dict[str, dict[str, Any]]:
+def _charts(
+    runs: Sequence[IndexedRun], scored: Sequence[MetricReport | None], alerts: Sequence[Alert]
+) -> dict[str, dict[str, Any]]:
     reports = [run.report for run in runs]
 
     def lines(unit: str, **of: Callable[[Any], float | None]) -> dict[str, Any]:
         return {"unit": unit, "lines": {name: list(map(get, reports)) for name, get in of.items()}}
 
     return {
-        "score": _banded(reports),
-        "pass_rate": _banded(reports, "accuracy", "accuracy_ci95"),
+        "score": _banded(scored),
+        "pass_rate": _banded(scored, "accuracy", "accuracy_ci95"),
         "latency": lines(
             "seconds", p50=lambda r: r["latency"]["p50"], p95=lambda r: r["latency"]["p95"]
         ),

@@ -10,7 +10,8 @@ _CLUSTERS_WITH_EXAMPLES = 3
 
 
 def print_clusters(found: Clusters) -> None:
-    runs = [f"failing in {run_id}" for run_id in found.runs]
+    metric = f" {found.metric}" if found.metric else ""
+    runs = [f"failing{metric} in {run_id}" for run_id in found.runs]
     rows = [_row(number, cluster) for number, cluster in enumerate(found.clusters, 1)]
     size = sum(cluster.size for cluster in found.clusters)
     rows.append(["", styled("all", "bold"), count(size), *map(_rate, found.runs.values())])

@@ -11,7 +11,7 @@ from evalkeel.report.html.cases import WHOLE, short_row
 from evalkeel.report.html.rendering import View
 from evalkeel.web.cache import ResultsCache
 from evalkeel.web.catalog import ListedRun, NotFound
-from evalkeel.web.pages.paging import PAGE_SIZE, Page, Query
+from evalkeel.web.pages.query import PAGE_SIZE, Page, Query, chosen_metric
 from evalkeel.web.row_index import Filter, RowIndex
 from evalkeel.workflows.gating import VERDICT
 
@@ -102,7 +102,8 @@ def clusters(results: ResultsCache, query: Query) -> View:
     base = results.catalog[query["base"]] if query.get("base") else None
     runs = [base, known] if base else [known]
     ready = all(each.report for each in runs)
-    return run_view("clusters", known, found=results.clusters(*runs) if ready else None)
+    metric = chosen_metric(query, known.metrics)
+    return run_view("clusters", known, found=results.clusters(runs, metric) if ready else None)
 
 
 def provenance(results: ResultsCache, query: Query) -> View:

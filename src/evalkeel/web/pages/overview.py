@@ -8,7 +8,7 @@ from evalkeel.record.directory import PINNED
 from evalkeel.report.html.rendering import View
 from evalkeel.report.html.series import RANGES, SeriesStatus, series_view
 from evalkeel.web.cache import ResultsCache
-from evalkeel.web.pages.paging import Page, Query, whole_number
+from evalkeel.web.pages.query import Page, Query, chosen_metric, whole_number
 from evalkeel.workflows.baselines import baseline_series
 
 _RECENT_RUNS = 5
@@ -54,8 +54,9 @@ def _rivals(results: ResultsCache, statuses: Sequence[SeriesStatus]) -> dict[Ser
 
 def series(results: ResultsCache, query: Query) -> View:
     status = results.status((query.get("suite", ""), query.get("model", "")))
-    days = whole_number(query, "days")
-    return series_view(status, results.histogram(status.latest), days if days in RANGES else None)
+    days, metric = whole_number(query, "days"), chosen_metric(query, status.metrics)
+    histogram = results.histogram(status.latest, metric)
+    return series_view(status, histogram, days if days in RANGES else None, metric)
 
 
 def runs(results: ResultsCache, query: Query) -> View:

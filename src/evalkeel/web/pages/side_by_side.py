@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from evalkeel.analysis.compare.comparison import Comparison
 from evalkeel.base.errors import InputError
+from evalkeel.history.grid import Grid
 from evalkeel.record.directory import PINNED
 from evalkeel.report.html.cases import with_short_texts
 from evalkeel.report.html.rendering import View
 from evalkeel.web.cache import ResultsCache
 from evalkeel.web.catalog import ListedRun, NotFound
-from evalkeel.web.pages.paging import Page, Query
+from evalkeel.web.pages.query import Page, Query, chosen_metric
 from evalkeel.workflows.baselines import baseline_series
 from evalkeel.workflows.gating import stored_verdict
 
@@ -95,12 +96,15 @@ def _whole_runs(results: ResultsCache, query: Query) -> tuple[list[str], list[Li
 def leaderboard(results: ResultsCache, query: Query) -> View:
     suites, runs = _whole_runs(results, query)
     suite = runs[0].meta.dataset_info.name if runs else None
+    metrics = list(dict.fromkeys(name for run in runs for name in run.metrics))
+    metric = chosen_metric(query, metrics)
     try:
-        board, faults = results.leaderboard(suite) if suite else None, None
+        board, faults = results.leaderboard(suite, metric) if suite else None, None
     except InputError as error:  # the other suites must stay within reach
         board, faults = None, error.faults
     left_out = filter(None, map(results.catalog.get, board.left_out if board else ()))
-    data = {"suites": suites, "suite": suite, "board": board, "faults": faults}
+    data: dict[str, Any] = {"suites": suites, "suite": suite, "board": board, "faults": faults}
+    data |= {"metrics": metrics, "metric": metric}
     return View("leaderboard", data | {"problems": [r.problem for r in left_out if r.problem]})
 
 
@@ -116,16 +120,23 @@ def grid(results: ResultsCache, query: Query) -> View:
     else:
         columns, model = [run for run in runs if run in latest.values()], None
     columns = columns[:_RUNS_IN_A_GRID][::-1]
-    table = results.grid(columns)
+    metric = chosen_metric(query, names := columns[-1].metrics)
+    table = results.grid(columns, metric)
     categories = [case.category for case in table.cases]
-    places = _worth_seeing(table.scores, query.get("show", ""), over_time=bool(model))
+    places = _case_order(table.scores, query.get("show", ""), over_time=bool(model))
     if category := query.get("category"):
         places = [place for place in places if categories[place] == category]
     page = Page.of(len(places), query)
-    cases = {table.cases[place].id: place for place in places[page.part]}
+    cases = [table.cases[place].id for place in places[page.part]]
+    parts = {
+        name: _scores_by_id(results.grid(columns, name), cases) for name in names if not metric
+    }
+    whole = _scores_by_id(table, cases)
     return View(
         "grid",
         {
+            "metrics": names,
+            "metric": metric,
             "suites": suites,
             "suite": runs[0].meta.dataset_info.name,
             "models": sorted(latest),
@@ -134,14 +145,24 @@ def grid(results: ResultsCache, query: Query) -> View:
             "columns": columns,
             "page": page,
             "lines": [
-                (row, [None if np.isnan(s) else float(s) for s in table.scores[:, cases[row.id]]])
+                (row, whole[row.id], {n: own[row.id] for n, own in parts.items() if row.id in own})
                 for row, *_ in results.index(columns[-1]).rows_of(cases)
             ],
         },
     )
 
 
-def _worth_seeing(scores: Any, show: str, *, over_time: bool) -> list[int]:
+def _scores_by_id(table: Grid, ids: Sequence[str]) -> dict[str, list[float | None]]:
+    """These cases' scores in each run."""
+    wanted = set(ids)
+    return {
+        case.id: [None if np.isnan(score) else float(score) for score in table.scores[:, place]]
+        for place, case in enumerate(table.cases)
+        if case.id in wanted
+    }
+
+
+def _case_order(scores: Any, show: str, *, over_time: bool) -> list[int]:
     """Over time, a lasting fall comes before a flicker. Across models, the hardest come first."""
     mean = np.nansum(scores, axis=0) / np.maximum(1, (~np.isnan(scores)).sum(axis=0))
     # The running sum of a case's distance from its own mean peaks where it steps down.

@@ -78,14 +78,10 @@
       );
     const apply = () => {
       const given = [...new FormData(form)].filter(([, value]) => value);
-      const { status, category, tag, flag, q } = Object.fromEntries(given);
       for (const row of rows) {
-        row.hidden = Boolean(
-          (status && row.dataset.status !== status) ||
-            (category && row.dataset.category !== category) ||
-            (tag && !JSON.parse(row.dataset.tag).includes(tag)) ||
-            (flag && !JSON.parse(row.dataset.flag).includes(flag)) ||
-            (q && !holds(row, q.trim().toLowerCase())),
+        const facets = JSON.parse(row.dataset.facets);
+        row.hidden = !given.every(([name, value]) =>
+          name === "q" ? holds(row, value.trim().toLowerCase()) : facets[name].includes(value),
         );
       }
       const shown = rows.filter((row) => !row.hidden).length;

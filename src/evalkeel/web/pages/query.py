@@ -1,7 +1,9 @@
-"""One page of a long list."""
+"""Read a request's query: its numbers, its metric, and its page of a long list."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
+
+from evalkeel.web.catalog import NotFound
 
 Query = Mapping[str, str]
 PAGE_SIZE = 50
@@ -19,6 +21,13 @@ class Page(NamedTuple):
         last = max(1, -(-total // size))
         number = min(whole_number(query, "page") or 1, last)
         return cls(number, last, total, slice((number - 1) * size, min(number * size, total)))
+
+
+def chosen_metric(query: Query, names: Collection[str]) -> str | None:
+    """The metric that the query names, which must be among `names`. None for all together."""
+    if (name := query.get("metric")) and name not in names:
+        raise NotFound(name)
+    return name or None
 
 
 def whole_number(query: Query, name: str) -> int | None:
