@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from benchmarks.measuring import print_table
-from evalkeel.analysis.clusters.topics import Prompted, find_clusters
+from evalkeel.analysis.clusters.topics import CaseFailures, find_clusters
 
 PHRASES = ("至少", "不超过")
 _TOPICS = (
@@ -60,7 +60,7 @@ def trials(folder: Path | None, count: int) -> Iterator[Sequence[object]]:
             questions = _real_questions(folder, rng) if folder else made_up_questions(rng)
             chances = (inside if is_planted(question) else outside for question in questions)
             cases = [
-                Prompted(str(n), question, [float(rng.random() < chance)], [0])
+                CaseFailures(str(n), question, [float(rng.random() < chance)], [0])
                 for n, (question, chance) in enumerate(zip(questions, chances, strict=True))
             ]
             clusters = find_clusters(cases, ["run"]).clusters
