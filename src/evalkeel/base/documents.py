@@ -79,7 +79,7 @@ def open_text(path: Path, encoding: str | None = None) -> Iterator[io.TextIOWrap
 
 
 def _encoding_of(file: BinaryIO) -> str:
-    """Judged from the first megabyte that is not plain ASCII."""
+    """The file's encoding, judged from its first megabyte that is not plain ASCII."""
     blocks = iter(lambda: file.read(limits.MB) + file.readline(limits.MB), b"")
     sample = next((block for block in blocks if not block.isascii()), b"")
     file.seek(0)
@@ -129,7 +129,7 @@ def parse_yaml(
 
 
 def as_utf8(file: io.TextIOWrapper) -> bytearray:
-    """A piece at a time: as one string, a large file can take four times its size."""
+    """The text as UTF-8, read in pieces: as one string, a file can take four times its size."""
     data = bytearray()
     for piece in iter(partial(file.read, limits.MB), ""):
         data += piece.encode()
@@ -152,7 +152,7 @@ def parse_json(data: str | bytes | bytearray | msgspec.Raw, kind: Any = Any) -> 
 
 
 def _check_keys(data: bytes | bytearray | msgspec.Raw, value: dict[str, Any]) -> None:
-    """msgspec keeps the last of two equal keys. The lost one takes its colon with it."""
+    """Refuse a repeated key, which msgspec would drop. Fewer colons after parsing reveal one."""
     data = bytes(data) if isinstance(data, msgspec.Raw) else data
     if data.count(b":") != msgspec.json.encode(value).count(b":"):
         json.loads(data, object_pairs_hook=_refuse_equal_keys, parse_int=str)

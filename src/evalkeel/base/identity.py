@@ -34,7 +34,7 @@ def cache_arguments(instance: object) -> dict[str, str | None]:
 
 
 def is_surely_key(name: str, value: object) -> bool:
-    """A cache leaves out only these: a wrong guess there would serve another model's answers."""
+    """Whether the value is certainly a credential, and so may be left out of a cache key."""
     is_token = name.lower().endswith("token") and sounds_secret(name)
     return (is_key_name(name) or is_token) and (value is _UNREADABLE or is_credential(name, value))
 

@@ -113,7 +113,7 @@ def remember_secrets_in(value: object, name: str = "", depth: int = 5) -> None:
 
 
 def remember_key_variables() -> None:
-    """A user's code reads its keys from the environment by itself."""
+    """Register the keys in the environment for masking, since a user's code reads them itself."""
     for name, value in _key_variables().items():
         if is_credential(name, value):
             remember_secret(value)

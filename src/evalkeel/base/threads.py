@@ -13,7 +13,7 @@ _Calls = SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]
 
 
 class DaemonThreads(Executor):
-    """Python joins a `ThreadPoolExecutor` at exit, so a call that hangs would hang the process."""
+    """A thread pool that does not delay exit. `ThreadPoolExecutor` would wait for a hung call."""
 
     def __init__(self, most: int, name: str) -> None:
         self._unstarted = iter(range(most))
@@ -59,5 +59,5 @@ def _serve_one(calls: _Calls, idle: threading.Semaphore) -> bool:
 
 
 def _deliverable(error: Exception) -> Exception:
-    """asyncio would hang on a StopIteration."""
+    """The error in a form that asyncio can deliver, which a StopIteration is not."""
     return RuntimeError(f"{error!r} was raised") if isinstance(error, StopIteration) else error

@@ -1,7 +1,7 @@
-"""Where a user's `Evaluator.score` runs.
+"""Run a user's `Evaluator.score` on one thread, on several, or in processes.
 
-It starts on one thread, which asks nothing of it. Once it has proved slow, and has changed neither
-its attributes nor its globals, it moves: to processes if it computes, to threads if it waits.
+It starts on one thread, which is safe for any code. Once it has proved slow, and has changed
+neither its attributes nor its globals, it moves: to processes if it computes, else to threads.
 """
 
 import asyncio

@@ -119,7 +119,7 @@ class _Job(Generic[T]):
 
 
 def _free_worker() -> _Worker:
-    """One that still answers. Its last job, or the system, may have ended it."""
+    """An idle worker that is still alive, or a new one."""
     while True:
         try:
             worker = _idle.pop()

@@ -22,7 +22,7 @@ _decode = msgspec.json.Decoder(Completion).decode
 
 
 def as_completion(answer: object) -> Completion:
-    """A text, a `Completion`, tool calls, or a message or reply in OpenAI's shape."""
+    """A `Completion` from a text, tool calls, or a message or reply in OpenAI's shape."""
     if type(answer) is str:
         return Completion(plain_data(answer))
     if isinstance(answer, Completion) and answer.tool_calls == () and type(answer.usage) is Usage:
@@ -88,7 +88,7 @@ def _call(call: Any) -> dict[str, Any]:
 
 
 def decoded_arguments(arguments: Any) -> Any:
-    """A call's arguments may be JSON text. Other text stays as the model wrote it."""
+    """A tool call's arguments, parsed if they are JSON text. Other text stays as it is."""
     if arguments is None or arguments == "":
         return {}
     if isinstance(arguments, str):
@@ -114,7 +114,7 @@ def _with_real_numbers(answer: Completion) -> Completion:
 
 
 def as_usage(given: object) -> Usage:
-    """A negative or absurd number is unknown; it must not cost the answer."""
+    """`given` as a `Usage`, with None in place of a negative or absurd number."""
     usage = msgspec.convert(_usage(plain_data(given)), Usage)
     values: Any = (value if _is_amount(value) else None for value in msgspec.structs.astuple(usage))
     return Usage(*values)

@@ -72,7 +72,7 @@ def _xml_call(text: str, tools: Tools) -> ToolCall | None:
 
 
 def _typed(value: str, schema: Any) -> Any:
-    """This notation has no quotes, so only the tool's schema tells 7 from "7"."""
+    """An argument in the type that the tool's schema gives it. This notation has no quotes."""
     options = [schema, *schema.get("anyOf", ())] if isinstance(schema, dict) else []
     declared = [option.get("type") for option in options if isinstance(option, dict)]
     types = [name for kind in declared for name in (kind if isinstance(kind, list) else [kind])]

@@ -111,7 +111,7 @@ def _with_options(case: EvalSample) -> str:
 
 
 def _is_template(source: str | None) -> bool:
-    """Plain text never pays for importing Jinja."""
+    """Whether the text needs Jinja, which is slow to import."""
     return source is not None and any(mark in source for mark in ("{{", "{%", "{#"))
 
 

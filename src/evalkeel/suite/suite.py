@@ -33,7 +33,7 @@ class FaultySuite(InputError):
 
 
 class EvalSuite(EvalDataset):
-    """Cases are kept as JSON lines, on disk when there are many, and decoded as they are used."""
+    """A named set of checked cases. They are kept as JSON lines, on disk when there are many."""
 
     def __init__(
         self,
@@ -233,7 +233,7 @@ class EvalSuite(EvalDataset):
             raise error
 
     def _check_values(self, wanted: Mapping[str, list[str]]) -> None:
-        """A mistyped value beside a right one would silently leave its cases out."""
+        """Refuse a filter value that no case has, since a typo would silently leave cases out."""
         for key, values in wanted.items():
             present: set[str] = set()
             for case in self:

@@ -49,7 +49,7 @@ def _json_lines(header: dict[str, Any], cases: Iterable[EvalSample]) -> Iterator
 
 
 def _json(header: dict[str, Any], cases: Iterable[EvalSample]) -> Iterator[bytes]:
-    """A case to a line, so that a change to one case is a change to one line in Git."""
+    """The suite as JSON with one case on each line, which keeps Git diffs small."""
     yield msgspec.json.format(_encode(header), indent=2).removesuffix(b"\n}") + b',\n  "cases": ['
     for index, case in enumerate(cases):
         yield (b",\n    " if index else b"\n    ") + msgspec.json.format(_encode(case), indent=0)

@@ -119,7 +119,7 @@ def _mounts(python: Path, base: Path) -> Iterator[str]:
 
 
 def _mounts_for(imports: tuple[str, ...]) -> Iterator[str]:
-    """Each mount slows the start, so a job gets only those that it needs."""
+    """The mounts that this job needs. Each one slows the start."""
     for path in sorted({path for module in imports for path in files_of(module)}):
         yield from ("--ro-bind", str(path), f"{_PACKAGES}/{path.name}")
     if not {"zoneinfo", "dateutil", "pandas"}.isdisjoint(imports):

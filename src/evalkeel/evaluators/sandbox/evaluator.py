@@ -66,7 +66,7 @@ class UnitTest(Evaluator):
                 raise InputError(f"the tests import '{module}'. {self._how_to_get(module)}")
 
     def _choose_framework(self) -> str | None:
-        """None is quickest, and is enough for asserts and plain functions."""
+        """The test framework to use. None is quickest, and is enough for asserts and functions."""
         script = self._script
         if (script.needs_pytest or script.has_plain_classes) and self._sandbox.lends("pytest"):
             return "pytest"

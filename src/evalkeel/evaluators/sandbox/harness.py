@@ -32,7 +32,7 @@ _MAX_VALUES_CHECKED = 1000
 
 
 class Tampering(BaseException):
-    """Not an `Exception`, which a test might catch."""
+    """The answer interfered with the tests. It is no `Exception`, so that no test catches it."""
 
 
 def run(
@@ -131,7 +131,7 @@ class _Trial:
             raise Tampering("no test ran: all were skipped, or none was found")
 
     def _answers_names(self) -> "dict[str, Any]":
-        """The tests see what the answer defined, except where it would hide a builtin."""
+        """The answer's names that the tests may see: all but those that would hide a builtin."""
         function = self._job["function"]
         given = {k: v for k, v in self.solution.items() if k not in _BUILTINS or k == function}
         if function in given:
@@ -184,7 +184,7 @@ class _Trial:
                     raise Tampering(f"the code replaced {owner.__name__}.{name}")
 
     def _is_the_tests_own(self, kind: type) -> bool:
-        """Tests may match with `mock.ANY`, or with a class of their own."""
+        """Whether the class comes from the tests, which may also match with `mock.ANY`."""
         mock = sys.modules.get("unittest.mock")
         if mock and self._job["trusts_mocks"]:
             mocks = (type(mock.ANY), type(mock.call), mock.NonCallableMock)

@@ -435,7 +435,7 @@ def _ends_the_script(node: ast.expr | None, imported: dict[str, str]) -> bool:
 
 
 def _outside_f_strings(tree: ast.AST) -> Iterator[ast.AST]:
-    """Positions inside f-strings are unreliable before Python 3.12."""
+    """The nodes outside f-strings, within which positions are unreliable before Python 3.12."""
     waiting = [tree]
     while waiting:
         yield (node := waiting.pop())

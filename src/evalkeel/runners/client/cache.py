@@ -25,7 +25,7 @@ class AnswerCache:
         self._execute("CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, answer BLOB)")
 
     def get(self, key: str) -> Completion | None:
-        """The kept answer, marked, and with no latency or cost of its own."""
+        """The cached answer, flagged as cached, with no latency or cost of its own."""
         found = self._execute("SELECT answer FROM answers WHERE key = ?", [key])
         if found is None:
             return None
@@ -40,7 +40,7 @@ class AnswerCache:
         )
 
     def put(self, key: str, answer: Completion) -> None:
-        """An answer that holds a secret is not kept: masked, it might be scored otherwise."""
+        """Store the answer, unless it holds a secret: masked, it might be scored differently."""
         if not secrets_in(encoded := msgspec.json.encode(answer)):
             self._execute("REPLACE INTO answers VALUES (?, ?)", [key, encoded])
 
@@ -50,7 +50,7 @@ class AnswerCache:
             self._database = None
 
     def _execute(self, statement: str, values: Sequence[object] = ()) -> tuple[bytes] | None:
-        """A cache that fails must not cost an answer, so the run goes on without it."""
+        """Run a statement. If the cache fails, the run goes on without it."""
         try:
             return self._database.execute(statement, values).fetchone() if self._database else None
         except sqlite3.Error as error:

@@ -66,7 +66,7 @@ class Budget:
 
     @asynccontextmanager
     async def reserve(self, dollars: float) -> AsyncIterator[None]:
-        """Let a call leave once money would be left if all those in flight cost their most."""
+        """Wait until the budget covers this call and the worst case of those in flight."""
         while self._reserved and self._spent + sum(self._reserved) >= self.limit:
             self._waiting.append(turn := asyncio.get_running_loop().create_future())
             await turn
@@ -153,7 +153,7 @@ class Meter:
         return usage if cost == usage.cost else msgspec.structs.replace(usage, cost=cost)
 
     def _worst_case(self, request: Request) -> float:
-        """A token takes at least a byte."""
+        """The most that the call could cost, at one token for each byte of the request."""
         added = _UNLIMITED_TOKENS if self._is_application else _TEMPLATE_TOKENS
         asked = len(msgspec.json.encode(request)) + added
         most = Usage(asked, self.output_limit or _UNLIMITED_TOKENS)

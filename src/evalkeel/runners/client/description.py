@@ -150,7 +150,7 @@ def _value(reference: Any) -> str:
 
 
 def _for_hash(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Stored hashes have the mask where a reference is named like a key."""
+    """The settings as they are hashed: a reference named like a key becomes the mask."""
 
     def hashable(name: str, text: str) -> str:
         if sounds_secret(name) and VARIABLE.search(text):

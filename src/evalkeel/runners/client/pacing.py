@@ -45,7 +45,7 @@ class Slots:
         self._admit()
 
     def leave(self, caller: object) -> None:
-        """The caller will not try again."""
+        """Forget a caller that will not try again."""
         if self._probes and caller in self._probes:
             self._probes.remove(caller)
             self._admit()
@@ -56,7 +56,7 @@ class Slots:
             self._limit += 1 / min(self._limit, _SUCCESSES_PER_SLOT)
 
     def throttled(self, wait: float) -> None:
-        """The server took the others in flight and not this one. If it was alone, all wait."""
+        """Lower the limit after a 429. If no other request was in flight, pause all callers."""
         others = self.in_flight - 1
         self._limit = max(1, min(self._limit, others))
         if not others:

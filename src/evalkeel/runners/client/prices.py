@@ -40,7 +40,7 @@ class ListedPrice:
     def for_call(
         self, input_tokens: int, service_tier: str | None = None, moment: datetime | None = None
     ) -> Price:
-        """The library's `calc_price` takes as long as all the rest of a row, so take its rates."""
+        """The rates for one call. The library's `calc_price` is too slow to call for each row."""
         from genai_prices.types import calc_unit_price
 
         context = {"service_tier": service_tier, "speed": service_tier} if service_tier else None

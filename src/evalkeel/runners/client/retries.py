@@ -20,7 +20,7 @@ _TRIES_BEFORE_PROBING = 70
 
 
 class Outage(Exception):
-    """A request has failed for good, and the others fare no better."""
+    """A request has used up its retries, and the others are failing too."""
 
     def __init__(self, message: str, cause: str) -> None:
         super().__init__(message)
@@ -28,7 +28,7 @@ class Outage(Exception):
 
 
 class Health:
-    """What all requests to one model have seen."""
+    """Counts the successes and failures of all requests to one model."""
 
     def __init__(self) -> None:
         self.successes = 0

@@ -32,7 +32,7 @@ _joined: dict[str, "Cluster"] = {}
 
 
 def join(address: str) -> "Cluster":
-    """The runs of one command share a connection. Each calls `leave` when it is done."""
+    """Connect to the cluster, or share the open connection. Call `leave` when done."""
     if address not in _joined:
         _joined[address] = Cluster(address)
     _joined[address].users += 1

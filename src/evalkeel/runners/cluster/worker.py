@@ -28,7 +28,7 @@ _building = threading.RLock()
 
 
 class WorkerObject(Generic[T]):
-    """A recipe that travels with each task, so that a worker which joins late can follow it."""
+    """An object that each worker builds on first use. Its factory is sent with every task."""
 
     def __init__(self, make: Callable[[], T]) -> None:
         self.key = os.urandom(8).hex()

@@ -145,7 +145,7 @@ class ServiceError(ModelError):
 
     @property
     def from_firewall(self) -> bool:
-        """An API refuses in JSON. A web page comes from something that stands before it."""
+        """Whether a 403 came as a web page, and so from a firewall rather than the API."""
         return self.status == 403 and self._everything.lstrip().startswith("<")
 
     @property
@@ -154,7 +154,7 @@ class ServiceError(ModelError):
         return self.says(words) and not self.crowded
 
     def says(self, pattern: re.Pattern[str]) -> bool:
-        """Errors often quote the request, and a case about a low balance is no empty account."""
+        """Whether the error matches `pattern`, other than in words quoted from the request."""
         if pattern.search(self._codes):
             return True
         found = {match[0] for match in pattern.finditer(self._everything)}
@@ -217,7 +217,7 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 def excerpt(text: str) -> str:
-    """One short line of a server's text. Secrets go first: half of one could not be found."""
+    """One short line of a server's text. Secrets are masked before it is cut."""
     safe = redact(text).strip()
     line = " ".join(safe[:_LONGEST_EXCERPT].split()).encode(errors="replace").decode()
     return f"{line}…" if len(safe) > _LONGEST_EXCERPT else line

@@ -37,7 +37,7 @@ _FIREWALL = "A firewall seems to block this prompt, or this machine."
 
 
 class DoubtfulError(ModelError):
-    """The fault of one case, or of the settings if no call ever works."""
+    """An error for one case, which stops the run if it repeats and no call has worked."""
 
 
 class Route(NamedTuple):
@@ -119,7 +119,7 @@ def finish_flags(finish_reason: str | int | None) -> tuple[Flag, ...]:
 
 
 def token_count(reported: object) -> int | None:
-    """Nonsense in a usage field makes the count unknown; it must not cost the answer."""
+    """A reported token count, or None if it is not a plausible number."""
     if isinstance(reported, int | float) and 0 <= reported < 1 << 40:
         return int(reported)
     return None

@@ -21,6 +21,7 @@ from evalkeel.runners.http.errors import ServiceError, excerpt
 
 if TYPE_CHECKING:
     from aiohttp import ClientResponse, ClientSession
+    from typing_extensions import TypeForm
 
 T = TypeVar("T")
 Receiver = Callable[[bytes], bool | None]
@@ -193,13 +194,13 @@ async def _read(response: "ClientResponse", receive: Receiver) -> None:
 
 
 async def _await_end(response: "ClientResponse") -> None:
-    """A reply's end lets its connection be reused, but a whole answer does not depend on it."""
+    """Wait briefly for the end of the reply, so that its connection can be reused."""
     if not (response.content.is_eof() or response.content.exception()):
         with suppress(Exception):
             await asyncio.wait_for(response.content.wait_eof(), _WAIT_FOR_END_S)
 
 
-def decode_reply(raw: bytes, kind: type[T]) -> T:
+def decode_reply(raw: bytes, kind: "TypeForm[T]") -> T:
     """A JSON reply as `kind`. Its text may still hold halves of surrogate pairs."""
     # Servers do send lone surrogates, characters cut in two and NaN, which msgspec refuses.
     try:
@@ -209,7 +210,7 @@ def decode_reply(raw: bytes, kind: type[T]) -> T:
 
 
 def unusable_reply(raw: bytes) -> ModelError:
-    """A busy service or a gateway can garble one reply, so it is worth another try."""
+    """The error for a malformed reply. It is retried, since a gateway can garble one."""
     shown = excerpt(raw.decode(errors="replace")) or "(empty)"
     return ModelError(
         f"the reply is not what this API sends; if that lasts, check the URL: {shown}",

@@ -183,7 +183,7 @@ def _answer(message: _Message) -> Completion:
 
 
 def _usage(usage: dict[str, Any]) -> Usage:
-    """Here `input_tokens` leaves out what the cache held or took."""
+    """The usage, with cached tokens added to `input_tokens`, which Anthropic counts apart."""
     fresh = token_count(usage.get("input_tokens"))
     cached = token_count(usage.get("cache_read_input_tokens"))
     written = token_count(usage.get("cache_creation_input_tokens"))

@@ -159,7 +159,7 @@ class ChatApiRunner(HttpRunner):
             log.warning("model '%s': %s", self.model, change)
 
     def _explained(self, error: ServiceError) -> ModelError:
-        """A setting with a wrong value would fail every case, so it stops the run."""
+        """The error to raise. One that blames a setting is fatal, since every case would fail."""
         if error.failure is Failure.CASE and _blames_setting(error, self._sent_settings()):
             return error.treated_as(Failure.FATAL, "Change that setting.")
         return error
@@ -174,7 +174,7 @@ def function_tools(tools: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def read_usage(usage: Any, input_name: str, output_name: str) -> Usage:
-    """OpenAI's two APIs report usage alike, but for the names of the two counts."""
+    """The usage in a reply of either OpenAI API. They differ in the names of the two counts."""
     if not isinstance(usage, dict):
         return Usage()
     prompt, output = usage.get(f"{input_name}_details"), usage.get(f"{output_name}_details")

@@ -96,7 +96,7 @@ class CustomHttpRunner(HttpRunner):
         return await self._exchange(body, self._new_stream() if self.stream else None)
 
     def _values(self, request: Request) -> dict[str, Any]:
-        """`prompt` holds every turn that has no other place in the body, so that none is lost."""
+        """The value of each place. `prompt` holds every turn that has no other place."""
         used = self._template.names
         if request.tools and "tools" not in used:
             raise ModelError('the case has tools, and the body has no "{{tools}}" to send them in')
@@ -193,7 +193,7 @@ def _joined(pieces: Iterable[Any]) -> str:
 
 
 class BodyTemplate:
-    """Values go into the parsed body, once, so that no text of theirs can change its shape."""
+    """A JSON body with `{{name}}` places. Values are put in after parsing, so cannot reshape it."""
 
     def __init__(self, body: Any, known: Collection[str]) -> None:
         if isinstance(body, str):
@@ -235,7 +235,7 @@ def _filled(node: Any, values: Mapping[str, Any]) -> Any:
 
 
 class JsonPath:
-    """Such as `data.choices[0].text`. `$` is the whole document."""
+    """A path into JSON, such as `data.choices[0].text`. `$` is the whole document."""
 
     def __init__(self, path: str) -> None:
         self.path = path

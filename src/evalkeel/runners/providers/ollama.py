@@ -131,7 +131,7 @@ class _Line(msgspec.Struct, gc=False):
 
 
 class _LineStream(ReplyStream[_Line]):
-    """A reply that is not streamed has the shape of one such line."""
+    """Reads JSON lines. A reply that is not streamed is one such line."""
 
     decoder = msgspec.json.Decoder(_Line)
     separator = b"\n"
@@ -190,7 +190,10 @@ class _Listing(msgspec.Struct):
 
 
 class OllamaServer:
-    """`beside` is an endpoint of the server, at `path`. `note` puts a warning on record, once."""
+    """Looks up a model's digest and context length on an Ollama server.
+
+    `beside` is an endpoint of the server, at `path`. `note` puts a warning on record, once.
+    """
 
     def __init__(
         self, model: str, beside: Endpoint, path: str, note: Callable[[str, str], None]
@@ -260,7 +263,7 @@ class OllamaServer:
         return next((model for model in models if model.name.lower() in wanted), _Listed())
 
     async def _listing(self, name: str) -> _Listing:
-        """Fetched once for all requests in flight."""
+        """The reply of `/api/NAME`, fetched once for all requests."""
         lookup = self._lookups.get(name)
         if lookup is None or lookup.get_loop() is not asyncio.get_running_loop():
             lookup = self._lookups[name] = asyncio.create_task(self._look_up(name))

@@ -88,7 +88,7 @@ class OpenAIRunner(ChatApiRunner):
         return self._is_at(OpenAIRunner.vendor_hosts)
 
     def _reports_dollars(self) -> bool:
-        """Other gateways may give a `cost` in their own credits or currency."""
+        """Whether a reply's `cost` is in dollars. Other gateways use credits or a currency."""
         return self._is_at(("openrouter.ai",))
 
     def describe(self) -> dict[str, Any]:

@@ -48,7 +48,7 @@ def request_body(chat: Body) -> Body:
 
 
 def _flat(value: Any) -> Any:
-    """Chat completions nest an object's fields under the name of its type. This API does not."""
+    """The object with its fields at the top. Chat completions nest them under the type's name."""
     if not (isinstance(value, dict) and isinstance(value.get(str(value.get("type"))), dict)):
         return value
     inner = value[value["type"]]
@@ -184,7 +184,7 @@ def _ending(response: _Response) -> tuple[str | None, tuple[Flag, ...]]:
 
 
 class EventStream(ReplyStream[_Event]):
-    """The last event holds the whole response, so the pieces before it only time the first."""
+    """Reads the answer from the last event. Earlier ones only give the time to the first token."""
 
     decoder = msgspec.json.Decoder(_Event)
 

@@ -65,7 +65,7 @@ def read_header(written: dict[str, Any]) -> Header:
 
 
 def _flattened(written: dict[str, Any]) -> dict[str, Any]:
-    """Defaults may stand at the top, or under `defaults`."""
+    """The header with the keys under `defaults` merged into its top level."""
     flat: dict[str, Any] = {}
     nested = convert(written.pop("defaults", None) or {}, dict[str, Any], "'defaults'")
     for key, value in (*written.items(), *nested.items()):

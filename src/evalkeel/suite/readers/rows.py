@@ -78,7 +78,7 @@ class RowReader:
         return self._read_data(data)
 
     def is_only_numbered(self, row: Row) -> bool:
-        """A table's numbering is often filled down past its last case."""
+        """Whether the row holds only a number, as when numbering runs past the last case."""
         if not isinstance(row, Cells) or len(row) < 2:
             return False
         filled = [key for key, cell in row.items() if cell]

@@ -78,7 +78,7 @@ def _lines(file: io.TextIOWrapper) -> Iterator[str]:
 
 
 def _json_suite(file: io.TextIOWrapper) -> tuple[Header, Iterable[Any], Sequence[int]]:
-    """The cases stay unparsed until each is read, which spares most of the memory."""
+    """The header, the cases and their lines. Cases stay unparsed until read, to save memory."""
     data = documents.as_utf8(file)
     document = parse_json(data, list[msgspec.Raw] | dict[str, msgspec.Raw])
     start = 0
@@ -123,7 +123,7 @@ def _split(document: Any) -> tuple[Header, list[Any]]:
 
 
 def object_rows(items: Iterable[Any]) -> Rows:
-    """Objects take the way of JSON, so that they are checked as a file's rows are."""
+    """Python objects as JSON rows, so that they are checked as a file's rows are."""
     encode = msgspec.json.Encoder(enc_hook=_as_data).encode
     for number, item in enumerate(items, 1):
         try:

@@ -180,7 +180,7 @@ def _same_name(key: str, other: str) -> bool:
 
 
 def resembled(key: str, names: Iterable[str]) -> str | None:
-    """The name that `key` is a slip for. `category_id` and `subcategory` are no slips."""
+    """The known name that `key` is a typo of. `category_id` and `subcategory` are not typos."""
     from difflib import SequenceMatcher
 
     word = _folded(key)

@@ -95,20 +95,20 @@ def table_rows(records: Iterable[Record], columns: Mapping[str, str], padded: bo
 
 
 def _trimmed(cell: str) -> str:
-    """A cell of several lines may be code, whose indentation counts."""
+    """The cell without outer blanks. One of several lines keeps its indentation, as code needs."""
     trimmed = cell.strip()
     return cell if "\n" in trimmed else trimmed
 
 
 def _likeness_to_header(cells: list[str], columns: Mapping[str, str]) -> tuple[bool, bool, bool]:
-    """A title has one cell. Finer grades would let a row of data outrank the header above it."""
+    """A coarse grade of how like a header the row is. A title, with one cell, ranks lower."""
     several = sum(map(bool, cells)) > 1
     asks = "prompt" in map(field_of, cells) or bool(mapped_keys(cells, columns))
     return asks and several, known_columns(cells, columns) > 0, several
 
 
 def _are_sums(head: list[Record]) -> bool:
-    """MGSM has no header: each row is a question and a number."""
+    """Whether each row is a question and a number, as in MGSM, which has no header."""
     return all(len(cells) == 2 and _NUMBER.fullmatch(cells[1]) for _, cells in head)
 
 

@@ -42,7 +42,7 @@ def text(value: Any) -> str:
 
 
 def _name(value: Any) -> str:
-    """pandas writes a column of whole numbers as floats if it has a gap."""
+    """An id or label as text. 3.0 is 3: pandas writes floats in a column that has a gap."""
     return text(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
@@ -92,7 +92,7 @@ def _tags(value: Any) -> tuple[str, ...]:
 
 
 def _response(value: Any) -> str:
-    """A structured answer is often recorded as the object that it spells."""
+    """A recorded answer as text. An object becomes its JSON."""
     return msgspec.json.encode(value).decode() if isinstance(value, dict) else text(value)
 
 
@@ -113,7 +113,7 @@ def _choices(value: Any) -> tuple[str, ...]:
 
 
 def _unlettered(options: tuple[str, ...]) -> tuple[str, ...]:
-    """The prompt letters the options, so their own `A.` and `B.` would show twice."""
+    """The options without their own `A.` and `B.`, since the prompt adds letters."""
     found = [
         re.fullmatch(rf"\(?{letter}[.．、:：)）]\s*(.+)", option, re.DOTALL)
         for letter, option in zip(ascii_uppercase, options, strict=False)

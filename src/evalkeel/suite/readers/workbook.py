@@ -73,7 +73,7 @@ def _parsing() -> Iterator[None]:
 
 
 def _check_archive(file: IO[bytes]) -> None:
-    """`zipfile` unpacks no more than a member declares, so the declared sizes can be trusted."""
+    """Refuse a workbook that unpacks too far. `zipfile` never exceeds the declared sizes."""
     with zipfile.ZipFile(file) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
         limits.check_size(unpacked, limits.MAX_WORKBOOK_BYTES)
@@ -102,7 +102,7 @@ def _merges(sheet: Any) -> dict[tuple[int, int], int]:
 
 
 def _unmerged(records: Iterator[Record], merges: dict[tuple[int, int], int]) -> Iterator[Record]:
-    """A cell that is merged downwards, as a category often is, holds for each of its rows."""
+    """The rows, with the value of a vertically merged cell repeated in each of them."""
     running: dict[int, tuple[int, str]] = {}
     for number, cells in records:
         for column, (last, text) in running.items():
@@ -129,7 +129,7 @@ def _shown(cell: Any) -> str:
 
 
 def _number(value: float, style: str) -> str:
-    """Every digit that was typed: Excel keeps 15, and the rest are binary noise."""
+    """The number as text, to the 15 digits that Excel keeps."""
     number = Decimal(f"{value:.15g}") if isinstance(value, float) else Decimal(value)
     if "%" in style:
         return f"{(number * 100).normalize():f}%"

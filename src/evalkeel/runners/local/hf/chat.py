@@ -144,7 +144,7 @@ def _as_functions(request: Request) -> list[dict[str, Any]]:
 
 
 def _with_decoded_arguments(message: Message) -> Message:
-    """Templates expect a past call's arguments as an object; OpenAI's shape has them as text."""
+    """With past calls' arguments as objects, which templates expect, in place of JSON text."""
     copy: Message = msgspec.to_builtins(message)
     for call in copy.get("tool_calls") or ():
         function = call.get("function", call)

@@ -95,6 +95,6 @@ class Engine:
 
 
 def _is_out_of_memory(error: Exception) -> bool:
-    """Only CUDA's allocator has an exception of its own."""
+    """Whether the error is a lack of memory. Only CUDA has an exception class for that."""
     words = ("out of memory", "can't allocate memory", "not enough memory")
     return isinstance(error, MemoryError) or any(word in str(error) for word in words)

@@ -15,7 +15,7 @@ Stop = Annotated[str, msgspec.Meta(min_length=1)]
 
 
 class Generation(Frozen, frozen=True, kw_only=True):
-    """The model's own generation_config.json sets none of these."""
+    """Sampling options. The model's own generation_config.json sets none of them."""
 
     max_new_tokens: Count | None = None
     max_tokens: Count | None = None
@@ -48,7 +48,7 @@ class Generation(Frozen, frozen=True, kw_only=True):
             )
 
     def seed_for(self, request: Request) -> int:
-        """Each case and repeat has a stream of its own, whatever shares its batch."""
+        """A seed for this case and repeat, independent of the rest of its batch."""
         return int(content_hash([self.seed, request]), 16) >> 1
 
     def describe(self) -> dict[str, Any]:

@@ -28,7 +28,7 @@ class Snapshot(NamedTuple):
 
 
 def find_model(name: str, revision: str | None) -> Snapshot:
-    """A cached model is used as it is: that costs no request, and works offline."""
+    """Locate the model's files. A cached model is used without a request, so it works offline."""
     if (folder := Path(name).expanduser()).is_dir():
         if revision:
             raise InputError(f"{name} is a folder, so it has no revisions. Remove 'revision'.")

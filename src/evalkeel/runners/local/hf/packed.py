@@ -154,7 +154,7 @@ class PackedBatch:
         ).logits[0]
 
     def _drop_finished(self) -> None:
-        """The last row fills each gap."""
+        """Remove the finished sequences, moving the last row into each gap."""
         for index in reversed(range(len(self._rows))):
             if not self._rows[index].draft.job.wanted:
                 last = self._rows.pop()
