@@ -8,15 +8,15 @@ from pathlib import Path
 import pytest
 
 from evalkeel import Evaluator, score
-from evalkeel.evaluators import placement
+from evalkeel.evaluators import executor
 
 CASES = [{"id": n, "prompt": "?", "reference": 1, "response": "1"} for n in range(24)]
 
 
 @pytest.fixture(autouse=True)
 def short_trial(monkeypatch):
-    monkeypatch.setattr(placement, "_TRIAL_SECONDS", 0.01)
-    monkeypatch.setattr(placement, "_COMPUTING_SHARE", 0.05)
+    monkeypatch.setattr(executor, "_TRIAL_SECONDS", 0.01)
+    monkeypatch.setattr(executor, "_COMPUTING_SHARE", 0.05)
 
 
 def compute():
@@ -26,7 +26,7 @@ def compute():
 
 
 def test_one_that_computes_moves_to_other_processes(monkeypatch):
-    monkeypatch.setattr(placement, "_COMPUTING_SHARE", 0)  # a busy machine gives any share
+    monkeypatch.setattr(executor, "_COMPUTING_SHARE", 0)  # a busy machine gives any share
     Path("busy.py").write_text(
         "import os, time\n"
         "from evalkeel import Evaluator\n"
