@@ -203,10 +203,12 @@ async def _await_end(response: "ClientResponse") -> None:
 def decode_reply(raw: bytes, kind: "TypeForm[T]") -> T:
     """A JSON reply as `kind`. Its text may still hold halves of surrogate pairs."""
     # Servers do send lone surrogates, characters cut in two and NaN, which msgspec refuses.
+    text = raw.decode("utf-8-sig", "replace")
     try:
-        return msgspec.convert(_parse_json(raw.decode("utf-8-sig", "replace")), kind, strict=False)
+        reply: T = msgspec.convert(_parse_json(text), kind, strict=False)
     except (ValueError, RecursionError):
         raise unusable_reply(raw) from None
+    return reply
 
 
 def unusable_reply(raw: bytes) -> ModelError:
