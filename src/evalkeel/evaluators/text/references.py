@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalkeel.base.errors import InputError
+from evalkeel.base.text import as_text as value_as_text
 from evalkeel.core.case import EvalSample
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Rule
-from evalkeel.evaluators.text.json_values import as_json, json_values
+from evalkeel.evaluators.text.json_values import json_values
 from evalkeel.evaluators.text.normalising import fold, normalize
 
 
@@ -16,9 +17,8 @@ def as_text(value: object) -> str:
     """A value as an answer would write it. A spreadsheet's 42.0 is 42."""
     if isinstance(value, str):
         return value
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return as_json(value).strip('"')
+    whole = int(value) if isinstance(value, float) and value.is_integer() else value
+    return value_as_text(whole, compact=True).strip('"')
 
 
 def leaves(reference: Any) -> Iterator[Any]:
