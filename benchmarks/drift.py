@@ -12,6 +12,7 @@ from benchmarks.measuring import print_table
 from evalkeel.analysis.drift.levels import LATENCY, last_jump
 
 YEARS, RUNS_IN_A_YEAR, TRIALS, RUNS_BEFORE = 100, 730, 1000, 20
+METRICS = 5
 SMALL, LARGE = World(), World(cases=250)
 
 
@@ -117,21 +118,60 @@ def lasting():
     print_table(("drop", "still active after 150 runs"), (row(SMALL, f) for f in (broken, diffuse)))
 
 
+def _five_metrics(world, random, shared, runs):
+    """Each metric copies the first one's result on a share of the cases."""
+    found = [world.scores(random, world.chances(random, runs))]
+    for _ in range(METRICS - 1):
+        own = world.scores(random, world.chances(random, runs))
+        found.append(np.where(random.random(own.shape[1]) < shared, found[0], own))
+    return found
+
+
+def metrics():
+    """Every metric's alarm is counted, though those of one drop reach a reader as one."""
+    years, trials = YEARS // 2, TRIALS // 2
+
+    def alarms(name, shared):
+        random = np.random.default_rng(5)
+        series = (_five_metrics(SMALL, random, shared, RUNS_IN_A_YEAR) for _ in range(years))
+        count = sum(len(shipped(SMALL, scores, METRICS)) for each in series for scores in each)
+        return name, f"{count / years:.2f}"
+
+    relations = ("unrelated", 0), ("alike on half the cases", 0.5), ("identical", 1)
+    print_table(("five metrics, 4 x 50", "false alarms a year"), (alarms(*r) for r in relations))
+
+    def found(world, fall, points):
+        random, hits = np.random.default_rng(6), {1: 0, METRICS: 0}
+        for _ in range(trials):
+            chances = world.chances(random, RUNS_BEFORE + 2)
+            fall(world, random, chances, RUNS_BEFORE, points)
+            scores = world.scores(random, chances)
+            for count in hits:
+                raised = shipped(world, scores, count)
+                hits[count] += any(name == "0" and end > RUNS_BEFORE for name, _, end in raised)
+        name = f"4 x {world.cases}, {points} points {fall.__name__}"
+        return name, *(f"{count / trials:.1%}" for count in hits.values())
+
+    drops = (SMALL, broken, 5), (SMALL, diffuse, 10), (LARGE, diffuse, 5)
+    headings = "drop, found in 2 runs", "the only metric", "one of five"
+    print_table(headings, (found(*drop) for drop in drops))
+
+
 def latency():
     def row(spread):
-        """Each spell is counted by replaying up to where the one after it began."""
+        """Each breach is counted by replaying up to where the one after it began."""
         random, alarms = np.random.default_rng(4), 0
         for _ in range(YEARS):
             seconds = random.lognormal(0, spread, (RUNS_IN_A_YEAR, 1))
             seconds = (seconds * random.lognormal(0, 0.5, (RUNS_IN_A_YEAR, 50))).astype("f4")
-            while spell := last_jump(seconds, LATENCY, 50):
-                alarms, seconds = alarms + 1, seconds[: spell.began]
+            while breach := last_jump(seconds, LATENCY, 50):
+                alarms, seconds = alarms + 1, seconds[: breach.began]
         return spread, f"{alarms / YEARS:.2f}"
 
     print_table(("sd of a run's log latency", "latency alarms a year"), map(row, (0.1, 0.3, 0.5)))
 
 
-PARTS = (false_alarms, one_run, young, together, detection, decline, lasting, latency)
+PARTS = (false_alarms, one_run, young, together, detection, decline, lasting, metrics, latency)
 
 if __name__ == "__main__":
     for part in PARTS:

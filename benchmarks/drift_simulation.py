@@ -64,11 +64,13 @@ def declining(world, random, chances, start, points):
     own *= 1 - np.arange(1, len(own) + 1)[:, None] * points / 100 / own[0].mean()
 
 
-def shipped(world, scores):
+def shipped(world, scores, metrics=1):
     """Like the other rules, it gives each alarm's category, first run and end."""
     names = [str(column // world.cases) for column in range(scores.shape[1])]
     pinned = Pinned(scores[0], 0) if world.pinned else None
-    found = find_drift(scores, names, [None] * len(names), DriftSettings(), pinned=pinned)
+    found = find_drift(
+        scores, names, [None] * len(names), DriftSettings(), pinned=pinned, metrics=metrics
+    )
     return [(d.category, d.episode.raised, d.episode.ended or len(scores)) for d in found]
 
 

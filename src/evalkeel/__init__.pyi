@@ -29,6 +29,7 @@ from .workflows.pipeline import EvalPipeline as EvalPipeline
 from .workflows.ranking import leaderboard as leaderboard
 from .workflows.recorded import rescore as rescore
 from .workflows.recorded import score as score
+from .workflows.rescoring_history import rescore_history as rescore_history
 from .workflows.resuming import resume as resume
 from .workflows.validating import validate as validate
 

@@ -136,6 +136,8 @@ def test_edited_cases_and_a_new_evaluator_are_no_drift():
     series.add(first(15), edited=first(15))
     assert kinds() == []
     series.add(first(15, "prose"), evaluator="contains")
+    assert kinds() == ["evaluator_changed"]
+    DriftAlerter().accept()
     assert kinds() == []
 
 
@@ -299,7 +301,7 @@ def test_a_fall_through_the_floor_names_the_change_that_it_came_with(change, cau
     series = Series()
     series.add(times=3)
     series.add(first(30), **change)
-    [alert] = DriftAlerter().check()
+    [alert] = [a for a in DriftAlerter().check() if a["kind"] != "evaluator_changed"]
     assert alert["kind"] == "floor"
     assert alert["message"].endswith(f"Also new in that run: {cause}.")
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from evalkeel.analysis.drift.episodes import Pinned
-from evalkeel.analysis.drift.evidence import Evidence
-from evalkeel.analysis.drift.levels import LATENCY, TOKENS, last_jump, last_spell_under
+from evalkeel.analysis.drift.evidence import DriftTest
+from evalkeel.analysis.drift.levels import LATENCY, TOKENS, last_breach_of_floor, last_jump
 from evalkeel.analysis.drift.series import find_drift
 from evalkeel.settings.drift import DriftSettings
 
@@ -34,7 +34,7 @@ def test_evidence_has_mean_one_over_all_orders_of_a_case(seed):
     random = np.random.default_rng(seed)
     history = random.choice([0, 1, 0.3, 0.8, np.nan], 6)
     orders = np.array(list(permutations(history)), "f4")[:, :, None]
-    evidence = Evidence(np.ones(1, "f4"), 6).of_latest(orders, (1, 2, 4))
+    evidence = DriftTest(np.ones(1, "f4"), 6).of_latest(orders, (1, 2, 4))
     assert np.exp(evidence).mean(axis=1) == pytest.approx(1, abs=1e-4)
 
 
@@ -227,5 +227,5 @@ def test_a_mean_that_wobbles_above_the_floor_is_seldom_called_under_it():
     scores = (np.random.default_rng(0).random((300, 30)) < 0.56).astype("f4")
     levels = scores.mean(axis=1)
     assert (levels < 0.5).sum() > 30
-    spells = (last_spell_under(0.5, levels[:n], scores[:n], 50) for n in range(300))
+    spells = (last_breach_of_floor(0.5, levels[:n], scores[:n], 50) for n in range(300))
     assert len({spell.began for spell in spells if spell}) <= 1

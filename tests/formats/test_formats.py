@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from evalkeel import EvalResultStore
+from tests.support.history import raise_revisions
 
 
 @pytest.fixture(autouse=True)
@@ -47,3 +48,21 @@ def test_alerts_come_back_from_their_copy(cli):
     cli("reindex")
     assert "drift" in before
     assert cli("alerts", "--json").out == before
+
+
+def test_history_baseline_alerts_and_labels_survive_new_revisions_of_the_rules(cli, monkeypatch):
+    def alerts():
+        return [(a["id"], a["kind"], a["drop"]) for a in cli("check", "--json").json["alerts"]]
+
+    before = alerts()
+    raise_revisions(monkeypatch)
+    done = cli("rescore", "--history", "--json").json
+    assert (list(done["rescored"]), done["not_carried"]) == (["before", "after"], [])
+    assert done["baselines"] == [done["rescored"]["before"]]
+    assert "drift" in str(before)
+    assert alerts() == before
+    Path("eval_results/eval_results.db").unlink()
+    assert alerts() == before
+    assert {cli("verify", run).status for run in ("before", "after", "latest")} == {0}
+    assert cli("calibrate", done["rescored"]["after"], "--json").json["labelled"] == 2
+    assert cli("compare", "baseline", "latest", "--json").json["broken"] == 12

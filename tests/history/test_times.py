@@ -67,6 +67,9 @@ def test_the_migration_redates_a_run_whose_folder_is_gone(misdated):
         database.executescript(
             "UPDATE eval_runs SET timestamp = claimed; ALTER TABLE eval_runs DROP COLUMN claimed;"
             "UPDATE eval_categories SET day = '2062-01-01' WHERE run_no = 1;"
+            "DROP VIEW eval_metric_results; DROP TABLE eval_scores;"
+            "DROP INDEX eval_runs_by_original; ALTER TABLE eval_runs DROP COLUMN replaces;"
+            "ALTER TABLE eval_columns DROP COLUMN metric;"
             "DELETE FROM eval_migrations WHERE version > 1"
         )
     store = EvalResultStore("history.db")

@@ -20,7 +20,7 @@ ODD_NAME = '模型 "a"\\\n'
 
 @pytest.fixture
 def history(cli):
-    series = Series(["数学", "prose"], model=ODD_NAME)
+    series = Series(["数学", "prose"], model=ODD_NAME, metrics={"correct": "auto"})
     series.add(times=4, latency_s=0.5, output_tokens=7)
     series.add(first(10, "数学"), times=2, latency_s=0.5, output_tokens=7)
     cli("check")
@@ -97,4 +97,6 @@ def test_each_panel_s_query_gives_our_figures_from_a_real_prometheus(cli, histor
         "Tokens in a run": [560],
         "Active alerts": [0, 1],
         "Pass rate": [0.875],
+        "Named metrics": [0.875],
+        "Must-pass failures": [0],
     }

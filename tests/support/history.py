@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from evalkeel import score
+from evalkeel.evaluators.registry import EVALUATORS
 from tests.support.files import write_jsonl
 
 
@@ -36,3 +37,9 @@ class Series:
 
 def first(count, category="math"):
     return [f"{category}-{n}" for n in range(count)]
+
+
+def raise_revisions(monkeypatch, methods=("exact", "numeric", "contains", "choice")):
+    """As a release does that changes these rules' verdicts."""
+    for method in methods:
+        monkeypatch.setattr(EVALUATORS[method], "revision", EVALUATORS[method].revision + 1)

@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 from evalkeel.alerts import state
-from evalkeel.alerts.checks import findings
-from evalkeel.alerts.delivery import Courier, Delivery
+from evalkeel.alerts.checks import find_alerts
+from evalkeel.alerts.delivery import Delivery, Notifier
 from evalkeel.alerts.series import SeriesHistory
 from evalkeel.alerts.wording import Wording
 from evalkeel.base.clock import now
@@ -19,7 +19,7 @@ from evalkeel.base.validation import Frozen, convert, suggest
 from evalkeel.history.alert_log import Alert
 from evalkeel.history.baselines import pinned_baseline, promote
 from evalkeel.history.entries import Series, SeriesInfo
-from evalkeel.history.finding import RunOrReport, Runs, find_runs
+from evalkeel.history.lookup import RunOrReport, Runs, find_runs
 from evalkeel.history.store import EvalResultStore
 from evalkeel.record.directory import RunRecord
 from evalkeel.settings.project import Settings
@@ -35,6 +35,12 @@ class Checked:
     deliveries: list[Delivery]
     left_out: list[str]
     """Why each run that was changed or damaged could not be checked."""
+
+    @property
+    def must_pass_failed(self) -> list[str]:
+        """The ids of the cases that must pass and do not, unless that was accepted."""
+        alerts = (alert for alert in self.alerts if alert.kind == "must_pass")
+        return list(dict.fromkeys(case_id for alert in alerts for case_id in alert.cases))
 
 
 class DriftAlerter:
@@ -61,7 +67,7 @@ class DriftAlerter:
             store = EvalResultStore(store, settings=settings)
         self.store = store
         self.wording = Wording(self.settings.alerts.language)
-        self._courier = Courier(self.settings.alerts)
+        self._notifier = Notifier(self.settings.alerts)
 
     def set_baseline(self, run: RunOrReport) -> Path:
         """Pin a run as its series' baseline, which also accepts any drop that it shows."""
@@ -77,7 +83,7 @@ class DriftAlerter:
     def examine(
         self, runs: Runs = (), suite: str | None = None, model: str | None = None
     ) -> Checked:
-        """`check`, with all that it did."""
+        """Like `check`, but also gives the series, the ended alerts and the deliveries."""
         self.store.sync()
         given = {self._saved(run) for run in find_runs(runs, self.store.results_dir)}
         chosen = [
@@ -85,13 +91,13 @@ class DriftAlerter:
         ]
         left_out = [] if given else list(self.store.refused.values())
         if not chosen:
-            return Checked([], [], [], self._courier.deliver([]), left_out)
+            return Checked([], [], [], self._notifier.deliver([]), left_out)
         with self.store.database.exclusively():
             stored = self.store.alerts.read()
             alerts = [alert for info in chosen for alert in self._review(info.series, stored)]
-            self._courier.address(alerts)
+            self._notifier.address(alerts)
             self.store.alerts.write(alerts)
-            if deliveries := self._courier.deliver(alerts):
+            if deliveries := self._notifier.deliver(alerts):
                 self.store.alerts.write(alerts)
         were_active = {alert.id for alert in stored if alert.status == "active"}
         active = sorted((alert for alert in alerts if alert.status == "active"), key=Alert.order)
@@ -120,7 +126,7 @@ class DriftAlerter:
         return accepted
 
     def send_test(self) -> list[Delivery]:
-        return self._courier.send_test()
+        return self._notifier.send_test()
 
     def _saved(self, record: RunRecord) -> Series:
         if not record.meta.in_trends:
@@ -133,18 +139,18 @@ class DriftAlerter:
 
     def _review(self, series: Series, stored: Sequence[Alert]) -> list[Alert]:
         runs = self.store.runs(series)
-        times = {run.run_id: run.timestamp for run in runs}
-        own = [state.redated(alert, times, now()) for alert in stored if alert.series == series]
-        grid = self.store.grid([run.run_id for run in runs], cached=False)
+        by_id = {run_id: run for run in runs for run_id in run.run_ids}
+        own = [state.with_current_runs(a, by_id, now()) for a in stored if a.series == series]
+        columns = self.store.columns(run.run_id for run in runs)
         baseline = pinned_baseline(self.store.results_dir, series)
         history = SeriesHistory(
-            runs, grid, baseline, own, self.settings, now(), self.store.results_dir
+            runs, columns, baseline, own, self.settings, now(), self.store.results_dir
         )
-        found = findings(history)
+        found = find_alerts(history)
         for alert in found:
             if alert.status == "active":
                 alert.message = self.wording.message(alert)
-        return state.reconcile(own, found, history.now)
+        return state.reconcile(history, found)
 
 
 def _with(section: Frozen, **values: Any) -> Frozen:

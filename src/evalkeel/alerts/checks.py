@@ -10,14 +10,23 @@ from datetime import timedelta
 import numpy as np
 from msgspec.structs import replace
 
-from evalkeel.alerts.coverage import coverage_findings
-from evalkeel.alerts.series import SeriesHistory
+from evalkeel.alerts.coverage import coverage_alerts
+from evalkeel.alerts.must_pass import must_pass_alerts
+from evalkeel.alerts.series import MetricHistory, SeriesHistory
 from evalkeel.alerts.timetable import feeds, next_due
 from evalkeel.analysis.drift.evidence import Scores
-from evalkeel.analysis.drift.levels import LATENCY, TOKENS, JumpRule, last_jump, last_spell_under
+from evalkeel.analysis.drift.levels import (
+    LATENCY,
+    TOKENS,
+    JumpRule,
+    last_breach_of_floor,
+    last_jump,
+)
 from evalkeel.analysis.drift.series import Drift, find_drift
 from evalkeel.history.alert_log import Alert, Kind
 from evalkeel.history.entries import IndexedRun
+from evalkeel.history.grid import Grid, baseline_evaluators, evaluator_replaced
+from evalkeel.record.summary import MetricReport
 
 _CRITICAL_DROP = 0.2
 _LEAST_RISE_OF_A_RATE = 0.05
@@ -29,12 +38,13 @@ _OF_THE_MODEL = {"prompt": "prompt_hash", "settings": "model_hash", "version": "
 _OF_THE_TEST = {"cases": "suite_hash", "evaluator": "evaluator_hash"}
 
 
-def findings(history: SeriesHistory) -> list[Alert]:
-    grid, drifts = history.grid, _drifts(history)
+def find_alerts(history: SeriesHistory) -> list[Alert]:
+    grid = history.grid
     return [
-        *(_drift(history, drift) for drift in drifts),
-        *_floors(history, drifts),
-        *coverage_findings(history),
+        *must_pass_alerts(history),
+        *(alert for metric in history.metrics() for alert in _score_alerts(history, metric)),
+        *coverage_alerts(history),
+        *_evaluator_changed(history),
         *_missed_run(history),
         *_served_model(history),
         *_rate(history, "refusals", grid.refused),
@@ -44,37 +54,62 @@ def findings(history: SeriesHistory) -> list[Alert]:
     ]
 
 
-def _drifts(history: SeriesHistory) -> list[Drift]:
-    cases = history.grid.cases
-    return find_drift(
-        history.grid.scores,
+def _score_alerts(history: SeriesHistory, metric: MetricHistory) -> Iterator[Alert]:
+    """Drift and floors. Each metric is tested alone, so that a gain in one hides no other."""
+    cases = metric.grid.cases
+    drifts = find_drift(
+        metric.grid.scores,
         [case.category for case in cases],
         [case.group for case in cases],
         history.settings.drift,
-        pinned=history.pinned,
-        accepted=history.accepted("drift"),
+        pinned=metric.pinned,
+        accepted=history.accepted("drift", metric),
+        metrics=len(history.runs[-1].report["metrics"]) or 1,
     )
+    yield from (_drift(history, metric, drift) for drift in drifts)
+    yield from _floors(history, metric, drifts)
 
 
-def _drift(history: SeriesHistory, drift: Drift) -> Alert:
+def _drift(history: SeriesHistory, metric: MetricHistory, drift: Drift) -> Alert:
     before, now = drift.episode.baseline, drift.episode.current
     grave = round(before - now, 6) >= _CRITICAL_DROP or now < history.settings.drift.floor <= before
-    alert = _of_cases(history, "drift", drift, before, now)
+    alert = _of_cases(history, metric.grid, "drift", drift, before, now)
     if drift.category is not None:
-        alert.facts |= _totals(history, drift.episode.began)
-    return replace(alert, category=drift.category, severity="critical" if grave else "warning")
+        alert.facts |= _totals(history, metric, drift.episode.began)
+    alert.category, alert.metric = drift.category, metric.name
+    return replace(alert, severity="critical" if grave else "warning")
 
 
-def _totals(history: SeriesHistory, began: int) -> dict[str, float | None]:
-    """The whole suite's score before and now, where that says more and is like with like."""
+def _totals(history: SeriesHistory, metric: MetricHistory, began: int) -> dict[str, float | None]:
+    """The whole suite's score before and now, if it has several categories and is unchanged."""
     if not (earlier := [place for place in history.sound if place < began]):
         return {}
-    pair = [history.runs[earlier[-1]], history.runs[history.sound[-1]]]
-    before, now = (run.report["mean_score"] for run in pair)
-    several = len(pair[1].report["categories"]) > 1
-    if None in (before, now) or not several or _changes(pair, 1, _OF_THE_TEST):
+    places = earlier[-1], history.sound[-1]
+    before, now = (metric.reports[place] for place in places)
+    if not (before and now) or _changes([history.runs[at] for at in places], 1, _OF_THE_TEST):
         return {}
-    return {"total_before": before, "total_now": now}
+    totals = {"total_before": before["mean_score"], "total_now": now["mean_score"]}
+    return totals if len(now["categories"]) > 1 and None not in totals.values() else {}
+
+
+def _evaluator_changed(history: SeriesHistory) -> Iterator[Alert]:
+    """Earlier runs or the baseline were scored in another way, so drift cannot be measured."""
+    runs, columns, last = history.runs, history.columns, len(history.runs) - 1
+    start = _fresh_start(history, "evaluator_changed")
+    earlier = range(max(start, last - history.settings.drift.window_size), last)
+    lost = columns.scored_differently(earlier)
+    if len(lost) < len(earlier):  # there is some history, so ask only for what can be rescored
+        lost = [place for place in lost if (history.results_dir / runs[place].run_id).is_dir()]
+    accepted = history.accepted("evaluator_changed").get(None, -1)
+    pinned = False
+    if history.baseline and accepted < max(0, history.pinned_run or 0):
+        pinned = evaluator_replaced(baseline_evaluators(history.baseline), columns.evaluators(last))
+    if lost or pinned:
+        began = lost[-1] + 1 if lost else min(start + 1, last)
+        facts = {"runs": len(lost), "pinned": pinned}
+        yield history.alert("evaluator_changed", began, None, facts=facts)
+    else:
+        yield history.alert("evaluator_changed", last, last)
 
 
 def _rate(history: SeriesHistory, kind: Kind, marks: Scores) -> Iterator[Alert]:
@@ -89,19 +124,22 @@ def _rate(history: SeriesHistory, kind: Kind, marks: Scores) -> Iterator[Alert]:
         replace(history.settings.drift, threshold=_LEAST_RISE_OF_A_RATE),
         accepted={None: _fresh_start(history, kind)},
     ):
-        yield _of_cases(history, kind, drift, 1 - drift.episode.baseline, 1 - drift.episode.current)
+        before, now = 1 - drift.episode.baseline, 1 - drift.episode.current
+        yield _of_cases(history, history.grid, kind, drift, before, now)
 
 
-def _of_cases(history: SeriesHistory, kind: Kind, drift: Drift, before: float, now: float) -> Alert:
+def _of_cases(
+    history: SeriesHistory, grid: Grid, kind: Kind, drift: Drift, before: float, now: float
+) -> Alert:
     episode, broken = drift.episode, drift.broken()
     earlier = [place for place in history.sound if place < episode.began]
-    alert = history.finding(
+    alert = history.alert(
         kind,
         episode.began,
         episode.ended,
         before,
         now,
-        cases=[history.grid.cases[column].id for column in broken[:_CASES_KEPT]],
+        cases=[grid.cases[column].id for column in broken[:_CASES_KEPT]],
         facts={
             "broken": len(broken),
             "changed": _changes(history.runs, episode.began, _OF_THE_MODEL),
@@ -119,47 +157,50 @@ def _changes(runs: Sequence[IndexedRun], began: int, fields: Mapping[str, str]) 
 
 def _jump(history: SeriesHistory, kind: Kind, values: Scores, rule: JumpRule) -> Iterator[Alert]:
     start = _fresh_start(history, kind)
-    if spell := last_jump(values[start:], rule, history.settings.drift.window_size):
-        ended = None if spell.ended is None else start + spell.ended
-        yield history.finding(kind, start + spell.began, ended, spell.baseline, spell.current)
+    if breach := last_jump(values[start:], rule, history.settings.drift.window_size):
+        ended = None if breach.ended is None else start + breach.ended
+        yield history.alert(kind, start + breach.began, ended, breach.baseline, breach.current)
 
 
 def _fresh_start(history: SeriesHistory, kind: Kind) -> int:
-    """Pinning a run as the baseline accepts its latency, tokens and rates as well."""
-    return max(history.accepted(kind).get(None, 0), history.pinned.run if history.pinned else 0)
+    """The run that history starts from: the last accepted for this kind, or the baseline's."""
+    return max(history.accepted(kind).get(None, 0), history.pinned_run or 0)
 
 
-def _floors(history: SeriesHistory, drifts: Sequence[Drift]) -> Iterator[Alert]:
+def _floors(
+    history: SeriesHistory, metric: MetricHistory, drifts: Sequence[Drift]
+) -> Iterator[Alert]:
     settings = history.settings.drift
-    categories = np.array([case.category for case in history.grid.cases], object)
-    for name in history.runs[-1].report["categories"]:
-        levels = np.array([_level(run, name) for run in history.runs], float)
+    categories = np.array([case.category for case in metric.grid.cases], object)
+    for name in sorted(set(categories)):
+        levels = np.array([_level(report, name) for report in metric.reports], float)
         if not (levels < settings.floor).any():
             continue
-        scores = history.grid.scores[:, categories == name]
+        scores = metric.grid.scores[:, categories == name]
         episodes = (drift.episode for drift in drifts if drift.category == name)
         drifting = {
             run for each in episodes for run in range(each.began, each.ended or len(levels))
         }
-        if spell := last_spell_under(
+        if breach := last_breach_of_floor(
             settings.floor, levels, scores, settings.window_size, drifting
         ):
-            changed = _changes(history.runs, spell.began, _OF_THE_TEST)
-            yield history.finding(
+            changed = _changes(history.runs, breach.began, _OF_THE_TEST)
+            yield history.alert(
                 "floor",
-                spell.began,
-                spell.ended,
-                spell.baseline,
-                spell.current,
+                breach.began,
+                breach.ended,
+                breach.baseline,
+                breach.current,
                 category=name,
+                metric=metric.name,
                 severity="critical",
-                once=spell.baseline is None,
-                facts={"floor": settings.floor, "changed": changed if spell.baseline else []},
+                once=breach.baseline is None,
+                facts={"floor": settings.floor, "changed": changed if breach.baseline else []},
             )
 
 
-def _level(run: IndexedRun, category: str) -> float | None:
-    figures = run.report["categories"].get(category)
+def _level(report: MetricReport | None, category: str) -> float | None:
+    figures = report["categories"].get(category) if report else None
     sound = figures and figures["coverage"] >= _COVERAGE_TO_JUDGE_A_MEAN
     return figures["mean_score"] if figures and sound else None
 
@@ -174,9 +215,9 @@ def _missed_run(history: SeriesHistory) -> Iterator[Alert]:
         if history.now > due + max(_LEAST_GRACE, (next_due(job, due) - due) / 2):
             missed.append(due)
     if missed:
-        yield history.finding("missed_run", last, None, facts={"due": min(missed).isoformat()})
+        yield history.alert("missed_run", last, None, facts={"due": min(missed).isoformat()})
     elif jobs:
-        yield history.finding("missed_run", last, last)
+        yield history.alert("missed_run", last, last)
 
 
 def _served_model(history: SeriesHistory) -> Iterator[Alert]:
@@ -188,5 +229,5 @@ def _served_model(history: SeriesHistory) -> Iterator[Alert]:
         (place, name), before = served[turn], [name for _, name in served[:turn]]
         if name not in before and len(history.runs) - place <= window:
             facts = {"before": before[-1], "now": name}
-            yield history.finding("served_model", place, None, once=True, facts=facts)
+            yield history.alert("served_model", place, None, once=True, facts=facts)
             return

@@ -20,15 +20,15 @@ Rises = dict[int, dict[Subject, float]]
 """By run: the usual share of errors in each subject that had too many."""
 
 
-def coverage_findings(history: SeriesHistory) -> Iterator[Alert]:
+def coverage_alerts(history: SeriesHistory) -> Iterator[Alert]:
     rises = _rises(history)
     yield _of_the_suite(history, rises)
     yield from _of_categories(history, rises)
 
 
 def _rises(history: SeriesHistory) -> Rises:
-    """Of the runs with enough scores. A baseline or an accepted run starts the history again."""
-    grid, pinned = history.grid, history.pinned
+    """Test each run with enough scores. A baseline or an accepted run restarts the history."""
+    grid, pinned = history.grid, history.pinned_run
     if not (grid.unscored > 0).any():
         return {}
     members, window = members_by_category(grid.cases), history.settings.drift.window_size
@@ -38,11 +38,11 @@ def _rises(history: SeriesHistory) -> Rises:
     )
     if history.baseline:
         meta = history.baseline.meta
-        shares = history.of_baseline(lambda case: 1 - len(case.scores) / meta.repeats)
+        shares = history.of_baseline(grid, lambda case: 1 - len(case.scores) / meta.repeats)
         watch.add(shares, meta.repeats)
     rises = {}
     for place in history.sound:
-        if not pinned or place > pinned.run:
+        if pinned is None or place > pinned:
             watch.restart([subject for subject, at in accepted.items() if at == place])
             rises[place] = watch.add(grid.unscored[place], history.runs[place].report["repeats"])
     return rises
@@ -55,13 +55,14 @@ def _of_the_suite(history: SeriesHistory, rises: Rises) -> Alert:
     facts = {"rows": report["total_samples"], "error": report["stop_error"], **report["errors"]}
     if began <= last:
         facts |= _cause(history, last, None, rises)
-    return history.finding(
+    return history.alert(
         "coverage",
         min(began, last),
         last if began > last else None,
         history.settings.min_coverage,
         report["coverage"],
         severity="critical" if report["coverage"] < _OUTAGE_COVERAGE else "warning",
+        metric=_metric_at_fault(history.runs[-1], None),
         facts=facts,
     )
 
@@ -76,15 +77,27 @@ def _of_categories(history: SeriesHistory, rises: Rises) -> Iterator[Alert]:
         if True in out:
             length = [*reversed(out), False].index(False)
             cause = _cause(history, sound[-1], name, rises) if length else {}
-            yield history.finding(
+            yield history.alert(
                 "coverage",
                 sound[-max(1, length)],
                 None if length else sound[-1],
                 floor,
                 figures["coverage"],
                 category=name,
+                metric=_metric_at_fault(runs[sound[-1]], name),
                 facts={"rows": figures["total_samples"], **cause},
             )
+
+
+def _metric_at_fault(run: IndexedRun, category: Subject) -> str | None:
+    """The metric with unscored rows there, if it is the only one of several."""
+    metrics = run.report["metrics"]
+    figures = {
+        name: report if category is None else report["categories"].get(category)
+        for name, report in metrics.items()
+    }
+    failing = [name for name, own in figures.items() if own and own["failed_samples"]]
+    return failing[0] if len(failing) == 1 < len(metrics) else None
 
 
 def _is_out(run: IndexedRun, category: str, floor: float) -> bool:

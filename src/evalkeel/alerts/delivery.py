@@ -25,7 +25,7 @@ class Delivery(msgspec.Struct, frozen=True):
     misconfigured: bool = False
 
 
-class Courier:
+class Notifier:
     def __init__(self, settings: AlertSettings) -> None:
         self._entries = {channel_name(entry): entry for entry in settings.channels}
         if any(self._entries[channel_name(entry)] != entry for entry in settings.channels):

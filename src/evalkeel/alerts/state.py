@@ -6,34 +6,45 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from evalkeel.alerts.must_pass import has_new_failures
+from evalkeel.alerts.series import SeriesHistory
 from evalkeel.history.alert_log import Alert
+from evalkeel.history.entries import IndexedRun
 
 # The other kinds are measured afresh from the run that was accepted.
 _SILENCED_BY_ACCEPTING = ("floor", "coverage", "missed_run")
 _SIGNS_OF_A_NEW_MODEL = ("served_model", "latency", "tokens", "refusals", "cut_offs")
 
 
-def reconcile(stored: Sequence[Alert], found: Sequence[Alert], now: datetime) -> list[Alert]:
+def reconcile(history: SeriesHistory, found: Sequence[Alert]) -> list[Alert]:
     """Every alert of the series as it now stands, the new ones last."""
-    fresh = {_subject(alert): alert for alert in found if alert.status == "active"}
+    fresh = [alert for alert in found if alert.status == "active"]
     alerts = []
-    for alert in stored:
+    for alert in history.alerts:
+        same = (other for other in fresh if history.same_subject(alert, other))
         if alert.status != "active":
             alerts.append(alert)
-        elif (latest := fresh.get(_subject(alert))) and _goes_on(alert, latest):
-            alerts.append(_updated(alert, fresh.pop(_subject(alert))))
+        elif latest := next((other for other in same if _goes_on(alert, other)), None):
+            alerts.append(_updated(alert, latest))
+            fresh.remove(latest)
         else:
-            alerts.append(_ended(alert, found, now))
+            own = [other for other in found if history.same_subject(alert, other)]
+            alerts.append(_ended(alert, own, history.now))
     alerts += [
-        replace(alert, id=os.urandom(4).hex(), raised_at=now)
-        for alert in fresh.values()
-        if not any(_silences(past, alert) for past in alerts)
+        replace(alert, id=os.urandom(4).hex(), raised_at=history.now)
+        for alert in fresh
+        if not any(history.same_subject(past, alert) and _silences(past, alert) for past in alerts)
     ]
-    active = [alert for alert in alerts if alert.status == "active"]
-    drifts = [alert for alert in active if alert.kind == "drift"]
-    for alert in active:
-        alert.part_of = next((drift.id for drift in drifts if _came_with(alert, drift)), None)
+    _group([alert for alert in alerts if alert.status == "active"])
     return alerts
+
+
+def _group(active: Sequence[Alert]) -> None:
+    """Mark the alerts that are part of one drop with the id of its first drift alert."""
+    drifts = [alert for alert in active if alert.kind == "drift"]
+    for alert in (*drifts, *(other for other in active if other.kind != "drift")):
+        drift = next((drift for drift in drifts if _came_with(alert, drift)), alert)
+        alert.part_of = None if drift is alert else drift.part_of or drift.id
 
 
 def told_together(alerts: Sequence[Alert]) -> list[list[Alert]]:
@@ -50,62 +61,62 @@ def accept(alert: Alert, now: datetime) -> Alert:
     return replace(alert, status="accepted", closed_at=now, undelivered={})
 
 
-def redated(alert: Alert, times: Mapping[str, datetime], now: datetime) -> Alert:
-    """No later than its runs. Once accepted, an alert dated in the future would silence others."""
+def with_current_runs(alert: Alert, runs: Mapping[str, IndexedRun], now: datetime) -> Alert:
+    """Name the rescores that replaced the alert's runs, and date it no later than those.
+
+    Once accepted, an alert dated in the future would silence others.
+    """
     seen = alert.closed_at or now
+    began, latest = runs.get(alert.began_run), runs.get(alert.latest_run)
     return replace(
         alert,
-        began_at=min(alert.began_at, times.get(alert.began_run, seen)),
-        latest_at=min(alert.latest_at, times.get(alert.latest_run, seen)),
+        began_run=began.run_id if began else alert.began_run,
+        began_at=min(alert.began_at, began.timestamp if began else seen),
+        latest_run=latest.run_id if latest else alert.latest_run,
+        latest_at=min(alert.latest_at, latest.timestamp if latest else seen),
     )
-
-
-def _subject(alert: Alert) -> tuple[str, str | None]:
-    return alert.kind, alert.category
 
 
 def _came_with(alert: Alert, drift: Alert) -> bool:
     if alert.kind == "floor":
-        return alert.category == drift.category and not alert.once
-    return alert.kind in _SIGNS_OF_A_NEW_MODEL and alert.began_run == drift.began_run
+        return (alert.category, alert.metric) == (drift.category, drift.metric) and not alert.once
+    same_drop = alert.kind == "drift" and alert.category == drift.category
+    return (same_drop or alert.kind in _SIGNS_OF_A_NEW_MODEL) and alert.began_run == drift.began_run
 
 
 def _goes_on(alert: Alert, latest: Alert) -> bool:
     if alert.once and latest.once:
         return alert.latest_run == latest.latest_run
-    return latest.began_at <= alert.latest_at
+    return alert.kind == "evaluator_changed" or latest.began_at <= alert.latest_at
 
 
 def _updated(alert: Alert, latest: Alert) -> Alert:
-    """It is sent again only when it turns critical, and so at most once."""
+    """It is sent again when it turns critical, or when another case that must pass fails."""
     escalated = (alert.severity, latest.severity) == ("warning", "critical")
     return replace(
         latest,
         id=alert.id,
         severity=latest.severity if escalated else alert.severity,
         raised_at=alert.raised_at,
-        delivered=[] if escalated else alert.delivered,
+        delivered=[] if escalated or has_new_failures(alert, latest) else alert.delivered,
         undelivered=alert.undelivered,
     )
 
 
 def _ended(alert: Alert, found: Sequence[Alert], now: datetime) -> Alert:
-    """Those who heard of it, or should have, are owed word of its end."""
+    """Close it, and queue that news for each channel that was sent it, or should have been."""
     if alert.once:
         return replace(alert, status="lapsed", closed_at=now)
     owed = dict.fromkeys(alert.delivered) | alert.undelivered
     closed = replace(alert, closed_at=now, undelivered=owed)
     for other in reversed(found):
-        same = _subject(other) == _subject(alert) and other.latest_at >= alert.began_at
-        if same and other.status == "recovered":
+        if other.latest_at >= alert.began_at and other.status == "recovered":
             facts = alert.facts | {"well_run": other.latest_run}
             return replace(closed, status="recovered", facts=facts)
     return replace(closed, status="lapsed")
 
 
 def _silences(past: Alert, alert: Alert) -> bool:
-    if _subject(past) != _subject(alert):
-        return False
     if past.once and alert.once:
         return alert.kind == "floor" or past.began_run == alert.began_run
     accepted = past.status == "accepted" and alert.kind in _SILENCED_BY_ACCEPTING

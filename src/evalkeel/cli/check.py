@@ -44,6 +44,7 @@ def tell(checked: Checked, wording: Wording, *, as_json: bool) -> ExitStatus:
             {
                 "alerts": [alert.as_dict() for alert in checked.alerts],
                 "ended": [alert.as_dict() for alert in checked.ended],
+                "must_pass_failed": checked.must_pass_failed,
                 "deliveries": checked.deliveries,
                 "series": series,
                 "left_out": checked.left_out,

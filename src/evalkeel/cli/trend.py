@@ -12,6 +12,7 @@ from evalkeel.history.store import EvalResultStore
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--category", dest="category_name", metavar="NAME", help="only this one, day by day")
+    add("--metric", dest="metric_name", metavar="NAME", help="only this named metric")
     add("--days", type=int, default=30, metavar="N", help="how far back to look (default: 30)")
     add("--suite", dest="suite_name", metavar="NAME")
     add("--model", dest="model_name", metavar="NAME")
@@ -20,7 +21,9 @@ def configure(parser: ArgumentParser) -> None:
 def main(args: Namespace) -> int:
     store = EvalResultStore(settings=options.settings_from(args))
     suite, model = args.suite_name, args.model_name
-    trend = store.get_trend(args.category_name, args.days, suite=suite, model=model)
+    trend = store.get_trend(
+        args.category_name, args.days, suite=suite, model=model, metric=args.metric_name
+    )
     if not trend:
         _explain_nothing(store, args)
     elif args.json:
@@ -41,5 +44,8 @@ def _explain_nothing(store: EvalResultStore, args: Namespace) -> None:
     known = {name for run in latest for name in run.report["categories"]}
     if (name := args.category_name) is not None and name not in known:
         raise InputError(f"there is no category '{name}'. {suggest(name, known)}")
+    known = {name for run in latest for name in run.report["metrics"]}
+    if (name := args.metric_name) is not None and name not in known:
+        raise InputError(f"there is no metric '{name}'. {suggest(name, known)}")
     age = (now() - max(run.timestamp for run in latest)).days + 1
     output.note(f"No runs in the last {args.days} days. The latest is within --days {age}.")

@@ -1,5 +1,6 @@
 """What the history gives back."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -143,3 +144,12 @@ class TrendPoint(TypedDict):
     runs: int
     metrics: dict[str, MetricPoint]
     """By the names that metrics have in the series' latest run. Empty if they have none."""
+
+
+def trend_of_metric(trend: Iterable[TrendPoint], metric: str) -> list[TrendPoint]:
+    """The points that have this metric, with its score and count as their own."""
+    return [
+        {**point, "score": own["score"], "count": own["count"], "metrics": {metric: own}}
+        for point in trend
+        if (own := point["metrics"].get(metric))
+    ]

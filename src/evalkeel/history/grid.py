@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from evalkeel.analysis.results import RunResults
 from evalkeel.core.score import UNNAMED
 from evalkeel.history.database import Session
 from evalkeel.history.saving import CACHED, CUT_OFF, REFUSED, UNANSWERED
@@ -159,6 +160,11 @@ def evaluators_of(hashes: Iterable[tuple[str, str]]) -> Evaluators:
     for case_hash, evaluator_hash in hashes:
         found[case_hash].add(evaluator_hash)
     return found
+
+
+def baseline_evaluators(baseline: RunResults) -> Evaluators:
+    results = (own for case in baseline.cases for own in case.by_metric().values())
+    return evaluators_of((own.case_hash, own.evaluator_hash) for own in results)
 
 
 def evaluator_replaced(before: Evaluators, now: Evaluators) -> bool:

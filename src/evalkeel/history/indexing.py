@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from evalkeel.base.errors import EvalkeelError
-from evalkeel.history.finding import folders_of_own_runs
+from evalkeel.history.lookup import folders_of_own_runs
 from evalkeel.history.store import EvalResultStore
 from evalkeel.record.directory import RunRecord
 from evalkeel.settings.project import Settings

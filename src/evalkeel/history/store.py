@@ -22,8 +22,9 @@ from evalkeel.history.entries import (
     Series,
     SeriesInfo,
     TrendPoint,
+    trend_of_metric,
 )
-from evalkeel.history.finding import RunOrReport, find_run
+from evalkeel.history.lookup import RunOrReport, find_run
 from evalkeel.history.saving import delete_run, save_run, stamp
 from evalkeel.record.directory import REPORT, RunRecord
 from evalkeel.record.summary import MetricReport
@@ -225,11 +226,7 @@ class EvalResultStore:
             self._add_metrics(series, [p for p in trend if (p["suite"], p["model"]) == series])
         if metric is None:
             return trend
-        return [
-            {**point, "score": own["score"], "count": own["count"], "metrics": {metric: own}}
-            for point in trend
-            if (own := point["metrics"].get(metric))
-        ]
+        return trend_of_metric(trend, metric)
 
     def _add_metrics(self, series: Series, trend: Sequence[TrendPoint]) -> None:
         if not any(run.report["metrics"] for run in self.runs(series, last=1)):

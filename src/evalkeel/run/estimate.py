@@ -35,7 +35,7 @@ def estimate(plan: Plan, meta: RunMeta) -> Estimate:
         shown = asked + answer_tokens + estimate_tokens(str(case.reference or ""))
         evaluators = (metric.scorer.evaluator for metric in plan.scoring.metrics(case))
         for judge in (judge for each in evaluators for judge in each.paid_calls()):
-            total += _priced(judge, _JUDGE_INSTRUCTION_TOKENS + shown, _JUDGE_REPLY_TOKENS)
+            total += judge_usage(judge, shown)
             judge_calls += 1
     repeats = meta.repeats
     return Estimate(
@@ -46,6 +46,11 @@ def estimate(plan: Plan, meta: RunMeta) -> Estimate:
         output_tokens=(total.output_tokens or 0) * repeats,
         cost=None if total.cost is None else round(total.cost * repeats, 10),
     )
+
+
+def judge_usage(judge: ModelClient, shown_tokens: int) -> Usage:
+    """What one call would use that shows the judge so much of a case and its answer."""
+    return _priced(judge, _JUDGE_INSTRUCTION_TOKENS + shown_tokens, _JUDGE_REPLY_TOKENS)
 
 
 def _priced(client: ModelClient, input_tokens: int, output_tokens: int) -> Usage:

@@ -17,7 +17,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 from filelock import FileLock, Timeout
 
-from evalkeel.alerts.delivery import Courier
+from evalkeel.alerts.delivery import Notifier
 from evalkeel.alerts.timetable import next_due
 from evalkeel.base.clock import now
 from evalkeel.base.errors import EvalkeelError, InputError
@@ -85,7 +85,7 @@ class Scheduler:
                 text = self._state_file.read_bytes()
                 self._served = msgspec.json.decode(text, type=dict[str, datetime])
             # Said now, and not at the first alert. A broken channel must not stop the watching.
-            for fault in Courier(self._settings.alerts).deliver([]):
+            for fault in Notifier(self._settings.alerts).deliver([]):
                 log.warning("channel %s cannot work: %s", fault.channel, fault.error)
             while True:
                 due, number, job = self._next()

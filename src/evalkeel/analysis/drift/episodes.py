@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from evalkeel.analysis.drift.evidence import (
     JITTER,
-    MOST_RECENT,
-    Evidence,
+    MAX_RECENT_RUNS,
+    DriftTest,
     Scores,
     Values,
     means,
@@ -80,7 +80,7 @@ class Replay:
         self, scores: Scores, weights: Scores, *, window: int, bound: float, threshold: float
     ) -> None:
         self._all = scores
-        self._evidence = Evidence(weights, window)
+        self._test = DriftTest(weights, window)
         self._window, self._log_bound, self._threshold = window, log(bound), threshold
         self._runs: NDArray[np.intp] = np.flatnonzero(~np.isnan(scores).all(axis=1))
         self._pinned: Pinned | None = None
@@ -123,9 +123,9 @@ class Replay:
         for first in range(start, len(scores), step):
             last = min(first + step, len(scores)) - 1
             windows = spans_ending_at(scores, first, last, self._window)
-            lately = spans_ending_at(later, first, last, MOST_RECENT)
+            lately = spans_ending_at(later, first, last, MAX_RECENT_RUNS)
             parts = _LOG_SHARES + np.vstack(
-                [self._evidence.of_latest(windows, lengths), self._evidence.against(anchor, lately)]
+                [self._test.of_latest(windows, lengths), self._test.against(anchor, lately)]
             )
             # A series is young only once, so its first, weak tests can afford a lower bound.
             youth = 2 * np.log(np.minimum(1, np.arange(first + 1, last + 2) / _YOUNG_RUNS))
@@ -138,12 +138,12 @@ class Replay:
 
     def _matters(self, alarm: _Alarm, scores: Scores) -> bool:
         """Where other cases clearly got better, the score must clearly have fallen."""
-        recent = scores[alarm.began : alarm.raised + 1][-MOST_RECENT:]
+        recent = scores[alarm.began : alarm.raised + 1][-MAX_RECENT_RUNS:]
         falls = means(alarm.reference) - _latest_means(recent, alarm.reference)
         falls = falls[~np.isnan(falls)]
         if not falls.size or falls.mean() < max(_ROUNDING, self._threshold - _ROUNDING):
             return False
-        gains = self._evidence.against(1 - alarm.reference, 1 - recent[None])[0]
+        gains = self._test.against(1 - alarm.reference, 1 - recent[None])[0]
         return bool(gains < _SURE_OF_GAINS or falls.sum() > 2 * np.linalg.norm(falls))
 
     def _anchor(self, scores: Scores, runs: NDArray[np.intp]) -> tuple[Scores, Scores]:
@@ -164,8 +164,8 @@ class Replay:
 
     def _sudden(self, scores: Scores, run: int) -> _Alarm:
         start = max(0, run + 1 - self._window)
-        lengths = tuple(range(1, min(MOST_RECENT, max(1, run - start)) + 1))
-        began = run - int(self._evidence.of_latest(scores[None, start : run + 1], lengths).argmax())
+        lengths = tuple(range(1, min(MAX_RECENT_RUNS, max(1, run - start)) + 1))
+        began = run - int(self._test.of_latest(scores[None, start : run + 1], lengths).argmax())
         return _Alarm(began, run, scores[start:began])
 
     def _recovery(self, scores: Scores, alarm: _Alarm) -> tuple[int | None, int]:
@@ -181,15 +181,15 @@ class Replay:
                 # The log odds that these runs are at the old level, rather than at the drop's.
                 odds = (end - split) * size * (size / 2 - left) / noise
                 clearly_back = odds > _SURE_OF_RECOVERY + 2 * log(split)
-                if clearly_back or (end - split >= max(MOST_RECENT, split) and left < size / 2):
-                    recent = scores[measured[split:end][-MOST_RECENT:]]
+                if clearly_back or (end - split >= max(MAX_RECENT_RUNS, split) and left < size / 2):
+                    recent = scores[measured[split:end][-MAX_RECENT_RUNS:]]
                     if left <= self._threshold / 2 or self._is_quiet(reference, recent):
                         return int(measured[split]), int(measured[end - 1])
         return None, int(measured[-1])
 
     def _is_quiet(self, reference: Scores, recent: Scores) -> bool:
-        """Half a recovery is none."""
-        return bool(self._evidence.against(reference, recent[None])[0] < 0)
+        """Whether the recent runs show no evidence of a drop, not even a smaller one."""
+        return bool(self._test.against(reference, recent[None])[0] < 0)
 
 
 def _slow_onset(shortfalls: Values) -> int:

@@ -19,7 +19,7 @@ Scores = NDArray[np.float32]
 Values = NDArray[np.floating]
 Counts = NDArray[np.uint8]
 
-MOST_RECENT = 8
+MAX_RECENT_RUNS = 8
 JITTER = 0.01
 """Smaller differences between scores come from arithmetic, as on other hardware."""
 
@@ -50,8 +50,8 @@ def _alternatives(recent: int) -> Values:
 @cache
 def _log_ratios(window: int) -> NDArray[np.float32]:
     """By scores before, recent scores, low ones in all, low recent ones, and alternative."""
-    size, recents = window + 1, MOST_RECENT + 1
-    table = np.zeros((size, recents, size + MOST_RECENT, recents, len(_alternatives(0))), "f4")
+    size, recents = window + 1, MAX_RECENT_RUNS + 1
+    table = np.zeros((size, recents, size + MAX_RECENT_RUNS, recents, len(_alternatives(0))), "f4")
     for recent in range(1, recents):
         after = _alternatives(recent).T
         ways_after = np.array([comb(recent, k) for k in range(recent + 1)], float)
@@ -73,7 +73,7 @@ def _ways(runs: int) -> Values:
     return np.array([comb(runs, low) for low in range(runs + 1)], float)
 
 
-class Evidence:
+class DriftTest:
     """Log evidence for one set of cases. The members of a group share one case's weight."""
 
     def __init__(self, weights: NDArray[np.float32], window: int) -> None:

@@ -1,4 +1,4 @@
-"""Spells in which one figure of a series is out of line: latency, tokens, or a category's mean."""
+"""Stretches of runs in which latency, tokens or a category's mean is out of line."""
 
 from collections.abc import Container
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from statistics import fmean, median
 
 import numpy as np
 
-from evalkeel.analysis.drift.evidence import MOST_RECENT, Scores, Values, means
+from evalkeel.analysis.drift.evidence import MAX_RECENT_RUNS, Scores, Values, means
 
 _FEWEST_CASES = 5
 _JUMP_DEVIATIONS = 5
@@ -17,7 +17,7 @@ _DEVIATIONS_IN_A_MEDIAN_ONE = 1.4826
 
 
 @dataclass(frozen=True)
-class Spell:
+class Breach:
     began: int
     ended: int | None
     """The first run that was well again. None while it lasts."""
@@ -40,27 +40,27 @@ LATENCY = JumpRule(factor=2, early_factor=2.8, least=0.1)
 TOKENS = JumpRule(factor=1.5, early_factor=1.5, least=5, falls_too=True)
 
 
-def last_jump(values: Scores, rule: JumpRule, window: int) -> Spell | None:
+def last_jump(values: Scores, rule: JumpRule, window: int) -> Breach | None:
     """`values` is runs by cases. Each case is held against itself, so edits are no jump."""
     usual: list[float] = []
-    spell = None
+    breach = None
     for run, level, error in _levels(values, rule.least / 100):
         if usual:
             recent = usual[-window:]
             centre = median(recent)
             spread = _DEVIATIONS_IN_A_MEDIAN_ONE * median([abs(past - centre) for past in recent])
             change = abs(level - centre) if rule.falls_too else level - centre
-            factor = rule.factor if len(usual) >= MOST_RECENT else rule.early_factor
+            factor = rule.factor if len(usual) >= MAX_RECENT_RUNS else rule.early_factor
             needed = max(log(factor), _JUMP_DEVIATIONS * max(spread, error))
             before, now = exp(centre), exp(level)
-            if spell and spell.ended is None:
+            if breach and breach.ended is None:
                 over = change < log(rule.factor) / 2 or abs(now - before) < rule.least / 2
-                spell = Spell(spell.began, run if over else None, before, now)
+                breach = Breach(breach.began, run if over else None, before, now)
             elif abs(now - before) >= rule.least and change >= needed:
-                spell = Spell(run, None, before, now)
-        if not spell or spell.ended is not None:
+                breach = Breach(run, None, before, now)
+        if not breach or breach.ended is not None:
             usual.append(level)
-    return spell
+    return breach
 
 
 def _levels(values: Scores, smallest: float) -> list[tuple[int, float, float]]:
@@ -76,9 +76,9 @@ def _levels(values: Scores, smallest: float) -> list[tuple[int, float, float]]:
     ]
 
 
-def last_spell_under(
+def last_breach_of_floor(
     floor: float, levels: Values, scores: Scores, window: int, drifting: Container[int] = ()
-) -> Spell | None:
+) -> Breach | None:
     """`levels` has a category's mean for each run, and `scores` its runs by cases.
 
     A mean that wobbles about the floor must cross it by more than the cases' flicker explains,
@@ -87,26 +87,26 @@ def last_spell_under(
     runs: list[int] = np.flatnonzero(~np.isnan(levels)).tolist()
     known: list[float] = levels[runs].tolist()
     flicker = np.nan_to_num(means(np.diff(scores[runs], axis=0).T ** 2)) / 2 / scores.shape[1]
-    spell, first = None, 0
+    breach, first = None, 0
     for place, (run, level) in enumerate(zip(runs, known, strict=True)):
         earlier = flicker[: max(0, place - 1)]
         deviation = _deviation(earlier[1 - window :])
-        lately = known[max(0, place + 1 - MOST_RECENT) : place + 1]
-        if spell and spell.ended is None:
+        lately = known[max(0, place + 1 - MAX_RECENT_RUNS) : place + 1]
+        if breach and breach.ended is None:
             own = lately[-(place + 1 - first) :]
             # Cases that have got worse flicker more than they did.
             deviation = max(deviation, _deviation(earlier[first:][-window:]))
-            clear = min(floor + _CLEAR_DEVIATIONS * deviation, spell.baseline or inf)
+            clear = min(floor + _CLEAR_DEVIATIONS * deviation, breach.baseline or inf)
             steady = fmean(own)
-            over = level >= clear or (len(own) == MOST_RECENT and min(level, steady) >= floor)
+            over = level >= clear or (len(own) == MAX_RECENT_RUNS and min(level, steady) >= floor)
             current = level if level < floor or over else steady
-            spell = Spell(spell.began, run if over else None, spell.baseline, current)
+            breach = Breach(breach.began, run if over else None, breach.baseline, current)
         elif level < floor:
             depth = max(floor - level, (floor - fmean(lately)) * sqrt(len(lately)))
             if depth > _FLOOR_DEVIATIONS * deviation or run in drifting:
                 first = next((p + 1 for p in reversed(range(place)) if known[p] >= floor), 0)
-                spell = Spell(runs[first], None, _level_above(floor, known[:first]), level)
-    return spell
+                breach = Breach(runs[first], None, _level_above(floor, known[:first]), level)
+    return breach
 
 
 def _deviation(variances: Values) -> float:
@@ -115,5 +115,5 @@ def _deviation(variances: Values) -> float:
 
 def _level_above(floor: float, levels: list[float]) -> float | None:
     """The level that was held before, unless that was under the floor but for luck."""
-    held = (fmean(levels[-runs:]) for runs in (MOST_RECENT, len(levels)) if levels)
+    held = (fmean(levels[-runs:]) for runs in (MAX_RECENT_RUNS, len(levels)) if levels)
     return next((level for level in held if level >= floor), None)

@@ -38,11 +38,13 @@ def find_drift(
     *,
     pinned: Pinned | None = None,
     accepted: Mapping[str | None, int] | None = None,
+    metrics: int = 1,
 ) -> list[Drift]:
     """Every drop, past or lasting. `scores` is runs by cases, oldest first.
 
     `accepted` gives the run whose level was accepted for a category, or under None for them all.
-    History starts again there.
+    History starts again there. The series' `metrics` share the false-alarm budget equally, which
+    holds however they are related.
     """
     members: defaultdict[str, list[int]] = defaultdict(list)
     for column, name in enumerate(categories):
@@ -54,7 +56,7 @@ def find_drift(
             scores[:, columns],
             _weights([groups[column] for column in columns]),
             window=settings.window_size,
-            bound=BOUND / share,
+            bound=BOUND * metrics / share,
             threshold=settings.threshold,
         ).episodes(pinned and Pinned(pinned.scores[columns], pinned.run))
         return [Drift(name, episode, columns) for episode in episodes]

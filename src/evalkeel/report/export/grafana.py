@@ -64,6 +64,8 @@ def dashboard_json() -> str:
         _over_time("Tokens in a run", "tokens", "kind", "short"),
         _over_time("Active alerts", "active_alerts", "severity", "short").decimals(0).min(0),
         _over_time("Pass rate", "pass_rate", None, "percentunit"),
+        _over_time("Named metrics", "metric_score", "metric", "percentunit"),
+        _over_time("Must-pass failures", "must_pass_failed", None, "short").decimals(0).min(0),
     ]
     for number, panel in enumerate(panels, 1):
         board.with_panel(panel.id(number).datasource(_SOURCE).span(12).height(9))

@@ -20,6 +20,11 @@ _METRICS = {
     "pass_rate": ("The share of the latest run's scored rows that pass.",),
     "coverage": ("The share of the latest run's rows that are scored.",),
     "category_score": ("A category's mean score in the latest run.", "category"),
+    "metric_score": ("A named metric's mean score in the latest run.", "metric"),
+    "metric_pass_rate": ("The share of a named metric's scored rows that pass.", "metric"),
+    "metric_coverage": ("The share of a named metric's rows that are scored.", "metric"),
+    "metric_category_score": ("A named metric's mean score in a category.", "metric", "category"),
+    "must_pass_failed": ("The latest run's cases that must pass, and did not.",),
     "cases_by_score": ("The latest run's cases whose score is in a range.", "range"),
     "latency_seconds": ("The latest run's latency.", "percentile"),
     "tokens": ("The tokens that the latest run used.", "kind"),
@@ -60,6 +65,13 @@ class HistoryCollector(Collector):
         yield "latency_seconds", ["p95"], report["latency"]["p95"]
         for name, figures in report["categories"].items():
             yield "category_score", [name], figures["mean_score"]
+        yield "must_pass_failed", [], len(report["must_pass_failed"])
+        for metric, own in report["metrics"].items():
+            yield "metric_score", [metric], own["mean_score"]
+            yield "metric_pass_rate", [metric], own["accuracy"]
+            yield "metric_coverage", [metric], own["coverage"]
+            for name, figures in own["categories"].items():
+                yield "metric_category_score", [metric, name], figures["mean_score"]
         for kind, tokens in report["tokens"].items():
             yield "tokens", [kind], tokens
         severities = Counter(alert.severity for alert in active if alert.series == info.series)

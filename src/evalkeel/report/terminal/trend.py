@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from statistics import fmean
 
-from evalkeel.history.entries import TrendPoint
+from evalkeel.history.entries import TrendPoint, trend_of_metric
 from evalkeel.report.terminal.console import show, styled, table
 from evalkeel.report.text import count, one_line, percent, points, seconds
 
@@ -22,19 +22,28 @@ def print_trend(trend: Sequence[TrendPoint]) -> None:
     for point in trend:
         by_series[point["suite"], point["model"]].append(point)
     for (suite, model), own in sorted(by_series.items()):
-        days = own[0]["date"], own[-1]["date"]
-        show(styled(f"{one_line(suite)} / {one_line(model)}", "bold"))
-        if days[0] != days[1]:
-            show(*_chart(_line(own, days, _CHART_WIDTH), days), "")
-        by_category: defaultdict[str, list[TrendPoint]] = defaultdict(list)
-        for point in own:
-            by_category[point["category"]].append(point)
-        if len(by_category) == 1:
-            show(table(("date", "score", "count", "latency"), map(_day, own)), "")
-        else:
-            headings = ("category", "daily score", "last day", "change", "count", "latency")
-            rows = (_category(by_category[name], days) for name in sorted(by_category))
-            show(table(headings, rows, text_columns=2), "")
+        title = f"{one_line(suite)} / {one_line(model)}"
+        metrics = dict.fromkeys(name for point in reversed(own) for name in point["metrics"])
+        for name in metrics:
+            _print_line(f"{title}: {one_line(name)}", trend_of_metric(own, name))
+        if not metrics:
+            _print_line(title, own)
+
+
+def _print_line(title: str, own: Sequence[TrendPoint]) -> None:
+    days = own[0]["date"], own[-1]["date"]
+    show(styled(title, "bold"))
+    if days[0] != days[1]:
+        show(*_chart(_line(own, days, _CHART_WIDTH), days), "")
+    by_category: defaultdict[str, list[TrendPoint]] = defaultdict(list)
+    for point in own:
+        by_category[point["category"]].append(point)
+    if len(by_category) == 1:
+        show(table(("date", "score", "count", "latency"), map(_day, own)), "")
+    else:
+        headings = ("category", "daily score", "last day", "change", "count", "latency")
+        rows = (_category(by_category[name], days) for name in sorted(by_category))
+        show(table(headings, rows, text_columns=2), "")
 
 
 def _day(point: TrendPoint) -> Sequence[str]:

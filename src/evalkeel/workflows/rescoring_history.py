@@ -1,0 +1,375 @@
+"""Carry each series' history and baseline over a change of evaluator.
+
+Each run that was scored in another way gets a rescore that takes its place. That rescore's
+`meta.json` names the runs that it replaces and has their times, so the run directories alone
+rebuild the history. Alerts and labels follow those names, and are not rewritten.
+"""
+
+import logging
+import shutil
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from evalkeel.analysis.results import RunResults
+from evalkeel.base.clock import now
+from evalkeel.base.errors import InputError
+from evalkeel.base.files import replacing
+from evalkeel.base.hashing import content_hash
+from evalkeel.base.loop import block_on
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Usage
+from evalkeel.evaluators.metrics import EvaluatorChoice
+from evalkeel.evaluators.scoring import Metric
+from evalkeel.history.baselines import list_baselines, promote, run_of
+from evalkeel.history.entries import IndexedRun, Series
+from evalkeel.history.grid import baseline_evaluators, evaluator_replaced, evaluators_of
+from evalkeel.history.store import EvalResultStore
+from evalkeel.record.directory import META, PREAMBLES, ROWS, RunRecord
+from evalkeel.record.meta import Replaces, RunMeta
+from evalkeel.record.row import NOT_SCORED_YET, Row, encode_row
+from evalkeel.run.answers import StoredAnswers
+from evalkeel.run.engine import Observer
+from evalkeel.run.estimate import judge_usage
+from evalkeel.run.grading import kept_scores
+from evalkeel.run.plan import Plan
+from evalkeel.runners.client.cost import estimate_tokens
+from evalkeel.runners.pool import Model, ModelPool
+from evalkeel.settings.project import Settings
+from evalkeel.suite.suite import EvalSuite
+from evalkeel.workflows.resuming import recorded_judges, recorded_metrics
+from evalkeel.workflows.running import budget_of, with_judges
+
+log = logging.getLogger(__name__)
+
+_HOW_A_CASE_IS_SCORED = ("evaluator_config", "metrics", "expected_pattern", "must_pass")
+_JUST_AFTER = timedelta(microseconds=1)
+
+
+class RescoredHistory(msgspec.Struct):
+    """What `rescore_history` will do, and then what it did."""
+
+    to_rescore: list[str] = []
+    unchanged: int = 0
+    """The runs that needed nothing."""
+    judge_calls: int = 0
+    estimated_cost: float | None = 0.0
+    """US dollars. None if a judge's price is unknown."""
+    rescored: dict[str, str] = {}
+    """The id of each new run, by the id of its source."""
+    baselines: list[str] = []
+    """The runs that were pinned in place of their sources."""
+    not_carried: list[str] = []
+    """What could not be carried over, and why."""
+    stop_error: str | None = None
+    """Why the work stopped early, as when the budget is spent. A second call goes on from there."""
+
+
+class _Job(NamedTuple):
+    source: RunRecord
+    """The run whose answers are scored."""
+    latest: RunRecord
+    """The run that says how."""
+
+
+def rescore_history(
+    *,
+    suite: str | None = None,
+    model: str | None = None,
+    evaluator: EvaluatorChoice = None,
+    judge: Model | Sequence[Model] = (),
+    dry_run: bool = False,
+    on_estimate: Callable[[RescoredHistory], None] | None = None,
+    observers: Iterable[Observer] = (),
+    settings: Settings | None = None,
+    **options: Any,
+) -> RescoredHistory:
+    """Score every series' stored answers again, as its latest run would be scored today.
+
+    `suite` and `model` choose series by name. `evaluator`, `metrics` and `judge` are needed only
+    where that run was given objects. `on_estimate` is called before any judge is.
+    """
+    settings, judges = with_judges(settings, judge, **options)
+    rescorer = _HistoryRescorer(settings, evaluator, judges, list(observers))
+
+    async def work() -> None:
+        await rescorer.survey(suite, model)
+        (on_estimate or _log_estimate)(rescorer.outcome)
+        if not dry_run:
+            await rescorer.rescore()
+
+    block_on(work())
+    return rescorer.outcome
+
+
+def describe_estimate(outcome: RescoredHistory) -> str:
+    cost = outcome.estimated_cost
+    price = "at a price that is not known" if cost is None else f"for about ${cost:.4f}"
+    calls = f"{outcome.judge_calls:,} judge calls, {price}" if outcome.judge_calls else "no cost"
+    return f"Runs to score again: {len(outcome.to_rescore):,} ({calls})."
+
+
+def _log_estimate(outcome: RescoredHistory) -> None:
+    log.log(logging.WARNING if outcome.judge_calls else logging.INFO, describe_estimate(outcome))
+
+
+class _HistoryRescorer:
+    """Surveys all the work first, so that its cost is known before any of it is paid."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        evaluator: EvaluatorChoice,
+        judges: Sequence[Model],
+        observers: Sequence[Observer],
+    ) -> None:
+        self.outcome = RescoredHistory()
+        self._settings, self._evaluator, self._judges = settings, evaluator, judges
+        self._observers = observers
+        self._store = EvalResultStore(settings=settings)
+        self._budget = budget_of(settings)
+        self._jobs: list[_Job] = []
+        self._pins: list[tuple[RunResults, RunRecord]] = []
+        """Each baseline, with the run that holds its answers now."""
+
+    async def survey(self, suite: str | None, model: str | None) -> None:
+        self._store.sync()
+        self.outcome.not_carried += self._store.refused.values()
+        baselines = {b.meta.series: b for b in list_baselines(self._store.results_dir).values()}
+        known = {info.series for info in self._store.series()} | baselines.keys()
+        chosen = sorted(s for s in known if suite in (None, s[0]) and model in (None, s[1]))
+        if not chosen:
+            self._store.series(suite, model)  # says which name is unknown
+        for series in chosen:
+            with self._noting(f"the series {' / '.join(series)}"):
+                await self._survey_series(series, baselines.get(series))
+
+    async def rescore(self) -> None:
+        made: dict[str, RunRecord] = {}
+        for job in self._jobs:
+            if not self.outcome.stop_error:
+                with self._noting(f"run '{job.source.run_id}'"):
+                    if record := await self._rescore(job):
+                        made[job.source.run_id] = record
+        self.outcome.rescored = {source: record.run_id for source, record in made.items()}
+        for baseline, holder in self._pins:
+            with self._noting(f"the baseline of {' / '.join(baseline.meta.series)}"):
+                record = made.get(holder.run_id, holder)
+                if record.check_digest() != baseline.digest:
+                    floor = min(self._settings.min_coverage, baseline.coverage)
+                    promote(record, self._store.results_dir, floor)
+                    self.outcome.baselines.append(record.run_id)
+
+    async def _survey_series(self, series: Series, baseline: RunResults | None) -> None:
+        runs, folder = self._store.runs(series), self._store.results_dir
+        records = {run.run_id: self._record(run) for run in runs}
+        holder = None
+        if baseline:
+            own = (records[run.run_id] for run in runs if baseline.meta.run_id in run.run_ids)
+            holder = next(own, None) or run_of(baseline, folder)
+        kept = [record for record in records.values() if record]
+        if holder and holder.run_id not in records:  # a gate's run, say, or a plain rescore
+            kept.insert(0, holder)
+        if not kept:
+            raise InputError(f"none of its runs is in {folder}. Restore them, or make a new one.")
+        latest = kept[-1]
+        given = self._evaluator or self._settings.overridden.get("metrics")
+        hashes = {record.meta.evaluator_info.hash for record in kept}
+        if latest.meta.evaluator_info.is_object and not given and len(hashes) == 1:
+            self.outcome.unchanged += len(kept)
+            return
+        await self._check_scoring(latest, baseline if not holder else None, runs, records)
+        for record in kept:
+            with self._noting(f"run '{record.run_id}'"):
+                await self._survey_run(_Job(record, latest))
+        if baseline and holder:
+            self._pins.append((baseline, holder))
+
+    async def _check_scoring(
+        self,
+        latest: RunRecord,
+        orphan: RunResults | None,
+        runs: Sequence[IndexedRun],
+        records: Mapping[str, RunRecord | None],
+    ) -> None:
+        """Name what needs scoring again but has no answers: a baseline, or runs that are gone."""
+        async with self._plan(_Job(latest, latest), dry=True) as plan:
+            variables = latest.meta.prompt_info.variables
+            today = evaluators_of(
+                (case.content_hash(variables), metric.hash)
+                for case in plan.suite
+                for metric in plan.scoring.metrics(case)
+            )
+        name = " / ".join(latest.meta.series)
+        if orphan and evaluator_replaced(baseline_evaluators(orphan), today):
+            self.outcome.not_carried.append(
+                f"the baseline of {name}: its run '{orphan.meta.run_id}' is gone or changed, and "
+                "the file holds no answers. Restore the run, or pin another with "
+                "'evalkeel baseline promote RUN'."
+            )
+        gone = [run.run_id for run in runs if not records[run.run_id]]
+        columns = self._store.columns(gone)
+        for place, run_id in enumerate(gone):
+            if evaluator_replaced(columns.evaluators(place), today):
+                self.outcome.not_carried.append(
+                    f"run '{run_id}': its folder is gone. Restore it, or forget the run with "
+                    "'evalkeel reindex'."
+                )
+
+    async def _survey_run(self, job: _Job) -> None:
+        async with self._plan(job, dry=True) as plan:
+            if any(_lacks_a_metric(row, each) for row, _, each in _rows(job.source, plan)):
+                started = RunRecord(self._store.results_dir / _describe(job, plan).run_id)
+                self._add_cost(started if _has_rows(started) else job.source, plan)
+            elif self._left_errors(job.source):
+                self._add_cost(job.source, plan)
+            else:
+                self.outcome.unchanged += 1
+                return
+        self._jobs.append(job)
+        self.outcome.to_rescore.append(job.source.run_id)
+
+    def _add_cost(self, record: RunRecord, plan: Plan) -> None:
+        total = Usage(0, 0, cost=self.outcome.estimated_cost)
+        for row, case, metrics in _rows(record, plan):
+            kept = kept_scores(row, metrics)
+            lacking = (each.scorer.evaluator for each in metrics if each.name not in kept)
+            judges = [judge for each in lacking for judge in each.paid_calls()]
+            if judges and row.prediction is not None and not row.masked:
+                sent = record.messages(row, case)
+                shown = estimate_tokens(f"{sent}{row.prediction}{case.reference or ''}")
+                total = sum((judge_usage(judge, shown) for judge in judges), total)
+                self.outcome.judge_calls += len(judges)
+        self.outcome.estimated_cost = total.cost
+
+    async def _rescore(self, job: _Job) -> RunRecord | None:
+        async with self._plan(job, dry=False) as plan:
+            meta, folder = _describe(job, plan), self._store.results_dir
+            if not any(_lacks_a_metric(row, each) for row, _, each in _rows(job.source, plan)):
+                meta = job.source.meta  # an earlier rescore, whose errors are tried again
+            record = RunRecord(folder / meta.run_id)
+            if (record.path / META).exists():
+                with record.locked():
+                    record.check_digest()
+                    await self._complete(record, job.source, plan)
+            else:
+                with RunRecord.create(folder, meta, plan.suite) as record:
+                    await self._complete(record, job.source, plan)
+        self._store.save(record)
+        self.outcome.stop_error = record.meta.stop_error
+        if not record.meta.stop_error and (errors := self._left_errors(record)):
+            self.outcome.not_carried.append(
+                f"{errors} rows of run '{job.source.run_id}' could not be scored again. To see "
+                f"why: evalkeel show {record.run_id}"
+            )
+        return None if record.meta.stop_error else record
+
+    async def _complete(self, record: RunRecord, source: RunRecord, plan: Plan) -> None:
+        if not _has_rows(record):
+            _copy_answers(source, record, plan)
+        await plan.complete(record, self._observers)
+
+    def _left_errors(self, record: RunRecord) -> int:
+        """How many more rows a replacing rescore left unscored than its source had."""
+        source = RunRecord(record.path.parent / (record.meta.source_run or ""))
+        if not (record.meta.replaces and source.finished):
+            return 0
+        before, after = (run.report()["failed_samples"] for run in (source, record))
+        return max(0, after - before)
+
+    @asynccontextmanager
+    async def _plan(self, job: _Job, *, dry: bool) -> AsyncIterator[Plan]:
+        settings, latest = self._settings, job.latest.meta
+        objects = settings.overridden.get("metrics") if latest.evaluator_info.is_object else None
+        chosen = recorded_metrics(latest, self._evaluator, objects)
+        answers, suite = StoredAnswers(job.source), _scored_like(job.source, job.latest)
+        judges = recorded_judges(latest, self._judges, settings)
+        plan = Plan(suite, answers, chosen, ModelPool(settings, judges, self._budget, dry=dry))
+        try:
+            yield plan
+        finally:
+            await plan.aclose()
+
+    def _record(self, run: IndexedRun) -> RunRecord | None:
+        record = RunRecord(self._store.results_dir / run.run_id)
+        return record if record.finished else None
+
+    @contextmanager
+    def _noting(self, what: str) -> Iterator[None]:
+        """One run's or series' fault does not stop the others."""
+        try:
+            yield
+        except InputError as error:
+            self.outcome.not_carried.append(f"{what}: {error}")
+
+
+def _scored_like(source: RunRecord, latest: RunRecord) -> EvalSuite:
+    """The source's cases. Those that the latest run has too take their evaluators from it."""
+    suite, variables = source.suite(), source.meta.prompt_info.variables
+    today: dict[object, dict[str, Any]] = {}
+    for case in latest.suite():
+        key = case.content_hash(variables)
+        today[key] = today[key, case.id] = {f: getattr(case, f) for f in _HOW_A_CASE_IS_SCORED}
+
+    def updated(case: EvalSample) -> EvalSample:
+        key = case.content_hash(variables)
+        return replace(case, **today.get((key, case.id), today.get(key, {})))
+
+    if all(updated(case) == case for case in suite):
+        return suite
+    return EvalSuite(map(updated, suite), name=suite.name, prompt=suite.prompt)
+
+
+def _describe(job: _Job, plan: Plan) -> RunMeta:
+    """The same work always gets the same id, which is how a second attempt finds the first."""
+    source, latest, meta = job.source.stored_meta, job.latest.meta, plan.describe("rescore")
+    earlier = source.replaces or Replaces(run_ids=(), metric_names=(), rescored_at=now())
+    run_ids = (*earlier.run_ids, source.run_id)
+    names = dict.fromkeys((*earlier.metric_names, *source.evaluator_info.metric_names))
+    tag = content_hash([source.run_id, meta.evaluator_info.hash])[:8]
+    replaces = Replaces(run_ids=run_ids, metric_names=tuple(names), rescored_at=now())
+    own = latest.dataset_info
+    return replace(
+        meta,
+        run_id=f"{run_ids[0][:100]}@{tag}",
+        timestamp=source.timestamp,
+        created=source.created + _JUST_AFTER,  # keeps the order of runs, and what `latest` means
+        replaces=replaces if source.in_trends else None,
+        dataset_info=replace(
+            source.dataset_info, evaluator_config=own.evaluator_config, metrics=own.metrics
+        ),
+    )
+
+
+def _rows(record: RunRecord, plan: Plan) -> Iterator[tuple[Row, EvalSample, list[Metric]]]:
+    """Each row, with its case and the metrics that score that now."""
+    places = {case.id: place for place, case in enumerate(plan.suite)}
+    for row in record.rows():
+        case = plan.suite[places[row.id]]
+        yield row, case, plan.scoring.metrics(case)
+
+
+def _lacks_a_metric(row: Row, metrics: Sequence[Metric]) -> bool:
+    known = {score.evaluator_hash for score in row.metric_scores().values()}
+    return any(metric.hash not in known for metric in metrics)
+
+
+def _has_rows(record: RunRecord) -> bool:
+    return (record.path / META).exists() and (record.path / ROWS).stat().st_size > 0
+
+
+def _copy_answers(source: RunRecord, record: RunRecord, plan: Plan) -> None:
+    """Start the journal with the source's answers and the scores that stand, which cost nothing."""
+    if (source.path / PREAMBLES).exists():
+        shutil.copyfile(source.path / PREAMBLES, record.path / PREAMBLES)
+    with replacing(record.path / ROWS) as file:
+        for row, _, metrics in _rows(source, plan):
+            if row.prediction is not None and not row.masked:  # the engine copies the others
+                waiting = {m.name: m.unscored("evaluator_error", NOT_SCORED_YET) for m in metrics}
+                row.set_scores(waiting | kept_scores(row, metrics))
+                row.judge_usage = None
+                file.write(encode_row(row) + b"\n")
