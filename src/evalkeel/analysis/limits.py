@@ -3,7 +3,7 @@
 How a command uses this:
 
 - Before any call: `refuse_uncheckable(settings.limits, meta, categories, priced=..., base=...)`.
-  `workflows` has the plan; `priced` is False where the model is known to have no price.
+  `priced` says whether the model has a price: `plan.answers.client.meter.price is not None`.
 - Afterwards: `checks = check_limits(settings.limits, new, base, pairing.pairs)`. Keep them in the
   result as `limits`, for JSON. They are empty when no limit is set.
 - `limits_status(checks)` is the exit status that they call for: 1 if one failed, else 3 if one
@@ -27,7 +27,8 @@ from evalkeel.analysis.compare.pairing import Pair
 from evalkeel.analysis.results import INSTANT_S, CaseResult, RunResults
 from evalkeel.base.errors import ExitStatus, InputError
 from evalkeel.base.validation import suggest
-from evalkeel.record.meta import RunMeta
+from evalkeel.core.score import UNNAMED
+from evalkeel.record.meta import ModelInfo, RunMeta
 from evalkeel.settings.limits import EVERY, Limits
 
 ALPHA = 0.01
@@ -119,28 +120,54 @@ def refuse_uncheckable(
 ) -> None:
     """Raise for each limit that the run described by `meta` could never check."""
     faults = []
-    for key, names in (
-        ("min_category_accuracy", categories),
-        ("min_metric_accuracy", meta.evaluator_info.metric_names),
-    ):
-        faults += [
-            f"limits: '{key}' names '{name}', which no case has. {suggest(name, names)}"
-            for name in getattr(limits, key)
-            if name not in names and not (name == EVERY and names) and not meta.dataset_info.filters
-        ]
-    for key in _given(limits, _OUTRIGHT | (_INCREASES if base else {})):
-        if "cost" in key and not priced:
-            faults.append(
-                f"limits: '{key}' needs the price of '{meta.model_info.name}', which is unknown. "
-                "Give the model a 'price' in the settings."
-            )
-        elif base and key in _INCREASES and _overall(base, _INCREASES[key]) is None:
-            faults.append(
-                f"limits: '{key}' needs a figure that the baseline '{base.meta.run_id}' lacks. "
-                "Promote a run that has it: one without the cache, and with a price for cost."
-            )
+    if not meta.dataset_info.filters:  # they may have left the name out
+        faults += unknown_floors(limits, categories, meta.evaluator_info.metric_names)
+    increases = _given(limits, _INCREASES) if base else {}
+    faults += unknown_costs(limits, meta.model_info, priced=priced, increases=bool(base))
+    faults += [
+        f"limits: '{key}' needs a figure that the baseline '{base.meta.run_id}' lacks. "
+        "Promote a run that has it: one without the cache, and with a price for cost."
+        for key in increases
+        if base and _overall(base, _INCREASES[key]) is None
+    ]
     if faults:
         raise InputError(*faults)
+
+
+def unknown_costs(
+    limits: Limits, model: ModelInfo | None = None, *, priced: bool = False, increases: bool = False
+) -> list[str]:
+    """A fault for each limit on a cost that will be unknown. Recorded answers have no `model`."""
+    if not (model and model.spec):
+        why = "recorded answers have no cost. --no-limits leaves out the settings' limits."
+    elif priced or _may_report_cost(model):
+        return []
+    else:
+        why = (
+            f"the price of '{model.name}' is unknown. Add it to the model's settings, in dollars "
+            "per million tokens: price: {input: 0.15, output: 0.6}"
+        )
+    keys = _given(limits, _OUTRIGHT | (_INCREASES if increases else {}))
+    return [f"limits: '{key}' cannot be checked: {why}" for key in keys if "cost" in key]
+
+
+def unknown_floors(
+    limits: Limits, categories: Collection[str], metrics: Collection[str]
+) -> list[str]:
+    """A fault for each floor on a name that no case has."""
+    named = [] if set(metrics) == {UNNAMED} else metrics
+    return [
+        f"limits: '{key}' names '{name}', which no case has. {suggest(name, names)}"
+        for key, names in (("min_category_accuracy", categories), ("min_metric_accuracy", named))
+        for name in getattr(limits, key)
+        if name not in names and not (name == EVERY and names)
+    ]
+
+
+def _may_report_cost(model: ModelInfo) -> bool:
+    """A user's own application can say what a call cost, and so does OpenRouter."""
+    own = model.spec is not None and model.spec.provider in ("python", "object", "http")
+    return own or "openrouter.ai" in (model.address or "")
 
 
 def _given(limits: Limits, keys: Iterable[str]) -> dict[str, float]:
@@ -157,7 +184,8 @@ def _exceeds(value: float, bound: float) -> bool:
 
 
 def _outright(key: str, bound: float, run: RunResults) -> LimitCheck:
-    if (value := getattr(run.calls, _OUTRIGHT[key])) is None:
+    value = getattr(run.calls, _OUTRIGHT[key])
+    if value is None or ("latency" in key and "latency_s" not in run.case_calls.columns):
         return LimitCheck(key, bound, "unchecked", reason=_unknown(key))
     if key == "max_cost":  # neither the cache nor an early stop makes the model cheaper
         value *= run.meta.dataset_info.size * run.meta.repeats

@@ -42,7 +42,33 @@ def convert(data: object, kind: type[T], where: str) -> T:
         if unknown := re.match(r"Object contains unknown field `(.*?)`(.*)", message):
             key, place = unknown.groups()
             message = f"unknown key '{key}'{place}. {suggest(key, _field_names(kind))}"
+        elif invalid := re.match(r"Invalid enum value (.*?)(?: - at `\$(.*)`)?$", str(error)):
+            value, path = invalid.groups("")
+            place = f" - at `{path.removeprefix('.')}`" if path else ""
+            choices = ", ".join(_choices(msgspec.inspect.type_info(kind), path))
+            message = f"{value} is not a choice{place}. Choose from: {choices}."
         raise InputError(f"{where}: {message}") from None
+
+
+def _choices(kind: msgspec.inspect.Type, path: str) -> list[str]:
+    """The values that `kind` allows at a path of msgspec's, such as `.alerts.language`."""
+    info = msgspec.inspect
+    step, rest = re.split(r"(?<=.)(?=[.\[])|$", path, maxsplit=1)
+    match kind:
+        case info.LiteralType(values=values) if not path:
+            return list(map(str, values))
+        case info.EnumType(cls=members) if not path:
+            return [str(member.value) for member in members]
+        case info.Metadata(type=inner):
+            return _choices(inner, path)
+        case info.UnionType(types=types):
+            return [choice for each in types for choice in _choices(each, path)]
+        case info.CollectionType(item_type=inner):
+            return _choices(inner, rest)
+        case info.DictType(key_type=key, value_type=inner):
+            return _choices(inner, rest) if path else _choices(key, path)
+    fields = getattr(kind, "fields", ())
+    return [c for f in fields if f".{f.encode_name}" == step for c in _choices(f.type, rest)]
 
 
 def _field_names(kind: object) -> Iterator[str]:

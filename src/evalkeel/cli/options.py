@@ -117,6 +117,7 @@ def add_limits(parser: ArgumentParser, *, against_baseline: bool = False) -> Non
             add(flag, type=_floor, metavar="NAME=SHARE", help=meaning, **MANY)
         elif against_baseline or key in limits.OUTRIGHT:
             add(flag, metavar=read.__name__.upper(), help=meaning)
+    add("--no-limits", action="store_true", help="leave out the limits in the settings file")
 
 
 def add_min_coverage(parser: ArgumentParser) -> None:
@@ -146,7 +147,10 @@ def settings_from(args: Namespace) -> Settings:
         flags["limits"] = given | {key: dict(given[key]) for key in limits.FLOORS if key in given}
     if path := getattr(args, "models_file", None):
         flags["model"] = [*(flags["model"] or ()), *read_models(path)]
-    settings = Settings.load(args.config).override(**flags)
+    settings = Settings.load(args.config)
+    if getattr(args, "no_limits", False):
+        settings = msgspec.structs.replace(settings, limits=limits.Limits())
+    settings = settings.override(**flags)
     if isinstance(output := getattr(args, "output", None), Path):
         _check_output(
             output, [settings.suite, *settings.prompt, path, args.config or SETTINGS_FILE]

@@ -1,9 +1,13 @@
 """Run a suite on one or more models, prompts and settings."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 
 from evalkeel.cli import options, output
+from evalkeel.cli.requirements import refuse_unknown_floors
 from evalkeel.cli.running import make_runs, watched
+from evalkeel.run.engine import Observer
+from evalkeel.settings.limits import Limits
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.matrix import Matrix
 
@@ -36,8 +40,30 @@ def main(args: Namespace) -> int:
     return make_runs(
         args,
         settings,
-        lambda observers: Matrix(suite, settings, run_id=args.run_id, observers=observers).run(),
+        lambda observers: _matrix(suite, settings, args.run_id, observers).run(),
     )
+
+
+def _matrix(
+    suite: str,
+    settings: Settings,
+    run_id: str | None = None,
+    observers: Sequence[Observer] = (),
+    *,
+    dry: bool = False,
+) -> Matrix:
+    """The runs to make, unless one of them could never check a limit."""
+    matrix = Matrix(suite, settings, run_id=run_id, observers=observers, dry=dry)
+    if settings.limits != Limits():
+        from evalkeel.analysis.limits import refuse_uncheckable
+
+        for _, plan, meta in matrix.cells:
+            priced = bool(plan.answers.client and plan.answers.client.meter.price)
+            categories = {case.category for case in plan.suite}
+            refuse_uncheckable(settings.limits, meta, categories, priced=priced)
+            if meta.dataset_info.filters:
+                refuse_unknown_floors(suite, settings)
+    return matrix
 
 
 def _dry_run(suite: str, settings: Settings, *, as_json: bool) -> int:
@@ -46,7 +72,7 @@ def _dry_run(suite: str, settings: Settings, *, as_json: bool) -> int:
 
     with watched(settings):
         estimates = [
-            estimate(plan, meta) for _, plan, meta in Matrix(suite, settings, dry=True).cells
+            estimate(plan, meta) for _, plan, meta in _matrix(suite, settings, dry=True).cells
         ]
     if as_json:
         for each in estimates:

@@ -2,8 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 
+from evalkeel.base.errors import InputError
 from evalkeel.cli import options
+from evalkeel.cli.requirements import refuse_unknown_floors
 from evalkeel.cli.running import make_runs
+from evalkeel.record.summary import Report
+from evalkeel.run.engine import Observer
+from evalkeel.settings.limits import Limits
 from evalkeel.workflows.recorded import score
 
 
@@ -21,15 +26,23 @@ def configure(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     settings = options.settings_from(args)
-    return make_runs(
-        args,
-        settings,
-        lambda observers: score(
-            options.suite_path(settings),
+    suite = options.suite_path(settings)
+
+    if settings.limits != Limits():
+        from evalkeel.analysis.limits import unknown_costs
+
+        if faults := unknown_costs(settings.limits):
+            raise InputError(*faults)
+
+    def scored(observers: list[Observer]) -> list[Report]:
+        refuse_unknown_floors(suite, settings)
+        return score(
+            suite,
             name=args.name,
             at=args.at,
             run_id=args.run_id,
             observers=observers,
             settings=settings,
-        ),
-    )
+        )
+
+    return make_runs(args, settings, scored)

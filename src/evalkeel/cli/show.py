@@ -6,7 +6,7 @@ from evalkeel.analysis.worst import find_trouble
 from evalkeel.base.errors import InputError
 from evalkeel.cli import options, output
 from evalkeel.record.directory import RunRecord
-from evalkeel.report.terminal.cases import print_rows, print_trouble
+from evalkeel.report.terminal.cases import print_row, print_trouble
 from evalkeel.report.terminal.runs import print_run
 from evalkeel.run.plan import resume_command
 
@@ -43,8 +43,10 @@ def main(args: Namespace) -> int:
 def _show_case(record: RunRecord, case_id: str, *, as_json: bool) -> None:
     if not (rows := [row for row in record.rows() if row.id == case_id]):
         raise InputError(f"run '{record.run_id}' has no row for a case '{case_id}'.")
-    if not as_json:
-        print_rows(rows)
+    if as_json:
+        for row in rows:
+            output.emit(row)
         return
+    case = next(case for case in record.suite() if case.id == case_id)
     for row in rows:
-        output.emit(row)
+        print_row(row, record.messages(row, case))

@@ -18,6 +18,11 @@ def one_line(value: object, width: int = 100) -> str:
     return printable(text if len(text) <= width else f"{text[: width - 1]}…")
 
 
+def first_ids(ids: Sequence[str], most: int = 10) -> str:
+    more = f" and {len(ids) - most:,} more" if len(ids) > most else ""
+    return ", ".join(map(one_line, ids[:most])) + more
+
+
 def percent(share: float | None) -> str:
     return UNKNOWN if share is None else f"{_hundredths(share)}%"
 

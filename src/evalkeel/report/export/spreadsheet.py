@@ -14,10 +14,13 @@ import msgspec
 from evalkeel.base.files import replacing
 from evalkeel.record.directory import RunRecord
 from evalkeel.record.row import Row
+from evalkeel.record.summary import Report
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _FIGURES = ("total_samples", "failed_samples", "coverage", "mean_score", "accuracy")
+_OF_A_METRIC = ("coverage", "mean_score", "accuracy")
+_OF_A_SCORE = ("status", "score", "passed", "extracted", "detail", "error")
 
 
 def write_csv(file: TextIO, headings: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
@@ -46,17 +49,35 @@ def _cell(value: object) -> object:
     return msgspec.json.encode(value).decode() if value else None
 
 
-def rows_table(records: Iterable[RunRecord]) -> tuple[Sequence[str], Iterator[Sequence[object]]]:
+def rows_table(records: Sequence[RunRecord]) -> tuple[Sequence[str], Iterator[Sequence[object]]]:
+    """A line for each row. Each metric adds its own columns at the end, such as `tone.score`."""
+    metrics = _metric_names(records)
     rows = (
-        (record.run_id, record.meta.model_info.name, *msgspec.structs.astuple(row))
+        (
+            record.run_id,
+            record.meta.model_info.name,
+            *msgspec.structs.astuple(row),
+            *(
+                getattr(row.metric_scores().get(name), field, None)
+                for name in metrics
+                for field in _OF_A_SCORE
+            ),
+        )
         for record in records
         for row in record.rows()
     )
-    return ("run_id", "model", *Row.__struct_fields__), rows
+    by_metric = (f"{name}.{field}" for name in metrics for field in _OF_A_SCORE)
+    return ("run_id", "model", *Row.__struct_fields__, *by_metric), rows
 
 
-def metrics_table(records: Iterable[RunRecord]) -> tuple[Sequence[str], Iterator[Sequence[object]]]:
-    """A line for each run, and one for each of its categories."""
+def _metric_names(records: Sequence[RunRecord]) -> list[str]:
+    names = (name for record in records for name in record.meta.evaluator_info.metric_names)
+    return list(dict.fromkeys(names))
+
+
+def metrics_table(records: Sequence[RunRecord]) -> tuple[Sequence[str], Iterator[Sequence[object]]]:
+    """A line for each run, and one for each of its categories. Each metric adds its own columns."""
+    metrics = _metric_names(records)
     about = ("run_id", "timestamp", "suite", "model", "model_version", "partial")
     totals = ("latency_p50_s", "latency_p95_s", "input_tokens", "output_tokens", "cost")
 
@@ -78,11 +99,21 @@ def metrics_table(records: Iterable[RunRecord]) -> tuple[Sequence[str], Iterator
                     *map(figures.get, _FIGURES),
                     *(figures["ci95"] or (None, None)),
                     *(used if name is None else [None] * len(used)),
+                    *(figure for metric in metrics for figure in _of_metric(report, metric, name)),
+                    report["must_pass_failed"] if name is None else None,
                 )
 
-    return (*about, "category", *_FIGURES, "ci95_low", "ci95_high", *totals), lines()
+    by_metric = (f"{name}.{figure}" for name in metrics for figure in _OF_A_METRIC)
+    figures = (*_FIGURES, "ci95_low", "ci95_high", *totals, *by_metric, "must_pass_failed")
+    return (*about, "category", *figures), lines()
 
 
-def write_rows(path: Path, records: Iterable[RunRecord]) -> None:
+def _of_metric(report: Report, metric: str, category: str | None) -> list[object]:
+    whole = report["metrics"].get(metric)
+    own = whole["categories"].get(category) if whole and category is not None else whole
+    return [own.get(figure) if own else None for figure in _OF_A_METRIC]
+
+
+def write_rows(path: Path, records: Sequence[RunRecord]) -> None:
     with csv_file(path) as file:
         write_csv(file, *rows_table(records))

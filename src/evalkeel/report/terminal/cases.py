@@ -1,10 +1,13 @@
 """Single cases in a terminal."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
+from rich.text import Text
 
 from evalkeel.analysis.worst import FailedCase, Trouble
+from evalkeel.core.message import Message, text_of
+from evalkeel.core.score import Score
 from evalkeel.record.row import Row
 from evalkeel.report.terminal.console import show, styled, table
 from evalkeel.report.text import count, one_line, seconds
@@ -37,39 +40,69 @@ def print_trouble(trouble: Trouble) -> None:
 def _failed_case(case: FailedCase) -> list[str]:
     row = case.row
     flags = f" [{', '.join(row.flags)}]" if row.flags else ""
+    failed = [name for name, score in row.scores.items() if score.passed is False]
+    scored_as = f"failed {', '.join(failed)}" if failed else row.extracted or ""
     return [
         row.id,
         f"{case.score:.2f}",
         one_line(row.prompt, 60),
         one_line(_as_text(row.reference), 30),
         one_line(row.prediction or _as_text(row.tool_calls), 60),
-        f"{one_line(row.extracted or '', 30)}{flags}".strip(),
+        f"{one_line(scored_as, 30)}{flags}".strip(),
     ]
 
 
-def print_rows(rows: Iterable[Row]) -> None:
-    for row in rows:
-        outcome = row.status if row.score is None else f"score {row.score:g}"
-        colour = {True: "green", False: "red", None: "yellow"}[row.passed]
-        show(
-            styled(f"{row.id}, repeat {row.repeat}: {outcome}", f"bold {colour}"),
-            styled(f"{row.category}, {row.difficulty}, {seconds(row.latency_s)}", "dim"),
-        )
-        parts = {
-            "prompt": row.prompt,
-            "reference": row.reference,
-            "reasoning": row.reasoning,
-            "answer": row.prediction,
-            "tool calls": row.tool_calls,
-            "flags": ", ".join(row.flags),
-            f"extracted by {row.evaluator}": row.extracted,
-            "detail": row.detail,
-            "error": row.error,
-        }
-        for label, value in parts.items():
-            if text := _as_text(value):
-                show(styled(label, "bold"), text)
-        show("")
+def print_row(row: Row, sent: Sequence[Message]) -> None:
+    """All of one row. `sent` is shown in place of the prompt where it is more than that."""
+    show(
+        _outcome(f"{row.id}, repeat {row.repeat}", row),
+        styled(f"{row.category}, {row.difficulty}, {seconds(row.latency_s)}", "dim"),
+    )
+    plain = not sent or list(sent) == [{"role": "user", "content": row.prompt}]
+    _print_parts(
+        [
+            *([("prompt", row.prompt)] if plain else _turns("sent", sent)),
+            ("reference", row.reference),
+            ("retrieved", row.retrieved),
+            *_turns("then", row.transcript),
+            ("reasoning", row.reasoning),
+            ("answer", row.prediction),
+            ("tool calls", row.tool_calls),
+            ("state", row.state),
+            ("flags", ", ".join(row.flags)),
+        ]
+    )
+    for name, score in row.metric_scores().items():
+        if row.scores:
+            show("", _outcome(f"metric {name} ({score.evaluator})", score))
+        extracted = f"extracted by {score.evaluator}", score.extracted
+        _print_parts([extracted, ("detail", score.detail), ("error", score.error)])
+    show("")
+
+
+def _outcome(subject: str, scored: Row | Score) -> Text:
+    outcome = scored.status if scored.score is None else f"score {scored.score:g}"
+    if isinstance(scored, Score) and scored.passed is not None:
+        outcome += ", passed" if scored.passed else ", failed"
+    if scored.must_pass and (isinstance(scored, Score) or not scored.scores):
+        outcome += ", must pass"
+    colour = {True: "green", False: "red", None: "yellow"}[scored.passed]
+    return styled(f"{subject}: {outcome}", f"bold {colour}")
+
+
+def _turns(when: str, messages: Iterable[Message]) -> Iterator[tuple[str, object]]:
+    for message in messages:
+        label, content = f"{when}: {message.get('role')}", message.get("content")
+        parts = content if isinstance(content, list) else ()
+        images = sum(isinstance(part, dict) and "image_url" in part for part in parts)
+        yield label, text_of(content) + " [image]" * images
+        yield f"{label}, tool calls", message.get("tool_calls")
+
+
+def _print_parts(parts: Iterable[tuple[str, object]]) -> None:
+    for label, value in parts:
+        if text := _as_text(value):
+            show(styled(label, "bold"), text)
 
 
 def _as_text(value: object) -> str:

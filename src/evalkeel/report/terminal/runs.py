@@ -1,16 +1,19 @@
 """Runs in a terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+
+from rich.console import RenderableType
 
 from evalkeel.record.directory import RunRecord
 from evalkeel.record.summary import Report
 from evalkeel.record.tally import Figures
 from evalkeel.report.terminal.console import Cell, show, styled, table
-from evalkeel.report.text import UNKNOWN, count, dollars, percent, percent_range, seconds
+from evalkeel.report.text import UNKNOWN, count, dollars, first_ids, percent, percent_range, seconds
 from evalkeel.run.estimate import Estimate
 
 _MANY_CUT_OFF = 0.2
+_HEADINGS = ("cases", "score", "95% interval", "accuracy", "coverage")
 
 
 def print_run(report: Report, path: Path) -> None:
@@ -22,11 +25,31 @@ def print_run(report: Report, path: Path) -> None:
         styled(f"{report['model']} on {report['suite']}", "bold").append(
             f"  ({report['score_label']}{partial})", "not bold dim"
         ),
-        table(("category", "cases", "score", "95% interval", "accuracy", "coverage"), rows),
+        table(("category", *_HEADINGS), rows),
+        *_metric_tables(report),
         *_footnotes(report),
         styled(f"run {report['run_id']}, in {path}", "dim"),
         "",
     )
+
+
+def _metric_tables(report: Report) -> Iterator[RenderableType]:
+    """A line for each metric, and then their scores by category."""
+    if not (metrics := report["metrics"]):
+        return
+    yield ""
+    yield table(("metric", *_HEADINGS), (_figures(name, own) for name, own in metrics.items()))
+    if len(metrics) > 1 and len(report["categories"]) > 1:
+        rows = (
+            [category, *(_score_of(category, own["categories"]) for own in metrics.values())]
+            for category in report["categories"]
+        )
+        yield ""
+        yield table(("score by category", *metrics), rows)
+
+
+def _score_of(name: str, slices: Mapping[str, Figures]) -> str:
+    return percent(slices[name]["mean_score"]) if name in slices else UNKNOWN
 
 
 def _figures(name: str, figures: Figures) -> list[Cell]:
@@ -41,6 +64,8 @@ def _figures(name: str, figures: Figures) -> list[Cell]:
 
 
 def _footnotes(report: Report) -> Iterator[Cell]:
+    if failed := report["must_pass_failed"]:
+        yield styled(f"must pass, and did not: {first_ids(failed)}", "bold red")
     if report["failed_samples"]:
         kinds = ", ".join(f"{n} {kind}" for kind, n in report["errors"].items() if n)
         bounds = percent_range(report["accuracy_bounds"])
@@ -75,47 +100,62 @@ def _call_facts(report: Report) -> Iterator[str]:
 def print_side_by_side(reports: Sequence[Report]) -> None:
     categories = sorted({name for report in reports for name in report["categories"]})
     shown = categories if len(categories) > 1 else []
+    metrics = list(dict.fromkeys(name for report in reports for name in report["metrics"]))
+    must_pass = ["must_pass failed"] * any(report["must_pass_failed"] for report in reports)
 
     def row(report: Report) -> list[Cell]:
-        own = report["categories"]
         return [
             report["model"],
             styled(percent(report["mean_score"]), "bold"),
             percent_range(report["ci95"]),
-            *(percent(own[name]["mean_score"]) if name in own else UNKNOWN for name in shown),
+            *(_score_of(name, report["metrics"]) for name in metrics),
+            *(_score_of(name, report["categories"]) for name in shown),
+            *(count(len(report["must_pass_failed"])) for _ in must_pass),
             percent(report["coverage"]),
             seconds(report["latency"]["p50"]),
             dollars(report["cost"]),
         ]
 
-    headings = ("model", "score", "95% interval", *shown, "coverage", "p50", "cost")
+    columns = (*(f"{name} (metric)" if shown else name for name in metrics), *shown, *must_pass)
+    headings = ("model", "score", "95% interval", *columns, "coverage", "p50", "cost")
     show(styled("Side by side", "bold"), table(headings, map(row, reports), spare=(-2, -1, 2)))
 
 
 def print_runs(records: Sequence[RunRecord]) -> None:
-    def row(record: RunRecord) -> list[Cell]:
+    def rows(record: RunRecord) -> Iterator[list[Cell]]:
+        """The run's line, and under it one for each of its metrics."""
         report, meta, state = record.report(), record.meta, record.state()
+        failed = report["must_pass_failed"]
         marks = {
             state: state != "finished",
             "stopped": meta.stop_error,
             meta.kind: meta.kind != "run",
             "partial": meta.partial,
+            f"must_pass failed: {first_ids(failed, 3)}": failed,
         }
-        return [
+        yield [
             meta.run_id,
             f"{meta.timestamp:%Y-%m-%d %H:%M}",
             report["suite"],
             report["model"],
             ", ".join(mark for mark, applies in marks.items() if applies),
-            count(report["total_samples"]),
-            percent(report["mean_score"]),
-            percent_range(report["ci95"]),
-            percent(report["coverage"]),
+            *figures(report),
+        ]
+        for name, own in report["metrics"].items():
+            yield [f"  {name}", *[""] * (len(about) - 1), *figures(own)]
+
+    def figures(own: Figures) -> list[Cell]:
+        return [
+            count(own["total_samples"]),
+            percent(own["mean_score"]),
+            percent_range(own["ci95"]),
+            percent(own["coverage"]),
         ]
 
     about = ("run", "time (UTC)", "suite", "model", "")
     headings = (*about, "rows", "score", "95% interval", "coverage")
-    show(table(headings, map(row, records), text_columns=len(about), spare=(7, 5, 1, 8)))
+    lines = (line for record in records for line in rows(record))
+    show(table(headings, lines, text_columns=len(about), spare=(7, 5, 1, 8)))
 
 
 def print_estimates(estimates: Sequence[Estimate]) -> None:

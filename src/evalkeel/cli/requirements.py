@@ -1,0 +1,127 @@
+"""What a run on its own must meet: `must_pass`, coverage, floors and limits."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from evalkeel.base.errors import ExitStatus, InputError
+from evalkeel.cli import output
+from evalkeel.evaluators.metrics import MetricConfig
+from evalkeel.record.directory import RunRecord
+from evalkeel.record.summary import MetricReport, Report
+from evalkeel.report.text import one_line
+from evalkeel.run.plan import resume_command
+from evalkeel.settings.limits import Limits
+from evalkeel.settings.project import Settings
+from evalkeel.suite.suite import EvalSuite
+from evalkeel.workflows.running import metrics_for
+
+if TYPE_CHECKING:  # the analysis is imported only by a run that needs it
+    from evalkeel.analysis.limits import LimitCheck
+
+_ERROR_WIDTH = 200
+
+
+def refuse_unknown_floors(path: str, settings: Settings) -> None:
+    """Look in the whole suite, since a run with filters cannot tell a typo from a name left out."""
+    if not settings.limits.has_floors:
+        return
+    from evalkeel.analysis.limits import unknown_floors
+
+    suite = whole_suite(path, settings)
+    metrics = {metric.name for metric in metrics_of_cases(suite, settings)}
+    if faults := unknown_floors(settings.limits, {case.category for case in suite}, metrics):
+        raise InputError(*faults)
+
+
+def whole_suite(path: str, settings: Settings) -> EvalSuite:
+    """Without the notes of `read_suite`, which the command has given or will give."""
+    return EvalSuite.from_file(
+        path, columns=settings.map, encoding=settings.encoding, strict=settings.strict
+    )
+
+
+def metrics_of_cases(suite: EvalSuite, settings: Settings) -> Iterator[MetricConfig]:
+    chosen = metrics_for(suite, None, settings)
+    for case in suite:
+        with suppress(InputError):  # the check of the suite names these faults with their places
+            yield from chosen.for_case(case)
+
+
+def checked_limits(record: RunRecord, settings: Settings) -> list["LimitCheck"]:
+    if settings.limits == Limits():
+        return []
+    from evalkeel.analysis.limits import check_limits
+    from evalkeel.analysis.results import RunResults
+
+    return check_limits(settings.limits, RunResults.of(record.meta, record.rows(), None))
+
+
+def exit_status(
+    report: Report, record: RunRecord, settings: Settings, limits: Sequence["LimitCheck"]
+) -> ExitStatus:
+    """Name all that the run falls short of. Too few scored rows outrank what the rest show."""
+    failed = unchecked = False
+    accuracy, floor = report["accuracy"], settings.min_accuracy
+    if gap := next(_gaps(report, record, settings.min_coverage), None):
+        output.fail(f"{gap}\nTo try those rows again: {resume_command(record)}")
+    elif floor is not None and accuracy is not None and (failed := accuracy < floor):
+        output.note(f"failed: the accuracy of {accuracy:.1%} is under the floor of {floor:.1%}.")
+    if limits:
+        from evalkeel.analysis.limits import limits_status
+        from evalkeel.report.limits import limit_lines
+
+        output.note("\n".join(limit_lines(limits)))
+        failed = failed or limits_status(limits) == ExitStatus.QUALITY_FAILED
+        unchecked = limits_status(limits) == ExitStatus.INCOMPLETE
+    if failed and not gap:
+        return ExitStatus.QUALITY_FAILED
+    return ExitStatus.INCOMPLETE if gap or unchecked else ExitStatus.OK
+
+
+def _gaps(report: Report, record: RunRecord, floor: float) -> Iterator[str]:
+    """Each way in which too little was scored: in the whole run, then for each metric."""
+    if report["accuracy"] is None or report["coverage"] < floor:
+        first = next(row for row in record.rows() if row.error)
+        yield (
+            f"only {report['coverage']:.1%} of the rows were scored, and the floor is "
+            f"{floor:.0%}. Case '{first.id}': {first.error}"
+        )
+    if _has_thin_category(report, floor):
+        from evalkeel.workflows.comparing import why_a_category_is_lost  # numpy is slow to import
+
+        if reason := why_a_category_is_lost(record, floor):
+            yield reason
+    for name, figures in report["metrics"].items():
+        if figures["accuracy"] is None or figures["coverage"] < floor:
+            yield (
+                f"the metric '{one_line(name)}' scored only {figures['coverage']:.1%} of its "
+                f"rows, and the floor is {floor:.0%}. {_first_error(record, name)}"
+            )
+        elif _has_thin_category(figures, floor):
+            yield from _categories_lost_by(name, record, floor)
+
+
+def _has_thin_category(figures: MetricReport, floor: float) -> bool:
+    return any(category["coverage"] < floor for category in figures["categories"].values())
+
+
+def _categories_lost_by(metric: str, record: RunRecord, floor: float) -> Iterator[str]:
+    from evalkeel.analysis.compare.error_rates import lost_categories
+    from evalkeel.analysis.results import RunResults
+
+    cases = RunResults.of(record.meta, record.rows(), None).by_metric()[metric].cases
+    for lost in lost_categories(cases, record.meta.repeats, floor):
+        yield (
+            f"the metric '{one_line(metric)}' did not score {lost.errors} of its {lost.rows} rows "
+            f"in the category '{one_line(lost.category)}', and the floor of coverage is "
+            f"{floor:.0%}. {_first_error(record, metric, lost.category)}"
+        )
+
+
+def _first_error(record: RunRecord, metric: str, category: str | None = None) -> str:
+    for row in record.rows():
+        score = row.metric_scores().get(metric)
+        if score and score.error and category in (None, row.category):
+            return f"Case '{one_line(row.id)}': {one_line(score.error, _ERROR_WIDTH)}"
+    return ""
