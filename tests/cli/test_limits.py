@@ -196,3 +196,12 @@ def test_limits_import_no_numpy_in_a_run():
     flags = ["--max-latency-p50", "1", "--min-category-accuracy", "50%", "--evaluator", "exact"]
     command = [sys.executable, "-c", code, "score", recorded(latency_s=2), *flags]
     assert subprocess.run(command, capture_output=True, text=True).stdout.endswith("1 False\n")
+
+
+def test_a_comparison_fails_on_an_increase_whatever_the_repeats(ask, cli):
+    settings(PRICED)
+    ask("--run-id", "base", "--repeats", 3)
+    settings(PRICED.replace("000", "500"))  # a call costs $0.0275 in place of $0.02
+    ask("--run-id", "new")
+    compare = ("compare", "base", "new", "--max-cost-increase")
+    assert [cli(*compare, allowed).status for allowed in ("37%", "38%")] == [1, 0]

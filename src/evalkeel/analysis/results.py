@@ -3,8 +3,8 @@
 from array import array
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import groupby
-from math import nan
+from itertools import chain, filterfalse, groupby, pairwise
+from math import isnan, nan
 from operator import attrgetter
 from statistics import fmean, geometric_mean
 from typing import TYPE_CHECKING, Any
@@ -155,6 +155,7 @@ class CallFigures(msgspec.Struct, frozen=True):
 
 
 FIGURES = ("latency_s", "cost", "input_tokens", "output_tokens")
+_figures_of = attrgetter(*FIGURES)
 _SPENT_BY_A_CALL = ("latency_s", "cost")
 _MOSTLY = 0.95
 INSTANT_S = 1e-6
@@ -173,44 +174,59 @@ class CaseCalls(msgspec.Struct, frozen=True):
 
 class _CallTally:
     def __init__(self) -> None:
-        self._values = {figure: array("d") for figure in FIGURES}
-        self._columns = {figure: array("f") for figure in FIGURES}
-        self._answers = self._calls = 0
+        self._values = array("d")
+        """The `FIGURES` of one row after another, NaN where unknown."""
+        self._ends = array("I")
+        """How many rows there are up to the end of each case."""
+        self._rows = self._answers = self._cached = 0
 
     def add_case(self, rows: Sequence[Row]) -> None:
-        answers = [row for row in rows if row.prediction is not None]
-        calls = [row for row in answers if Flag.CACHED not in row.flags]
-        self._answers += len(answers)
-        self._calls += len(calls)
-        for figure, values in self._values.items():
-            start = len(values)
-            for row in calls if figure in _SPENT_BY_A_CALL else answers:
-                if (value := getattr(row, figure)) is not None:
-                    values.append(value)
-            if (known := len(values) - start) < 2:
-                typical = values[start] if known else nan
+        for row in rows:
+            latency, cost, sent, received = _figures_of(row)
+            self._answers += row.prediction is not None
+            if row.flags and Flag.CACHED in row.flags:
+                self._cached += 1
+                latency = cost = None
+            self._values.extend(
+                (
+                    nan if latency is None else latency,
+                    nan if cost is None else cost,
+                    nan if sent is None else sent,
+                    nan if received is None else received,
+                )
+            )
+        self._rows += len(rows)
+        self._ends.append(self._rows)
+
+    def finish(self, cases: Sequence[CaseResult]) -> tuple[CallFigures, CaseCalls]:
+        columns, means = {}, {}
+        for place, figure in enumerate(FIGURES):
+            values = self._values[place :: len(FIGURES)]
+            known = array("d", filterfalse(isnan, values))
+            if figure == "latency_s":
+                latency = percentiles(known)
+            # A stray reply without its usage is borne. With many, the rest may not be typical.
+            due = self._answers - self._cached * (figure in _SPENT_BY_A_CALL)
+            if len(known) >= max(1, _MOSTLY * due):
+                columns[figure], means[figure] = self._by_case(figure, values), fmean(known)
+        per_call = map(means.get, ("input_tokens", "output_tokens", "cost"))
+        return (
+            CallFigures(latency["p50"], latency["p95"], *per_call),
+            CaseCalls([case.id for case in cases] if columns else [], columns),
+        )
+
+    def _by_case(self, figure: str, values: "array[float]") -> "array[float]":
+        if self._rows == len(self._ends):
+            return array("f", values)
+        column = array("f")
+        for start, end in pairwise(chain([0], self._ends)):
+            if not (known := list(filterfalse(isnan, values[start:end]))):
+                column.append(nan)
             elif figure == "latency_s":  # its expected logarithm is the same for any repeats
-                typical = geometric_mean(max(value, INSTANT_S) for value in values[start:])
+                column.append(geometric_mean([max(value, INSTANT_S) for value in known]))
             else:
-                typical = fmean(values[start:])
-            self._columns[figure].append(typical)
-
-    def figures(self) -> CallFigures:
-        latency = percentiles(self._values["latency_s"])
-        means = map(self._mean, ("input_tokens", "output_tokens", "cost"))
-        return CallFigures(latency["p50"], latency["p95"], *means)
-
-    def by_case(self, cases: Sequence[CaseResult]) -> CaseCalls:
-        columns = {figure: self._columns[figure] for figure in FIGURES if self._known(figure)}
-        return CaseCalls([case.id for case in cases] if columns else [], columns)
-
-    def _known(self, figure: str) -> bool:
-        """A stray reply without its usage is borne. With many, the rest may not be typical."""
-        due = self._calls if figure in _SPENT_BY_A_CALL else self._answers
-        return len(self._values[figure]) >= max(1, _MOSTLY * due)
-
-    def _mean(self, figure: str) -> float | None:
-        return fmean(self._values[figure]) if self._known(figure) else None
+                column.append(fmean(known))
+        return column
 
 
 class RunResults(msgspec.Struct, frozen=True):
@@ -238,7 +254,8 @@ class RunResults(msgspec.Struct, frozen=True):
                 case.id, case.case_hash = twin.id, twin.case_hash
             cases.append(twin if twin and twin == case else case)
             calls.add_case(case_rows)
-        return cls(meta, digest, calls.figures(), cases, calls.by_case(cases))
+        figures, by_case = calls.finish(cases)
+        return cls(meta, digest, figures, cases, by_case)
 
     def by_metric(self) -> dict[str, "RunResults"]:
         """The run as each metric alone scores it, on the cases that have it. Empty with none."""
