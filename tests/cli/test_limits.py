@@ -7,6 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from evalkeel.analysis.compare.pairing import pair_cases
+from evalkeel.analysis.limits import check_limits
+from evalkeel.analysis.results import RunResults
+from evalkeel.record.directory import RunRecord
+from evalkeel.settings.limits import Limits
 from tests.support.files import write_jsonl
 from tests.support.recorded import answers
 from tests.support.server import error_reply
@@ -198,10 +203,13 @@ def test_limits_import_no_numpy_in_a_run():
     assert subprocess.run(command, capture_output=True, text=True).stdout.endswith("1 False\n")
 
 
-def test_a_comparison_fails_on_an_increase_whatever_the_repeats(ask, cli):
+def test_an_increase_is_for_one_call_whatever_the_repeats(ask):
     settings(PRICED)
     ask("--run-id", "base", "--repeats", 3)
     settings(PRICED.replace("000", "500"))  # a call costs $0.0275 in place of $0.02
     ask("--run-id", "new")
-    compare = ("compare", "base", "new", "--max-cost-increase")
-    assert [cli(*compare, allowed).status for allowed in ("37%", "38%")] == [1, 0]
+    records = (RunRecord(Path("eval_results", name)) for name in ("base", "new"))
+    base, new = (RunResults.of(record.meta, record.rows(), None) for record in records)
+    pairs = pair_cases(base.cases, new.cases).pairs
+    checks = (check_limits(Limits(max_cost_increase=x), new, base, pairs) for x in (0.37, 0.38))
+    assert [check.status for [check] in checks] == ["failed", "met"]
