@@ -145,6 +145,8 @@ def test_a_metric_that_errs_leaves_the_others_on_the_page(dashboard):
         return True
 
     run("run", metrics={"correct": RIGHT, "flaky": flaky})
+    [entry] = leaderboard(metric="correct", min_coverage=1).entries
+    assert (entry.score, entry.metrics["flaky"].score) == (1, None)
     case = visible(dashboard().text("case", run="run", id="c3"))
     assert "Passed correct 1.00" in case and "Error flaky" in case and "out of order" in case
 

@@ -43,7 +43,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
     tied_with: list[str]
     """The names of the entries that are proven neither better nor worse."""
     metrics: dict[str, Estimate]
-    """By name. One has no score if this run lacks it, or has another evaluator for it."""
+    """By name. One has no score if this run lacks its evaluator, or scored too few rows by it."""
     must_pass_failed: list[str]
     categories: dict[str, Estimate]
     coverage: float
@@ -67,11 +67,11 @@ class Leaderboard(msgspec.Struct, frozen=True, kw_only=True):
 def rank(
     runs: Sequence[RunResults],
     weights: Mapping[str, float] | None,
-    metric: str | None = None,
-    standard: RunResults | None = None,
+    metric: str | None,
+    standard: RunResults,
+    min_coverage: float,
 ) -> Leaderboard:
     """Rank runs of the same cases, scored alike. `standard` is the run that names the metrics."""
-    standard = standard or runs[0]
     ranked = [on_metric(run, metric, standard) for run in runs]
     cases = ranked[0].cases
     members, units = members_by_category(cases), units_of(cases)
@@ -97,7 +97,7 @@ def rank(
                 for other in order
                 if other != index and not {(index, other), (other, index)} & beats
             ],
-            metrics=_by_metric(run, standard, weights),
+            metrics=_by_metric(run, standard, weights, min_coverage),
             must_pass_failed=[case.id for case in run.cases if case.must_pass_failed],
             categories=_by_category(tables[index], members, units),
             coverage=ranked[index].coverage,
@@ -132,7 +132,7 @@ def on_metric(run: RunResults, metric: str | None, standard: RunResults) -> RunR
 
 
 def _by_metric(
-    run: RunResults, standard: RunResults, weights: Mapping[str, float] | None
+    run: RunResults, standard: RunResults, weights: Mapping[str, float] | None, min_coverage: float
 ) -> dict[str, Estimate]:
     columns: dict[str, list[CaseResult | None]] = {
         name: [] for name in standard.meta.evaluator_info.metric_names
@@ -143,7 +143,12 @@ def _by_metric(
             columns.setdefault(name, []).append(by_hash.get(base.evaluator_hash))
     estimates = dict.fromkeys(columns, Estimate(None, None))
     for name, column in columns.items():
-        if (cases := list(filter(None, column))) and len(cases) == len(column):
+        cases = list(filter(None, column))
+        if (
+            cases
+            and len(cases) == len(column)
+            and replace(run, cases=cases).coverage >= min_coverage
+        ):
             members = members_by_category(cases)
             estimates[name] = _overall(Scores(cases), members, units_of(cases), weights)
     return estimates

@@ -82,7 +82,7 @@ def leaderboard(
     shares = _checked_weights(weights, {case.category for case in kept[0].cases})
     if shares and not any(shares.get(case.category) for case in ranked[0].cases) and metric:
         raise InputError(f"no category with the metric '{metric}' has a weight. Give one a weight.")
-    return replace(rank(kept, shares, metric, standard), left_out=refused)
+    return replace(rank(kept, shares, metric, standard, settings.min_coverage), left_out=refused)
 
 
 def _latest_runs(results_dir: Path, suite: str | None) -> list[RunRecord]:

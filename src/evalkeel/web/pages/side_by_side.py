@@ -93,10 +93,14 @@ def _whole_runs(results: ResultsCache, query: Query) -> tuple[list[str], list[Li
     return suites, [run for run in whole if run.meta.dataset_info.name == suite]
 
 
+def _metric_names(runs: Sequence[ListedRun]) -> list[str]:
+    return list(dict.fromkeys(name for run in runs for name in run.metrics))
+
+
 def leaderboard(results: ResultsCache, query: Query) -> View:
     suites, runs = _whole_runs(results, query)
     suite = runs[0].meta.dataset_info.name if runs else None
-    metrics = list(dict.fromkeys(name for run in runs for name in run.metrics))
+    metrics = _metric_names(runs)
     metric = chosen_metric(query, metrics)
     try:
         board, faults = results.leaderboard(suite, metric) if suite else None, None
@@ -120,7 +124,8 @@ def grid(results: ResultsCache, query: Query) -> View:
     else:
         columns, model = [run for run in runs if run in latest.values()], None
     columns = columns[:_RUNS_IN_A_GRID][::-1]
-    metric = chosen_metric(query, names := columns[-1].metrics)
+    names, metric = columns[-1].metrics, chosen_metric(query, _metric_names(runs))
+    metric = metric if metric in names else None  # the filter may be left from another model
     table = results.grid(columns, metric)
     categories = [case.category for case in table.cases]
     places = _case_order(table.scores, query.get("show", ""), over_time=bool(model))
