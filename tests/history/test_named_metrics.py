@@ -3,7 +3,7 @@ from itertools import count
 
 import pytest
 
-from evalkeel import DriftAlerter, EvalResultStore, score
+from evalkeel import DriftAlerter, EvalResultStore, rescore_history, score
 
 CORRECT, POLITE = ({"method": "contains", "all": [word]} for word in ("yes", "please"))
 BOTH = {"correct": CORRECT, "tone": POLITE}
@@ -101,6 +101,28 @@ def test_a_must_pass_failure_alerts_at_once_and_accepting_covers_only_it(cli, ad
     assert check() == (0, [])
     add(wrong=[0], must_pass=[0, 1])
     assert check() == (1, ["q0"])
+
+
+def test_runs_that_are_scored_again_replace_their_originals(database, add):
+    add(metrics={}, evaluator={"method": "contains", "all": ["ye"]}, times=3)
+    add(rude=range(8))
+    assert found() == [("evaluator_changed", None)]
+    assert len(rescore_history().rescored) == 3
+    assert found() == [("drift", "tone")]
+    EvalResultStore().sync(again=True)
+    assert [point["runs"] for point in EvalResultStore().get_trend()] == [1] * 4
+
+
+def test_errors_of_one_metric_name_it_and_hide_no_drop_in_another(add):
+    down = False
+
+    def flaky(answer):
+        return 1 / (not down)
+
+    add(metrics={"correct": CORRECT, "flaky": flaky}, times=3)
+    down = True
+    add(wrong=range(8), metrics={"correct": CORRECT, "flaky": flaky})
+    assert {("drift", "correct"), ("coverage", "flaky")} <= set(found())
 
 
 def test_prometheus_has_a_line_for_each_metric(cli, add):

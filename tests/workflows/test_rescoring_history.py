@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from evalkeel import DriftAlerter, EvalResultStore, rescore_history
+from evalkeel import DriftAlerter, EvalResultStore, rescore_history, score
 from tests.support.history import Series, first, raise_revisions
 from tests.support.server import chat_reply
 
@@ -67,6 +67,35 @@ def test_earlier_cases_take_the_evaluators_that_they_name_in_the_latest_run():
     assert rescore_history().not_carried == []
     assert [score for *_, score in history()] == [1, 1]
     assert kinds() == []
+
+
+def test_a_removed_case_that_the_new_evaluator_cannot_score_keeps_its_own():
+    sums = [{"id": "sum", "prompt": "1+1", "reference": "2", "response": "It is 2.0"}]
+    city = {"id": "city", "prompt": "Capital?", "reference": "Lima", "response": "Lima"}
+    score([*sums, city], "exact", name="m")
+    score(sums, "numeric", name="m")
+    assert rescore_history().not_carried == []
+    assert ([score for *_, score in history()], kinds()) == ([1, 1], [])
+    assert rescore_history().rescored == {}
+
+
+def test_a_baseline_outside_the_trends_is_carried_too(cli, monkeypatch):
+    Series().add()
+    pinned = cli("rescore", "latest", "--json").json["run_id"]
+    cli("baseline", "promote", pinned)
+    raise_revisions(monkeypatch)
+    done = rescore_history()
+    assert (done.baselines, len(history()), kinds()) == ([done.rescored[pinned]], 1, [])
+    assert rescore_history().baselines == []
+
+
+def test_a_rescore_that_was_interrupted_is_completed(monkeypatch):
+    original = Series().add()["run_id"]
+    raise_revisions(monkeypatch)
+    made = rescore_history().rescored
+    Path("eval_results", made[original], "report.json").unlink()
+    assert rescore_history().rescored == made
+    assert [run.run_id for run in EvalResultStore().runs(("suite", "m"))] == [made[original]]
 
 
 def test_a_baseline_whose_run_is_gone_is_named(cli, monkeypatch):

@@ -95,7 +95,7 @@ class DriftAlerter:
         with self.store.database.exclusively():
             stored = self.store.alerts.read()
             alerts = [alert for info in chosen for alert in self._review(info.series, stored)]
-            self._notifier.address(alerts)
+            self._notifier.enqueue(alerts)
             self.store.alerts.write(alerts)
             if deliveries := self._notifier.deliver(alerts):
                 self.store.alerts.write(alerts)

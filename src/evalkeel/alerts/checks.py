@@ -113,7 +113,7 @@ def _evaluator_changed(history: SeriesHistory) -> Iterator[Alert]:
 
 
 def _rate(history: SeriesHistory, kind: Kind, marks: Scores) -> Iterator[Alert]:
-    """A rise in refusals is a drop in the score 'answered', so the same test finds it."""
+    """A rise in refusals or cut-offs, found by the drift test on the share without them."""
     if not (marks > 0).any():
         return
     cases = history.grid.cases
@@ -206,7 +206,7 @@ def _level(report: MetricReport | None, category: str) -> float | None:
 
 
 def _missed_run(history: SeriesHistory) -> Iterator[Alert]:
-    """A run is missed once half the time to the next has gone by as well."""
+    """A scheduled run that is not there by halfway to the next one."""
     settings, last = history.settings, len(history.runs) - 1
     missed = []
     jobs = [job for job in settings.schedule if feeds(job, settings, history.runs[-1])]
@@ -221,7 +221,7 @@ def _missed_run(history: SeriesHistory) -> Iterator[Alert]:
 
 
 def _served_model(history: SeriesHistory) -> Iterator[Alert]:
-    """Names that take turns, as behind a load balancer, are news the first time only."""
+    """A new model name from the server. Names that take turns count the first time only."""
     window = history.settings.drift.window_size
     named = [(place, run.served_model) for place, run in enumerate(history.runs)]
     served = [(place, name) for place, name in named[-2 * window :] if name]

@@ -1,4 +1,4 @@
-"""One digest for each channel. No channel waits for another, or fails with it."""
+"""Send each channel one digest. Channels are tried in parallel, and fail independently."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -26,6 +26,8 @@ class Delivery(msgspec.Struct, frozen=True):
 
 
 class Notifier:
+    """Sends alerts to the channels in the settings, and records each delivery."""
+
     def __init__(self, settings: AlertSettings) -> None:
         self._entries = {channel_name(entry): entry for entry in settings.channels}
         if any(self._entries[channel_name(entry)] != entry for entry in settings.channels):
@@ -33,15 +35,15 @@ class Notifier:
         self._wording = Wording(settings.language)
         self._prefix = f"{settings.prefix} " if settings.prefix else ""
 
-    def address(self, alerts: Sequence[Alert]) -> None:
-        """Mark each active alert as owed to the channels that have not heard of it."""
+    def enqueue(self, alerts: Sequence[Alert]) -> None:
+        """Queue each active alert for the channels that have not been sent it."""
         for alert in alerts:
             if alert.status == "active":
                 unaware = (name for name in self._entries if name not in alert.delivered)
                 alert.undelivered = {name: alert.undelivered.get(name) for name in unaware}
 
     def deliver(self, alerts: Sequence[Alert]) -> list[Delivery]:
-        """Send what is owed, and note on each alert how that went."""
+        """Send the queued alerts, and record the outcome on each."""
         owed = {name: [a for a in alerts if name in a.undelivered] for name in self._entries}
         deliveries = self._each(lambda name: self._digest(owed[name]) if owed[name] else None)
         for delivery in deliveries:

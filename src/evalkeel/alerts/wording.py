@@ -26,7 +26,7 @@ class Wording:
         start = {"run": inline(alert.began_run), "time": _time(alert.began_at)}
         comma, metric = self.say("comma"), inline(alert.metric or "")
         names = comma.join(map(inline, alert.cases[:_CASES_NAMED]))
-        if alert.cases and (more := facts["broken"] - _CASES_NAMED) > 0:
+        if alert.cases and (more := alert.facts["broken"] - _CASES_NAMED) > 0:
             names = self.say("more", names=names, count=more)
         if alert.kind == "evaluator_changed":
             lost = ("lost_both" if facts["runs"] else "lost_baseline") if facts["pinned"] else None

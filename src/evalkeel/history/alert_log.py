@@ -56,7 +56,7 @@ class Alert(msgspec.Struct, kw_only=True):
     facts: dict[str, Any] = {}
     """What else the message tells."""
     once: bool = False
-    """News rather than a state: it lapses with the next run."""
+    """It reports an event, not a lasting state, and lapses with the next run."""
     part_of: str | None = None
     """The id of the drift alert that it came with. It is told and accepted with that."""
     raised_at: datetime | None = None
@@ -64,7 +64,7 @@ class Alert(msgspec.Struct, kw_only=True):
     delivered: list[str] = []
     """The channels that were told of it."""
     undelivered: dict[str, str | None] = {}
-    """The channels that are owed news of it, each with its last error."""
+    """The channels that it is queued for, each with its last error."""
 
     @property
     def series(self) -> Series:

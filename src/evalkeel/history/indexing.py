@@ -20,7 +20,7 @@ _resting_until: dict[tuple[str, str | None], float] = {}
 
 
 def index_run(record: RunRecord, settings: Settings) -> None:
-    """It never fails the run: the directory is the record, and can be indexed later.
+    """Add a finished run to the database. A failure only warns, as it can be indexed later.
 
     After a failure the database is left alone for a while, so that a command that makes many runs
     waits and warns once.

@@ -1,4 +1,4 @@
-"""From what a user has in hand, such as a report or a folder, to run directories."""
+"""Find run directories from an id, a path, a report or a folder of runs."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping

@@ -8,7 +8,7 @@ rebuild the history. Alerts and labels follow those names, and are not rewritten
 import logging
 import shutil
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -24,7 +24,7 @@ from evalkeel.base.loop import block_on
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Usage
 from evalkeel.evaluators.metrics import EvaluatorChoice
-from evalkeel.evaluators.scoring import Metric
+from evalkeel.evaluators.scoring import Metric, Scoring
 from evalkeel.history.baselines import list_baselines, promote, run_of
 from evalkeel.history.entries import IndexedRun, Series
 from evalkeel.history.grid import baseline_evaluators, evaluator_replaced, evaluators_of
@@ -40,6 +40,7 @@ from evalkeel.run.plan import Plan
 from evalkeel.runners.client.cost import estimate_tokens
 from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.project import Settings
+from evalkeel.suite.evaluator_config import AUTO, merge_configs
 from evalkeel.suite.suite import EvalSuite
 from evalkeel.workflows.resuming import recorded_judges, recorded_metrics
 from evalkeel.workflows.running import budget_of, with_judges
@@ -74,6 +75,8 @@ class _Job(NamedTuple):
     """The run whose answers are scored."""
     latest: RunRecord
     """The run that says how."""
+    retry: bool = False
+    """`source` is an earlier rescore that needs only its errors tried again."""
 
 
 def rescore_history(
@@ -159,7 +162,8 @@ class _HistoryRescorer:
         for baseline, holder in self._pins:
             with self._noting(f"the baseline of {' / '.join(baseline.meta.series)}"):
                 record = made.get(holder.run_id, holder)
-                if record.check_digest() != baseline.digest:
+                is_new = record is not holder or record.meta.replaces
+                if is_new and record.check_digest() != baseline.digest:
                     floor = min(self._settings.min_coverage, baseline.coverage)
                     promote(record, self._store.results_dir, floor)
                     self.outcome.baselines.append(record.run_id)
@@ -172,7 +176,7 @@ class _HistoryRescorer:
             own = (records[run.run_id] for run in runs if baseline.meta.run_id in run.run_ids)
             holder = next(own, None) or run_of(baseline, folder)
         kept = [record for record in records.values() if record]
-        if holder and holder.run_id not in records:  # a gate's run, say, or a plain rescore
+        if holder and holder not in kept:  # a gate's run, say, or a plain rescore
             kept.insert(0, holder)
         if not kept:
             raise InputError(f"none of its runs is in {folder}. Restore them, or make a new one.")
@@ -227,6 +231,7 @@ class _HistoryRescorer:
                 self._add_cost(started if _has_rows(started) else job.source, plan)
             elif self._left_errors(job.source):
                 self._add_cost(job.source, plan)
+                job = job._replace(retry=True)
             else:
                 self.outcome.unchanged += 1
                 return
@@ -248,9 +253,8 @@ class _HistoryRescorer:
 
     async def _rescore(self, job: _Job) -> RunRecord | None:
         async with self._plan(job, dry=False) as plan:
-            meta, folder = _describe(job, plan), self._store.results_dir
-            if not any(_lacks_a_metric(row, each) for row, _, each in _rows(job.source, plan)):
-                meta = job.source.meta  # an earlier rescore, whose errors are tried again
+            meta = job.source.meta if job.retry else _describe(job, plan)
+            folder = self._store.results_dir
             record = RunRecord(folder / meta.run_id)
             if (record.path / META).exists():
                 with record.locked():
@@ -286,17 +290,22 @@ class _HistoryRescorer:
         settings, latest = self._settings, job.latest.meta
         objects = settings.overridden.get("metrics") if latest.evaluator_info.is_object else None
         chosen = recorded_metrics(latest, self._evaluator, objects)
-        answers, suite = StoredAnswers(job.source), _scored_like(job.source, job.latest)
+        source = job.source
+        if job.retry:
+            source = RunRecord.find(source.meta.source_run or "", source.path.parent)
         judges = recorded_judges(latest, self._judges, settings)
-        plan = Plan(suite, answers, chosen, ModelPool(settings, judges, self._budget, dry=dry))
-        try:
-            yield plan
-        finally:
-            await plan.aclose()
+        models = ModelPool(settings, judges, self._budget, dry=dry)
+        async with aclosing(models), aclosing(Scoring(models, chosen)) as scoring:
+            suite = _scored_like(job.source, job.latest, scoring)
+            async with aclosing(
+                (plan := Plan(suite, StoredAnswers(source), chosen, models)).scoring
+            ):
+                yield plan
 
     def _record(self, run: IndexedRun) -> RunRecord | None:
-        record = RunRecord(self._store.results_dir / run.run_id)
-        return record if record.finished else None
+        """The run's folder. A rescore that was interrupted or deleted gives way to its source."""
+        records = (RunRecord(self._store.results_dir / run_id) for run_id in reversed(run.run_ids))
+        return next((record for record in records if record.finished), None)
 
     @contextmanager
     def _noting(self, what: str) -> Iterator[None]:
@@ -307,7 +316,7 @@ class _HistoryRescorer:
             self.outcome.not_carried.append(f"{what}: {error}")
 
 
-def _scored_like(source: RunRecord, latest: RunRecord) -> EvalSuite:
+def _scored_like(source: RunRecord, latest: RunRecord, scoring: Scoring) -> EvalSuite:
     """The source's cases. Those that the latest run has too take their evaluators from it."""
     suite, variables = source.suite(), source.meta.prompt_info.variables
     today: dict[object, dict[str, Any]] = {}
@@ -317,11 +326,31 @@ def _scored_like(source: RunRecord, latest: RunRecord) -> EvalSuite:
 
     def updated(case: EvalSample) -> EvalSample:
         key = case.content_hash(variables)
-        return replace(case, **today.get((key, case.id), today.get(key, {})))
+        if how := today.get((key, case.id), today.get(key)):
+            return replace(case, **how)
+        return case if _can_score(scoring, case) else _scored_as_before(case, source.meta, scoring)
 
     if all(updated(case) == case for case in suite):
         return suite
     return EvalSuite(map(updated, suite), name=suite.name, prompt=suite.prompt)
+
+
+def _can_score(scoring: Scoring, case: EvalSample) -> bool:
+    try:
+        for metric in scoring.metrics(case):
+            metric.scorer.evaluator.check(case)
+    except InputError:
+        return False
+    return True
+
+
+def _scored_as_before(case: EvalSample, meta: RunMeta, scoring: Scoring) -> EvalSample:
+    """A case that has left the suite, and that today's evaluators do not fit, keeps its own."""
+    before = meta.evaluator_info
+    config = merge_configs(before.config, case.evaluator_config)
+    metrics = dict.fromkeys(scoring.chosen.metrics) | before.metrics | case.metrics
+    method = {} if before.metrics else {"method": AUTO}
+    return replace(case, evaluator_config=method | config, metrics=metrics)
 
 
 def _describe(job: _Job, plan: Plan) -> RunMeta:
@@ -345,7 +374,7 @@ def _describe(job: _Job, plan: Plan) -> RunMeta:
     )
 
 
-def _rows(record: RunRecord, plan: Plan) -> Iterator[tuple[Row, EvalSample, list[Metric]]]:
+def _rows(record: RunRecord, plan: Plan) -> Iterator[tuple[Row, EvalSample, Sequence[Metric]]]:
     """Each row, with its case and the metrics that score that now."""
     places = {case.id: place for place, case in enumerate(plan.suite)}
     for row in record.rows():

@@ -74,7 +74,7 @@ class _Alarm(NamedTuple):
 
 
 class Replay:
-    """A drop's runs never join the history that later runs are held against."""
+    """Finds the drops in one set of cases. A drop's runs never join later runs' reference."""
 
     def __init__(
         self, scores: Scores, weights: Scores, *, window: int, bound: float, threshold: float
@@ -115,7 +115,7 @@ class Replay:
             start = int(runs[seen]) + 1
 
     def _suspects(self, scores: Scores, runs: NDArray[np.intp], start: int) -> Iterator[_Alarm]:
-        """The window proves a sudden drop, and the anchor a slow decline."""
+        """The runs that fail a test: against the window if sudden, or the anchor if slow."""
         anchor, later = self._anchor(scores, runs)
         shortfalls = np.nan_to_num(means((means(anchor) - later).T))
         lengths = tuple(min(length, self._window // 2) for length in _LENGTHS)
@@ -137,7 +137,7 @@ class Replay:
                     yield self._sudden(scores, run)
 
     def _matters(self, alarm: _Alarm, scores: Scores) -> bool:
-        """Where other cases clearly got better, the score must clearly have fallen."""
+        """Whether the mean fell enough. If other cases got better, it must fall clearly."""
         recent = scores[alarm.began : alarm.raised + 1][-MAX_RECENT_RUNS:]
         falls = means(alarm.reference) - _latest_means(recent, alarm.reference)
         falls = falls[~np.isnan(falls)]
@@ -210,7 +210,7 @@ def _latest_means(scores: Scores, reference: Scores) -> Values:
 
 
 def _drop_means(scores: Scores, reference: Scores) -> Values:
-    """Runs that look well, before a recovery is proved, are not the level of the drop."""
+    """Each case's level in the drop, ignoring a recovery that is not yet proved."""
     before, latest, whole = means(reference), _latest_means(scores, reference), means(scores)
     fall, left = float(means(before - whole)), float(means(before - latest))
     return whole if left < min(fall / 2, _AGREEING_DEVIATIONS * sqrt(_noise(reference))) else latest

@@ -91,6 +91,6 @@ def _since_accepted(
 
 
 def _weights(groups: Sequence[str | None]) -> Scores:
-    """A geometric mean of evidence stays valid however much a group's cases move together."""
+    """Each case's weight. A group shares one, which is valid however its cases are related."""
     sizes = Counter(groups)
     return np.array([1 if group is None else 1 / sizes[group] for group in groups], np.float32)
