@@ -13,6 +13,7 @@ import numpy as np
 
 from benchmarks.measuring import print_table
 from benchmarks.simulation import compared, gated, paired, simulate, stopped_rule
+from evalkeel.core.score import UNNAMED
 
 CASES = 2000
 HEADINGS = ["gate", "gate --early-pass", "compare: regressed"]
@@ -27,7 +28,7 @@ def simulated(trials: int) -> Iterator[list[object]]:
                 runs.append(_both_ways(pairs, seed))
                 verdicts.append(compared(pairs))
                 if (rule := stopped_rule(pairs, seed, early_pass=True)).outcome:
-                    low, high = rule.total.change(0.03, 0.025).ci95
+                    low, high = rule.changes()[UNNAMED][0].ci95
                     covered.append(low <= -drop <= high)
             figures = _figures(runs, verdicts, CASES)
             yield [categories, f"{100 * drop:g}", *figures, f"{np.mean(covered):.1%}"]

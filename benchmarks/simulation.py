@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from evalkeel.analysis.compare.changes import overall, paired_changes
-from evalkeel.analysis.compare.pairing import Pair, scored_pairs
+from evalkeel.analysis.compare.metrics import worst
+from evalkeel.analysis.compare.pairing import Pair, pairs_by_metric, scored_pairs
 from evalkeel.analysis.gate.sequential import StoppingRule
-from evalkeel.analysis.results import CaseResult
+from evalkeel.analysis.results import CaseResult, MetricResult
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.gate_scheduler import shuffled_units
 
@@ -66,7 +67,7 @@ def paired(
     def result(index: int, scores: Sequence[float]) -> CaseResult:
         group = str(index // group_size) if group_size > 1 else None
         passed = sum(score >= 0.5 for score in scores)
-        return CaseResult(str(index), "", "", categories[index], tuple(scores), passed, group)
+        return CaseResult(str(index), "", "rule", categories[index], tuple(scores), passed, group)
 
     return [
         Pair(old := result(index, before), result(index, after), old)
@@ -74,8 +75,48 @@ def paired(
     ]
 
 
+def simulate_metrics(
+    rng: np.random.Generator,
+    cases: int,
+    categories: int,
+    related: float,
+    drop: float = 0,
+    metrics: int = 5,
+) -> list[Pair]:
+    """Pass or fail by several metrics, of which the first may drop.
+
+    On each answer, a metric copies the first one's result with the chance `related`.
+    """
+    before = np.stack([pass_chances(rng, cases) for _ in range(metrics)], axis=1)
+    after = before.copy()
+    after[rng.random(cases) < drop / 0.7265, 0] = 0.02
+
+    def run(chances: np.ndarray) -> list[CaseResult]:
+        own = rng.random(chances.shape) < chances
+        passes = np.where(rng.random(chances.shape) < related, own[:, :1], own).tolist()
+        return [
+            CaseResult(
+                *(str(index), "", "all", str(index % categories), (sum(row) / metrics,), all(row)),
+                metrics=tuple(
+                    MetricResult(f"m{n}", f"m{n}", (float(passed),), passed)
+                    for n, passed in enumerate(row)
+                ),
+            )
+            for index, row in enumerate(passes)
+        ]
+
+    return [Pair(base, new, base) for base, new in zip(run(before), run(after), strict=True)]
+
+
 def compared(pairs: Sequence[Pair]) -> str:
-    return overall(*paired_changes(scored_pairs(pairs), SETTINGS.tolerance))
+    columns: dict[str, list[Pair]] = {}
+    for pair in pairs:
+        for name, (_, own) in pairs_by_metric(pair).items():
+            columns.setdefault(name, []).append(own)
+    return worst(
+        overall(*paired_changes(scored_pairs(own), SETTINGS.tolerance, len(columns)))
+        for own in columns.values()
+    )
 
 
 def stopped_rule(pairs: Sequence[Pair], seed: int, early_pass: bool = False) -> StoppingRule:
@@ -94,6 +135,7 @@ def stopped_rule(pairs: Sequence[Pair], seed: int, early_pass: bool = False) -> 
 def gated(pairs: Sequence[Pair], seed: int, early_pass: bool = False) -> tuple[str, int]:
     """The verdict, and the cases asked one at a time. `cleared` stands for an early pass."""
     rule = stopped_rule(pairs, seed, early_pass)
-    if rule.outcome == "cleared" and overall(*rule.changes()) == "inconclusive":
+    verdicts = (overall(*own) for own in rule.changes().values()) if early_pass else ()
+    if rule.outcome == "cleared" and "inconclusive" in verdicts:
         return "inconclusive", len(rule.counted)
     return (rule.outcome, len(rule.counted)) if rule.outcome else (compared(pairs), len(pairs))

@@ -16,7 +16,7 @@ from statistics import median
 import numpy as np
 
 from benchmarks.measuring import print_table
-from benchmarks.simulation import KINDS, compared, gated, paired, simulate
+from benchmarks.simulation import KINDS, compared, gated, paired, simulate, simulate_metrics
 from evalkeel import score
 from evalkeel.analysis.compare.changes import paired_changes
 from evalkeel.analysis.compare.pairing import Pair, scored_pairs
@@ -26,7 +26,7 @@ from evalkeel.record.tally import Mean
 SIZES = ((10, 1), (50, 1), (50, 4), (200, 1), (200, 20), (2000, 1), (2000, 20))
 TINY = [str(category) for category in range(50) for _ in range(1 + category % 5)]
 DROPS = (0.0, 0.03, 0.1, 0.3)
-TABLES = ("alarms", "detection", "coverage")
+TABLES = ("alarms", "metrics", "detection", "coverage")
 
 
 def _regressed(trials: Iterable[Sequence[Pair]]) -> str:
@@ -45,6 +45,20 @@ def false_alarms(kinds: Sequence[str], trials: int, sizes: Sequence[tuple]) -> I
             for size in sizes
         )
         yield [kind, *cells]
+
+
+def five_metrics(trials: int, sizes: Sequence[tuple[int, int]]) -> Iterator[list[str]]:
+    for name, related, drop in (
+        ("no change, unrelated", 0.0, 0.0),
+        ("no change, related", 0.7, 0.0),
+        ("one metric falls 15 points", 0.0, 0.15),
+    ):
+        rng, count = np.random.default_rng(6), trials // 10 if drop else trials
+        cells = (
+            _regressed(simulate_metrics(rng, *size, related, drop) for _ in range(count))
+            for size in sizes
+        )
+        yield [name, *cells]
 
 
 def reruns(path: Path, trials: int) -> Iterator[list[object]]:
@@ -159,6 +173,10 @@ if __name__ == "__main__":
         named = {name: size for name, size in named.items() if size[0] in (args.cases or size[:1])}
         rows = false_alarms(args.kind, args.trials, list(named.values()))
         print_table(["% regressed: compare / gate", *named], rows)
+    if "metrics" in args.table:
+        sizes = [size for size in SIZES if size[0] in (args.cases or size[:1])]
+        headings = ["five metrics, % regressed: compare / gate", *(f"{n} in {k}" for n, k in sizes)]
+        print_table(headings, five_metrics(args.trials, sizes))
     if args.reruns:
         headings = ["series", "cases", "pairs of runs", "as recorded", "drawn", "drawn, in fives"]
         print_table(headings, reruns(args.reruns, args.trials))

@@ -15,6 +15,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--examples", type=int, metavar="N", help="broken and fixed cases to show")
     parser.add_argument("--min-coverage", type=float, metavar="SHARE", help="default: 0.95")
     verdicts.add_verdict(parser)
+    options.add_limits(parser, against_baseline=True)
     add = parser.add_argument_group("with --rescore").add_argument
     add("--base-url", metavar="URL", help="the judges' address, if it has moved")
     add("--budget", type=float, metavar="DOLLARS", help="the most to spend on judges")

@@ -20,7 +20,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     add("--order-seed", type=int, metavar="N", help="ask the cases in an earlier gate's order")
     verdicts.add_verdict(parser)
-    options.add_floors(parser)
+    options.add_floors(parser, against_baseline=True)
     options.add_models(parser)
     options.add_scoring(parser)
     options.add_calls(parser)

@@ -1,7 +1,7 @@
-"""Bring two runs onto one footing: the same case hashes, and the same evaluator."""
+"""Make two runs comparable: the same case hashes, and the same evaluators."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
@@ -70,52 +70,79 @@ async def rescore_base(
 ) -> list[str]:
     """Score the base's answers as the new run's are, in memory. Returns why some were not."""
     if base.record is None:
+        if all(pair.base.scored_by(each.evaluator_hash) for pair in pairs for each in _new(pair)):
+            return []
         return [
             "A baseline file holds no answers, so they cannot be scored with the new evaluator. "
-            "Run 'evalkeel rescore' where the baseline's run is kept, and promote the result."
+            "Run 'evalkeel rescore --history' where the baseline's run is kept, and commit the "
+            "baseline that it carries over."
         ]
     by_new_id = {pair.new.id: pair for pair in pairs}
-    work: dict[str, tuple[Pair, int]] = {}
+    work: dict[str, tuple[Pair, int, list[Metric]]] = {}
     obstacles: dict[str, None] = {}
     for index, case in enumerate(suite):
         if pair := by_new_id.get(case.id):
-            if obstacle := _obstacle(scoring.metrics(case), pair, allowed):
+            usable, obstacle = _usable_metrics(scoring.metrics(case), pair, allowed)
+            if obstacle:
                 obstacles[obstacle] = None
-            else:
-                work[pair.base.id] = pair, index
+            if usable:
+                work[pair.base.id] = pair, index, usable
 
     async def score_each(record: RunRecord, cases: Iterator[list[Row]]) -> None:
         for rows in cases:
-            pair, index = work[rows[0].id]
-            if error := await _rescore(record, rows, case := suite[index], scoring.metrics(case)):
+            pair, index, metrics = work[rows[0].id]
+            if error := await _rescore(record, rows, suite[index], metrics):
                 obstacles.setdefault(f"The new evaluator failed on a base answer: {error}")
-            else:
-                pair.like = CaseResult.of(rows)
+            result = CaseResult.of(rows)
+            if not error and result.evaluator_hash == pair.new.evaluator_hash:
+                pair.like = result
+            elif pair.new.metrics:
+                pair.rescored = _without_failures(result, rows)
 
     cases = base.rows_of(work)
     await asyncio.gather(*(score_each(base.record, cases) for _ in range(_RESCORED_AT_ONCE)))
     return list(obstacles)[:3]
 
 
-def _obstacle(metrics: Sequence[Metric], pair: Pair, allowed: Rescoring) -> str | None:
+def _new(pair: Pair) -> Iterable[CaseResult]:
+    return pair.new.by_metric().values()
+
+
+def _without_failures(result: CaseResult, rows: Sequence[Row]) -> CaseResult | None:
+    """Without the metrics whose evaluator failed on one of these rows."""
+    scores = (each for row in rows for each in row.metric_scores().items())
+    failed = {name for name, score in scores if score.status == "evaluator_error"}
+    sound = tuple(metric for metric in result.metrics if metric.name not in failed)
+    return replace(result, metrics=sound) if sound else None
+
+
+def _usable_metrics(
+    metrics: Sequence[Metric], pair: Pair, allowed: Rescoring
+) -> tuple[list[Metric], str | None]:
+    """The metrics that may score the base's answers, and why any others may not."""
     if combined_hash([metric.hash for metric in metrics]) != pair.new.evaluator_hash:
         names = ", ".join(metric.scorer.name for metric in metrics)
-        return f"'{names}' has changed since the new run. Rescore that run, and compare again."
-    lacking = (metric for metric in metrics if not pair.base.scored_by(metric.hash))
-    if allowed != "paid" and any(metric.scorer.evaluator.paid_calls() for metric in lacking):
-        return "The new evaluator calls a paid judge. --rescore lets it score the base's answers."
-    return None
+        return [], f"'{names}' has changed since the new run. Rescore that run, and compare again."
+    usable = [
+        metric
+        for metric in metrics
+        if allowed == "paid"
+        or pair.base.scored_by(metric.hash)
+        or not metric.scorer.evaluator.paid_calls()
+    ]
+    paid = "The new evaluator calls a paid judge. --rescore lets it score the base's answers."
+    return usable, paid if len(usable) < len(metrics) else None
 
 
 async def _rescore(
     record: RunRecord, rows: list[Row], case: EvalSample, metrics: Sequence[Metric]
 ) -> str | None:
     """Change the rows' scores in place. Gives the first error, if an answer was not scored."""
+    error = None
     for row in rows:
         if answer := record.answer(row, case):
             await Grader().grade(row, case, answer, metrics)
-            if row.error:
-                return row.error
+            error = error or row.error
         else:
             row.set_scores({m.name: m.unscored("model_error", row.error or "") for m in metrics})
-    return None
+    return error

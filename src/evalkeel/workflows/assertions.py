@@ -1,10 +1,10 @@
 """Runs for a test, with assertions whose messages show the cases behind a failure."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 from evalkeel.analysis.compare.comparison import Comparison
 from evalkeel.base.errors import InputError
@@ -14,11 +14,14 @@ from evalkeel.locale import Translator
 from evalkeel.record.directory import RunRecord, RunReference
 from evalkeel.record.row import Row
 from evalkeel.report.comparison import facts
+from evalkeel.report.comparison.explanation import sentences
 from evalkeel.report.text import one_line, percent, percent_range
 from evalkeel.runners.pool import Model
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.comparing import compare, why_a_category_is_lost
 from evalkeel.workflows.pipeline import Dataset, EvalPipeline
+
+T = TypeVar("T")
 
 _CASES_SHOWN = 10
 
@@ -58,6 +61,13 @@ class Evaluations:
         return Evaluation(record, pipeline.settings, self, own)
 
 
+def _named(kind: str, name: str, known: Mapping[str, T]) -> T:
+    if name not in known:
+        others = f", only: {', '.join(known)}" if known else "."
+        raise AssertionError(f"the run has no {kind} '{name}'{others}")
+    return known[name]
+
+
 class Evaluation:
     """A finished run. `run["accuracy"]` reads its report."""
 
@@ -78,32 +88,49 @@ class Evaluation:
     def __repr__(self) -> str:
         return f"<run {self.record.run_id}: accuracy {percent(self.report['accuracy'])}>"
 
-    def assert_accuracy(self, at_least: float, *, category: str | None = None) -> None:
-        """It also fails under the coverage floor, where the accuracy would say little."""
+    def assert_accuracy(
+        self, at_least: float, *, category: str | None = None, metric: str | None = None
+    ) -> None:
+        """Of whole rows, or of one `metric`.
+
+        It also fails under the coverage floor, where the accuracy would say little.
+        """
         if not 0 <= at_least <= 1:
             raise InputError(f"the accuracy is a share from 0 to 1, such as 0.85, not {at_least}.")
-        figures = self.report if category is None else self.report["categories"].get(category)
-        if figures is None:
-            known = ", ".join(self.report["categories"])
-            raise AssertionError(f"the run has no category '{category}', only: {known}")
-        rows = (row for row in self.record.rows() if category in (None, row.category))
+        self.assert_must_pass()
+        whole = self.report if metric is None else _named("metric", metric, self.report["metrics"])
+        figures = whole if category is None else _named("category", category, whole["categories"])
         accuracy, coverage = figures["accuracy"], figures["coverage"]
-        if accuracy is None or coverage < self._settings.min_coverage:
-            unscored = (row for row in rows if row.passed is None)
-            raise self._failure(f"only {percent(coverage)} of the rows were scored", unscored)
-        if category is None and (
-            lost := why_a_category_is_lost(self.record, self._settings.min_coverage)
-        ):
-            raise self._failure(lost, (row for row in rows if row.passed is None))
+        floor = self._settings.min_coverage
+
+        def failure(message: str, passed: bool | None) -> AssertionError:
+            rows = (row for row in self.record.rows() if category in (None, row.category))
+            if metric is None:
+                return self._failure(message, (row for row in rows if row.passed is passed))
+            scores = ((row, row.metric_scores().get(metric)) for row in rows)
+            rows = (row for row, score in scores if score and score.passed is passed)
+            return self._failure(f"metric '{metric}': {message}", rows)
+
+        if accuracy is None or coverage < floor:
+            raise failure(f"only {percent(coverage)} of the rows were scored", None)
+        if category is None and (lost := why_a_category_is_lost(self.record, floor, metric)):
+            raise failure(lost, None)
         if accuracy < at_least:
-            interval = percent_range(figures["accuracy_ci95"])
+            found = f"{percent(accuracy)} ({percent_range(figures['accuracy_ci95'])})"
+            raise failure(f"the accuracy of {found} is under {percent(at_least)}", False)
+
+    def assert_must_pass(self) -> None:
+        """Fail if a `must_pass` case or metric did not pass. Every other assertion does so too."""
+        if ids := self.report["must_pass_failed"]:
+            t = Translator("comparison")
             raise self._failure(
-                f"the accuracy of {percent(accuracy)} ({interval}) is under {percent(at_least)}",
-                (row for row in rows if row.passed is False),
+                t("must_pass_failed", n=len(ids), names=facts.listed(list(map(one_line, ids)), t)),
+                (row for row in self.record.rows() if row.must_pass_failed),
             )
 
     def assert_failed_samples(self, at_most: int = 0) -> None:
         """Failed samples are rows with no score, such as time-outs; a wrong answer is not one."""
+        self.assert_must_pass()
         if (failed := self.report["failed_samples"]) > at_most:
             raise self._failure(
                 f"{failed} rows were not scored, and at most {at_most} may be",
@@ -130,9 +157,11 @@ class Evaluation:
             lines = [
                 *facts.faults(comparison, t),
                 *facts.remarks(comparison, t),
+                *facts.must_pass_lines(comparison.must_pass_cases[:_CASES_SHOWN], t),
                 *facts.case_lines(comparison.broken_cases[:_CASES_SHOWN], t),
             ]
-            raise AssertionError("\n".join([summary, *lines, f"The run is in {self.record.path}"]))
+            said = sentences(comparison, t) if comparison.metrics else [summary]
+            raise AssertionError("\n".join([*said, *lines, f"The run is in {self.record.path}"]))
         if comparison.verdict == "inconclusive":
             warnings.warn(summary, InconclusiveWarning, stacklevel=2)
         return comparison
@@ -141,6 +170,8 @@ class Evaluation:
         lines = [message]
         for row in islice(rows, _CASES_SHOWN):
             lines.append(f"- {one_line(row.id)} [{one_line(row.category)}] {one_line(row.prompt)}")
+            if failed := [name for name, score in row.scores.items() if score.passed is False]:
+                lines.append(f"    failed: {one_line(', '.join(failed))}")
             if row.error:
                 lines.append(f"    {row.status}: {one_line(row.error, 200)}")
             else:

@@ -1,7 +1,7 @@
 """Did a run get worse than another, why, and where."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -11,14 +11,17 @@ from evalkeel.analysis.compare.comparison import (
     Answer,
     CaseChange,
     Comparison,
-    compare_results,
+    MustPassFailure,
+    must_pass_failed,
 )
 from evalkeel.analysis.compare.error_rates import ErrorRise, lost_categories
+from evalkeel.analysis.compare.metrics import compare_runs
 from evalkeel.analysis.compare.pairing import Pair
-from evalkeel.analysis.compare.sufficiency import too_little
+from evalkeel.analysis.limits import check_limits
 from evalkeel.analysis.results import RunResults
 from evalkeel.base.errors import InputError
 from evalkeel.base.loop import block_on
+from evalkeel.core.score import Score
 from evalkeel.evaluators.base import Evaluator
 from evalkeel.evaluators.registry import EVALUATORS
 from evalkeel.evaluators.scoring import Scoring
@@ -34,6 +37,8 @@ from evalkeel.workflows.running import budget_of, with_judges
 from evalkeel.workflows.sources import CaseRows, Source
 
 C = TypeVar("C", bound=Comparison)
+
+RowsById = Mapping[str, Sequence[Row]]
 
 _ERROR_WIDTH = 200
 
@@ -83,15 +88,16 @@ def compare_sources(
         notes.append(
             "A gate stopped the new run because of its results, so trust its verdict first."
         )
-    comparison = compare_results(
-        before.results,
-        after.results,
-        pairing,
-        settings.tolerance,
-        incomplete=too_little(before.results, after.results, pairing, settings.min_coverage),
-        examples=examples,
+    base, new = before.results, after.results
+    comparison = compare_runs(
+        base, new, pairing, settings.tolerance, settings.min_coverage, examples=examples
     )
-    return replace(comparison, notes=[*notes, *comparison.notes])
+    return replace(
+        comparison,
+        notes=[*notes, *comparison.notes],
+        must_pass_failed=must_pass_failed(new),
+        limits=check_limits(settings.limits, new, base, pairing.pairs),
+    )
 
 
 async def _rescore(
@@ -124,20 +130,43 @@ def _is_rule(method: str) -> bool:
 
 def explained(comparison: C, base: CaseRows, new: CaseRows, notes: Sequence[str] = ()) -> C:
     """With the text of the cases that it names, and its summary in words."""
-    named = comparison.broken_cases + comparison.fixed_cases
-    before = {rows[0].id: rows for rows in base.rows_of({case.base.id for case in named})}
-    after = {rows[0].id: rows for rows in new.rows_of({case.new.id for case in named})}
+    parts: list[Comparison] = [comparison, *comparison.metrics.values()]
+    named = [case for part in parts for case in part.broken_cases + part.fixed_cases]
+    failed = comparison.must_pass_failed[:EXAMPLES]
+    errors = {case_id for part in parts for rise in part.error_rises for case_id in rise.cases}
+    before = _rows_by_id(base, {case.base.id for case in named})
+    after = _rows_by_id(new, {case.new.id for case in named} | errors | set(failed))
+    metrics = {
+        name: _with_texts(metric, before, after, name)
+        for name, metric in comparison.metrics.items()
+    }
+    comparison = replace(
+        comparison,
+        metrics=metrics,
+        must_pass_cases=[_failure(after[case_id]) for case_id in failed if case_id in after],
+        notes=[*notes, *comparison.notes],
+    )
+    return _with_texts(comparison, before, after)
 
+
+def _rows_by_id(run: CaseRows, ids: set[str]) -> RowsById:
+    return {rows[0].id: rows for rows in run.rows_of(ids)}
+
+
+def _with_texts(comparison: C, before: RowsById, after: RowsById, metric: str | None = None) -> C:
     def filled(case: CaseChange) -> CaseChange:
         # Of several repeats, show those that differ most in the direction of the change.
         fell = case.new.score < case.base.score
-        old = _typical(before.get(case.base.id), best=fell)
-        now = _typical(after.get(case.new.id), best=not fell)
-        case = replace(case, base=_with_text(case.base, old), new=_with_text(case.new, now))
+        name = case.metric
+        base_name = getattr(comparison.metrics.get(name or "", comparison), "base_name", None)
+        old = _typical(before.get(case.base.id, ()), base_name, best=fell)
+        now = _typical(after.get(case.new.id, ()), name, best=not fell)
+        base, new = _with_text(case.base, old, base_name), _with_text(case.new, now, name)
+        case = replace(case, base=base, new=new)
         row = now or old
         return replace(case, prompt=row.prompt, reference=row.reference) if row else case
 
-    rises, incomplete = _with_errors(comparison.error_rises, new), comparison.incomplete
+    rises, incomplete = _with_errors(comparison.error_rises, after, metric), comparison.incomplete
     if rises and (error := rises[0].error) and error not in (incomplete or ""):
         incomplete = f"{incomplete} The commonest error: {error}"
     comparison = replace(
@@ -146,17 +175,34 @@ def explained(comparison: C, base: CaseRows, new: CaseRows, notes: Sequence[str]
         incomplete=incomplete,
         broken_cases=list(map(filled, comparison.broken_cases)),
         fixed_cases=list(map(filled, comparison.fixed_cases)),
-        notes=[*notes, *comparison.notes],
     )
     return replace(comparison, summary=explain(comparison))
 
 
-def why_a_category_is_lost(record: RunRecord, min_coverage: float) -> str | None:
+def _failure(rows: Sequence[Row]) -> MustPassFailure:
+    row = next((row for row in rows if row.must_pass_failed), rows[0])
+    failed = {n: s for n, s in row.metric_scores().items() if s.must_pass and not s.passed}
+    error = next((score.error for score in failed.values() if score.error), None)
+    return MustPassFailure(
+        id=row.id,
+        category=row.category,
+        metrics=tuple(failed) if row.scores else (),
+        prompt=row.prompt,
+        prediction=None if row.prediction is None else _reply(row),
+        error=error and one_line(error, _ERROR_WIDTH),
+    )
+
+
+def why_a_category_is_lost(
+    record: RunRecord, min_coverage: float, metric: str | None = None
+) -> str | None:
     """For a run on its own: a category that is under the floor by more than stray errors."""
     results = RunResults.of(record.meta, record.rows(), None)
-    if not (lost := lost_categories(results.cases, record.meta.repeats, min_coverage)):
+    cases = results.by_metric()[metric].cases if metric else results.cases
+    if not (lost := lost_categories(cases, record.meta.repeats, min_coverage)):
         return None
-    [worst] = _with_errors(lost[:1], Source(results, record))
+    rows = _rows_by_id(Source(results, record), set(lost[0].cases))
+    [worst] = _with_errors(lost[:1], rows, metric)
     return (
         f"{worst.errors} of the {worst.rows} rows of the category '{one_line(worst.category)}' "
         f"were not scored, and the floor of coverage is {min_coverage:.0%}. "
@@ -164,26 +210,34 @@ def why_a_category_is_lost(record: RunRecord, min_coverage: float) -> str | None
     )
 
 
-def _with_errors(rises: Sequence[ErrorRise], run: CaseRows) -> list[ErrorRise]:
+def _with_errors(rises: Sequence[ErrorRise], rows: RowsById, metric: str | None) -> list[ErrorRise]:
     """Each with the commonest error of the cases that it names."""
-    ids = {case_id for rise in rises for case_id in rise.cases}
-    errors = {rows[0].id: [row.error for row in rows if row.error] for rows in run.rows_of(ids)}
 
     def commonest(rise: ErrorRise) -> str | None:
-        counts = Counter(error for case_id in rise.cases for error in errors.get(case_id, ()))
+        own = (_outcome(row, metric) for case_id in rise.cases for row in rows.get(case_id, ()))
+        counts = Counter(outcome.error for outcome in own if outcome.error)
         return one_line(counts.most_common(1)[0][0], _ERROR_WIDTH) if counts else None
 
     return [replace(rise, error=commonest(rise)) for rise in rises]
 
 
-def _typical(rows: list[Row] | None, *, best: bool) -> Row | None:
-    scored = [row for row in rows or () if row.score is not None]
-    return (max if best else min)(scored, key=lambda row: row.score or 0.0, default=None)
+def _outcome(row: Row, metric: str | None) -> Row | Score:
+    """That metric's score, or else the row's own."""
+    return row.scores.get(metric or "", row)
 
 
-def _with_text(answer: Answer, row: Row | None) -> Answer:
+def _typical(rows: Sequence[Row], metric: str | None, *, best: bool) -> Row | None:
+    scored = [row for row in rows if _outcome(row, metric).score is not None]
+    pick = max if best else min
+    return pick(scored, key=lambda row: _outcome(row, metric).score or 0.0, default=None)
+
+
+def _with_text(answer: Answer, row: Row | None, metric: str | None) -> Answer:
     if row is None:
         return answer
+    return replace(answer, prediction=_reply(row), extracted=_outcome(row, metric).extracted)
+
+
+def _reply(row: Row) -> str:
     calls = (f"{call.name}({call.arguments})" for call in row.tool_calls)
-    text = "\n".join(filter(None, (row.prediction, *calls)))
-    return replace(answer, prediction=text, extracted=row.extracted)
+    return "\n".join(filter(None, (row.prediction, *calls)))

@@ -1,4 +1,4 @@
-"""Leads the engine through a gate's random order, and counts the results in that order."""
+"""Asks a gate's cases in random order, and counts the results in that order."""
 
 import asyncio
 import random
@@ -29,7 +29,11 @@ def shuffled_units(pairs: Sequence[Pair], seed: int) -> list[list[Pair]]:
 
 
 class GateScheduler(Scheduler):
-    """Slow answers differ from fast ones, so a result counts only after all those before it."""
+    """Slow answers differ from fast ones, so a result counts only after all those before it.
+
+    Cases that must pass are asked first, but they too count only at their place in the order.
+    What the tests see is therefore still a random sample.
+    """
 
     rows_ahead = 0  # answers that run ahead of the decision would be paid for in vain
 
@@ -58,8 +62,12 @@ class GateScheduler(Scheduler):
         self._asked: deque[int] = deque()
         """The place of each case that was asked and comes after that unit."""
         self._moved = asyncio.Event()
+        self._must_pass_left = sum(pair.new.must_pass for pair in pairs)
+        self._must_pass_failed = False
 
     def order(self, cases: int) -> Iterator[int]:
+        first = [pair.new.id for unit in self._units for pair in unit if pair.new.must_pass]
+        yield from (self._indexes[case_id] for case_id in first)
         passed_over = []
         for place, unit in enumerate(self._units):
             if self.rule.wants(unit):
@@ -70,20 +78,28 @@ class GateScheduler(Scheduler):
 
     def _ask(self, pairs: Sequence[Pair], place: int) -> Iterator[int]:
         for pair in pairs:
+            if pair.new.must_pass:
+                continue
             if place > self._next:
                 self._asked.append(place)
             yield self._indexes[pair.new.id]
 
     def reason_to_stop(self) -> str | None:
+        if self._must_pass_failed:
+            return "a case that must pass did not"
+        if self.rule.outcome == "cleared" and self._must_pass_left:
+            return None
         return _REASONS.get(self.rule.outcome or "")
 
     async def after(self, row: Row) -> None:
+        self._must_pass_failed |= row.must_pass_failed
         rows = self._rows.setdefault(row.id, [])
         rows.append(row)
         if len(rows) == self._repeats:
             in_order = sorted(self._rows.pop(row.id), key=lambda row: row.repeat)
             self._pairs[self._indexes[row.id]].new = CaseResult.of(in_order)
             self._finished.add(row.id)
+            self._must_pass_left -= row.must_pass
             self._count()
         # Answers far ahead of a slow case may be paid for in vain, so wait for that case.
         while not self.rule.decided and len(self._asked) > self._cases_allowed_ahead():

@@ -3,22 +3,19 @@
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import msgspec
 from msgspec.structs import asdict, replace
 
-from evalkeel.analysis.compare.changes import paired_changes
-from evalkeel.analysis.compare.comparison import Comparison, compare_results
-from evalkeel.analysis.compare.pairing import Pair, Pairing, scored_pairs
-from evalkeel.analysis.compare.sufficiency import (
-    too_few_alike,
-    too_few_scored,
-    too_little,
-    unchecked_categories,
-)
+from evalkeel.analysis.compare.changes import Changes
+from evalkeel.analysis.compare.comparison import Comparison, must_pass_failed
+from evalkeel.analysis.compare.metrics import compare_runs, why_incomparable
+from evalkeel.analysis.compare.pairing import NO_BASE, Pair, Pairing
 from evalkeel.analysis.gate.result import Floor, GateResult
 from evalkeel.analysis.gate.sequential import StoppingRule
+from evalkeel.analysis.limits import check_limits, refuse_uncheckable
 from evalkeel.analysis.results import CallFigures, CaseResult, RunResults
 from evalkeel.base.errors import EvalkeelError, InputError, RunStopped
 from evalkeel.base.files import write_json
@@ -32,7 +29,7 @@ from evalkeel.run.plan import Plan
 from evalkeel.runners.pool import Model
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.aligning import pair_with, rescore_base
-from evalkeel.workflows.comparing import explained
+from evalkeel.workflows.comparing import C, explained
 from evalkeel.workflows.gate_scheduler import GateScheduler
 from evalkeel.workflows.pipeline import Dataset, EvalPipeline
 from evalkeel.workflows.running import start
@@ -41,9 +38,6 @@ from evalkeel.workflows.sources import Source
 VERDICT = "gate.json"
 
 _SEEDS = 2**32
-
-# Stands for the base of a case that the baseline lacks.
-_ABSENT = CaseResult("", "", "", "", (), 0)
 
 
 def gate(
@@ -78,9 +72,13 @@ async def _gate(
     try:
         base = Source.base_for(meta, baseline, settings.results_dir)
         pairing, pairs, notes = await _paired(base, plan, meta, settings, paid=paid)
+        categories = {pair.new.category for pair in pairs}
+        refuse_uncheckable(settings.limits, meta, categories, base=base.results)
     except BaseException:
         await plan.aclose()
         raise
+    if settings.limits.has_floors:  # a floor on a category or metric takes every case
+        settings = settings.override(early_pass=False)
     seed = _order_seed(meta, settings)
     scheduler = GateScheduler(
         pairs,
@@ -103,13 +101,17 @@ async def _gate(
         met = True if rule.outcome == "cleared" else None
         floors = {name: replace(floor, met=met) for name, floor in floors.items()}
     else:
-        pairing.only_new = [pair.new for pair in pairs if pair.base is _ABSENT]
+        pairing.only_new = [pair.new for pair in pairs if pair.base is NO_BASE]
         comparison = _at_the_end(base.results, new.results, pairing, rule, settings)
         floors = _floors(new.results.cases, meta.repeats, settings)
     asked = {case.id for case in new.results.cases}
     left = Counter(pair.new.category for pair in pairs if pair.new.id not in asked)
+    failed = must_pass_failed(new.results)
+    answered = [pair for pair in pairing.pairs if pair.new.id in asked]
+    limits = check_limits(settings.limits, new.results, base.results, answered)
     result = GateResult(
-        **asdict(comparison),
+        **asdict(replace(comparison, must_pass_failed=failed, limits=limits)),
+        cost=new.record.report()["cost"] if new.record else None,
         run_id=meta.run_id,
         digest=new.results.digest,
         calls=plan.answers.client.calls if plan.answers.client else 0,
@@ -149,18 +151,17 @@ async def _paired(
 ) -> tuple[Pairing, list[Pair], list[str]]:
     """The pairing, a pair for every case of the suite, and notes. It refuses before any call."""
     unasked = [CaseResult.unasked(case, meta, plan.scoring.metrics(case)) for case in plan.suite]
-    nothing = CallFigures(None, None, None, None)
-    pairing = pair_with(base, RunResults(meta, None, nothing, unasked), lambda: plan.suite)
+    new = RunResults(meta, None, CallFigures(None, None, None, None), unasked)
+    pairing = pair_with(base, new, lambda: plan.suite)
     notes = []
     if unlike := pairing.unlike():
         notes = await rescore_base(
             unlike, base, plan.suite, plan.scoring, "paid" if paid else "free"
         )
-    floor = settings.min_coverage
-    if reason := too_few_scored(base.results, floor) or too_few_alike(pairing, floor):
+    if reason := why_incomparable(base.results, new, pairing, settings.min_coverage):
         raise EvalkeelError(" ".join([f"the gate asked no case, since {reason}", *notes]))
     known = {pair.new.id: pair for pair in pairing.pairs}
-    return pairing, [known.get(case.id) or Pair(_ABSENT, case) for case in unasked], notes
+    return pairing, [known.get(case.id) or Pair(NO_BASE, case) for case in unasked], notes
 
 
 def _at_the_stop(
@@ -168,39 +169,52 @@ def _at_the_stop(
 ) -> Comparison:
     """Cases asked for their category's sake would bias the scores, which are the sample's."""
     changes = rule.changes()
+    if rule.outcome is None:  # a case that must pass stopped it before anything was cleared
+        changes = {name: _undecided(own) for name, own in changes.items()}
 
     def cut_down_to(asked: Sequence[Pair]) -> Comparison:
-        pairs = [pair for pair in asked if pair.base is not _ABSENT]
-        return compare_results(
+        pairs = [pair for pair in asked if pair.base is not NO_BASE]
+        return compare_runs(
             replace(base, cases=[pair.base for pair in pairs]),
             replace(new, cases=[pair.new for pair in asked]),
-            Pairing(pairs, [], [pair.new for pair in asked if pair.base is _ABSENT]),
+            Pairing(pairs, [], [pair.new for pair in asked if pair.base is NO_BASE]),
             settings.tolerance,
-            incomplete=None,
+            min_coverage=None,
             changes=changes,
         )
 
     counted, sample = cut_down_to(rule.counted), cut_down_to(rule.sample)
+    metrics = {
+        name: _with_scores_of(sample.metrics.get(name, own), own)
+        for name, own in counted.metrics.items()
+    }
+    return replace(_with_scores_of(sample, counted), metrics=metrics)
+
+
+def _with_scores_of(sample: Comparison, counted: C) -> C:
     return replace(
         counted, base=sample.base, new=sample.new, causes=sample.causes, unsplit=sample.unsplit
     )
 
 
+def _undecided(changes: Changes) -> Changes:
+    total, categories = changes
+    return replace(total, verdict="inconclusive"), categories
+
+
 def _at_the_end(
     base: RunResults, new: RunResults, pairing: Pairing, rule: StoppingRule, settings: Settings
 ) -> Comparison:
-    total, categories = paired_changes(scored_pairs(pairing.pairs), settings.tolerance)
-    found = [change.verdict for change in (total, *categories.values())]
-    if rule.outcome == "regressed" and "regressed" not in found:
-        total, categories = rule.changes()  # proven just before the end, and a proof stands
-    incomplete = too_little(base, new, pairing, settings.min_coverage)
-    if new.meta.stop_error:
-        incomplete = f"the run stopped: {new.meta.stop_error}"
-    if not incomplete and (unchecked := unchecked_categories(pairing.pairs)):
-        incomplete = f"most cases of the category '{unchecked[0]}' could not be compared."
-    return compare_results(
-        base, new, pairing, settings.tolerance, incomplete=incomplete, changes=(total, categories)
-    )
+    stopped = new.meta.stop_error and f"the run stopped: {new.meta.stop_error}"
+    compared = partial(compare_runs, base, new, pairing, settings.tolerance, settings.min_coverage)
+    found = compared(incomplete=stopped)
+    if rule.outcome == "regressed" and found.verdict != "regressed":
+        # It was proven just before the end, and a proof stands.
+        found = compared(incomplete=stopped, changes=rule.changes())
+    if found.unchecked and not found.incomplete:
+        reason = f"most cases of the category '{found.unchecked[0]}' could not be compared."
+        return replace(found, incomplete=reason)
+    return found
 
 
 def _floors(cases: Sequence[CaseResult], repeats: int, settings: Settings) -> dict[str, Floor]:

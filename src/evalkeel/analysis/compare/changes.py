@@ -28,7 +28,7 @@ class Change(msgspec.Struct, frozen=True, kw_only=True):
     p_value: float | None = None
     """Two-sided, for these cases alone."""
     adjusted_p_value: float | None = None
-    """A category's is corrected for there being several. The verdict rests on this one."""
+    """Corrected for there being several categories or metrics. The verdict rests on this one."""
     paired: int = 0
     broken: int = 0
     """Cases that passed and now fail. With repeats, a case passes if most of them do."""
@@ -50,6 +50,10 @@ class Change(msgspec.Struct, frozen=True, kw_only=True):
         drop = 1e-9 - self.delta
         collapsed = drop >= max(_LEAST_COLLAPSE, _COLLAPSE * (self.base_score or 0))
         return collapsed or (drop >= _STEEP and (self.p_value or 0) <= 2 * ALPHA)
+
+
+Changes = tuple[Change, dict[str, Change]]
+"""The total's change, and each category's."""
 
 
 class Differences(NamedTuple):
@@ -112,27 +116,30 @@ def verdict_of(delta: float, *, proven: bool, lowest: float, tolerance: float) -
     return "unchanged" if lowest > -tolerance else "inconclusive"
 
 
-def paired_changes(
-    scored: ScoredPairs, tolerance: float, alpha: float = ALPHA
-) -> tuple[Change, dict[str, Change]]:
-    """The total's own change, and each category's.
+def paired_changes(scored: ScoredPairs, tolerance: float, metrics: int = 1) -> Changes:
+    """Test the total and each category of one metric, out of so many `metrics`.
 
-    The total may find a false drop with chance `alpha`, and all the categories with a share of it.
+    The metrics' totals together may find a false drop with chance `ALPHA`, and all their
+    categories with a share of it.
     """
     if not scored:
         return Change(), {}
     members = members_by_category([new for _, new in scored])
     whole = Differences.of(scored)
     signs, collapse = whole.tests()
+
+    def change(part: Differences, p_value: float, adjusted: float) -> Change:
+        return part.change(p_value, min(1.0, metrics * adjusted), ALPHA, tolerance)
+
     if len(members) == 1:  # the total's signs are its own, so its share goes to the other test
         adjusted = _two_sided(whole, collapse.p_drop, collapse.p_rise)
-        total = whole.change(signs.p_value, min(signs.p_value, adjusted), alpha, tolerance)
+        total = change(whole, signs.p_value, min(signs.p_value, adjusted))
         return total, dict.fromkeys(members, total)
     parts = [whole.only(indexes) for indexes in members.values()]
     tests = [part.tests() for part in parts]
     corrected = zip(members, parts, tests, *paired.adjust_categories(tests), strict=True)
-    return whole.change(signs.p_value, signs.p_value, alpha, tolerance), {
-        name: part.change(own[0].p_value, _two_sided(part, drop, rise), alpha, tolerance)
+    return change(whole, signs.p_value, signs.p_value), {
+        name: change(part, own[0].p_value, _two_sided(part, drop, rise))
         for name, part, own, drop, rise in corrected
     }
 

@@ -3,13 +3,13 @@
 import heapq
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec.structs import asdict, replace
 
 from evalkeel.analysis.compare.causes import Causes, attribute, moved_by_leaving_out
-from evalkeel.analysis.compare.changes import Change, Verdict, overall, paired_changes
+from evalkeel.analysis.compare.changes import Change, Changes, Verdict, overall, paired_changes
 from evalkeel.analysis.compare.differences import (
     FlagChange,
     SettingChange,
@@ -17,14 +17,17 @@ from evalkeel.analysis.compare.differences import (
     losses_by_symptom,
     setting_changes,
 )
-from evalkeel.analysis.compare.error_rates import ErrorRise, error_rises
+from evalkeel.analysis.compare.error_rates import ERROR_ALPHA, ErrorRise, error_rises
 from evalkeel.analysis.compare.pairing import Pairing, ScoredPairs, scored_pairs
 from evalkeel.analysis.compare.sufficiency import unchecked_categories
+from evalkeel.analysis.limits import LimitCheck, limits_status
 from evalkeel.analysis.results import CallFigures, CaseResult, RunResults, mean_score
 from evalkeel.base.errors import ExitStatus
 from evalkeel.core.completion import Flag
 
 EXAMPLES = 20
+
+Definition = Literal["same", "renamed", "changed", "added"]
 
 
 class Side(msgspec.Struct, frozen=True, kw_only=True):
@@ -59,6 +62,19 @@ class CaseChange(msgspec.Struct, frozen=True, kw_only=True):
     new: Answer
     prompt: str = ""
     reference: Any = None
+    metric: str | None = None
+    """The named metric whose scores these are."""
+
+
+class MustPassFailure(msgspec.Struct, frozen=True, kw_only=True):
+    """A case in which something that must pass failed, or was not scored."""
+
+    id: str
+    category: str
+    metrics: tuple[str, ...] = ()
+    prompt: str = ""
+    prediction: str | None = None
+    error: str | None = None
 
 
 class CaseCounts(msgspec.Struct, frozen=True):
@@ -74,7 +90,10 @@ class CaseCounts(msgspec.Struct, frozen=True):
 
 
 class Comparison(Change, frozen=True, kw_only=True):
-    """The figures are the total's. The verdict takes in the categories too."""
+    """The figures are the total's. The verdict takes in the categories too.
+
+    With named metrics the figures describe their mean, and each verdict is the worst of theirs.
+    """
 
     categories: dict[str, Change]
     causes: Causes
@@ -107,15 +126,34 @@ class Comparison(Change, frozen=True, kw_only=True):
     notes: list[str] = []
     summary: dict[str, str] = {}
     """A few plain sentences, by language: `en` and `zh`."""
+    metrics: dict[str, "MetricComparison"] = {}
+    """By the new run's names. Empty if neither run has named metrics."""
+    dropped_metrics: dict[str, int] = {}
+    """The base's metrics that the new run lacks, with the number of shared cases that lost each."""
+    must_pass_failed: list[str] = []
+    """The ids of the new run's cases in which something that must pass did not."""
+    must_pass_cases: list[MustPassFailure] = []
+    """The first of those, with their answers."""
+    limits: list[LimitCheck] = []
 
     def exit_status(self, *, strict: bool = False) -> ExitStatus:
         """`strict` fails an inconclusive comparison too."""
-        if self.verdict == "regressed":
+        limits = limits_status(self.limits)
+        broken = self.verdict == "regressed" or self.must_pass_failed
+        if broken or limits == ExitStatus.QUALITY_FAILED:
             return ExitStatus.QUALITY_FAILED
-        if self.incomplete:
+        if self.incomplete or limits:
             return ExitStatus.INCOMPLETE
         failed = strict and self.verdict == "inconclusive"
         return ExitStatus.QUALITY_FAILED if failed else ExitStatus.OK
+
+
+class MetricComparison(Comparison, frozen=True, kw_only=True):
+    """The comparison of one named metric."""
+
+    definition: Definition
+    """How it differs from the base's. It is `changed` if another evaluator scores it now."""
+    base_name: str | None
 
 
 def compare_results(
@@ -126,13 +164,14 @@ def compare_results(
     *,
     incomplete: str | None,
     examples: int = EXAMPLES,
-    changes: tuple[Change, dict[str, Change]] | None = None,
+    changes: Changes | None = None,
+    metrics: int = 1,
 ) -> Comparison:
-    """The gate brings `changes` of its own, since it has looked at the results many times."""
+    """Compare one column of scores, out of so many `metrics`. `changes` replace its own tests."""
     scored = scored_pairs(pairing.pairs)
-    total, categories = changes or paired_changes(scored, tolerance)
+    total, categories = changes or paired_changes(scored, tolerance, metrics)
     before, after = base.meta, new.meta
-    rises = error_rises(pairing.pairs, (before.repeats, after.repeats))
+    rises = error_rises(pairing.pairs, (before.repeats, after.repeats), ERROR_ALPHA / metrics)
     incomplete = incomplete or (_why_errors_fail(rises[0]) if rises else None)
     unchecked = unchecked_categories(pairing.pairs)
     in_doubt = {*unchecked, *(rise.category for rise in rises)}
@@ -174,6 +213,15 @@ def compare_results(
         unasked=moved_by_leaving_out(pairing, unasked),
         notes=_cache_notes(new.cases),
     )
+
+
+def must_pass_failed(run: RunResults) -> list[str]:
+    """The ids of the cases that must pass and did not, or that an unfinished run did not reach."""
+    return [
+        case.id
+        for case in run.cases
+        if case.must_pass_failed or (case.must_pass and not case.evaluator_hash)
+    ]
 
 
 def _not_cleared(change: Change) -> Change:

@@ -34,7 +34,7 @@ def too_few_scored(results: RunResults, min_coverage: float) -> str | None:
     )
 
 
-def too_few_alike(pairing: Pairing, min_coverage: float) -> str | None:
+def too_few_shared(pairing: Pairing) -> str | None:
     shared = len(pairing.pairs)
     cases = shared + min(len(pairing.only_base), len(pairing.only_new))
     if shared < _LEAST_SHARED * cases:
@@ -42,7 +42,13 @@ def too_few_alike(pairing: Pairing, min_coverage: float) -> str | None:
             f"the runs have only {shared} of {cases} cases in common. "
             "Run the base's model on the new suite, and take that run as the base."
         )
-    unlike = len(pairing.unlike())
+    return None
+
+
+def too_few_alike(pairing: Pairing, min_coverage: float) -> str | None:
+    if reason := too_few_shared(pairing):
+        return reason
+    shared, unlike = len(pairing.pairs), len(pairing.unlike())
     if unlike > (1 - min_coverage) * shared:
         return (
             f"the evaluator changed for {unlike} of {shared} cases, and the base's answers are "

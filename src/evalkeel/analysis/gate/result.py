@@ -10,7 +10,7 @@ class Floor(msgspec.Struct, frozen=True):
     floor: float
     value: float | None
     met: bool | None
-    """None where a regression stopped the run before this could be told."""
+    """None where a failure stopped the run before this could be told."""
 
 
 class GateResult(Comparison, frozen=True, kw_only=True):
@@ -27,6 +27,8 @@ class GateResult(Comparison, frozen=True, kw_only=True):
     """By what they are a floor on: `coverage`, and `accuracy` if it has one."""
     order_seed: int | None = None
     """As `--order-seed`, it gives the same order of cases again."""
+    cost: float | None = None
+    """US dollars for this run's model and judges; None if any part is unknown."""
     not_asked: dict[str, int] = {}
     """How many cases of each category an early stop left unasked, the most first."""
 

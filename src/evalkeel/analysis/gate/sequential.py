@@ -1,11 +1,11 @@
-"""SequentialTest that may be looked at after every case, and the rule that stops a gate.
+"""Tests that may be looked at after every case, and the rule that stops a gate.
 
 Each claim is tested by betting against it. If it is true, no way of betting makes the wealth grow
 on average, so the chance that it ever reaches 1/alpha is at most alpha (Ville's inequality).
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Literal
 
@@ -15,12 +15,19 @@ from msgspec.structs import replace
 from evalkeel.analysis.compare.changes import (
     CATEGORY_SHARE,
     Change,
+    Changes,
     Differences,
     paired_changes,
     verdict_of,
 )
 from evalkeel.analysis.compare.error_rates import error_rises
-from evalkeel.analysis.compare.pairing import Pair, ScoredPairs, scored_pairs
+from evalkeel.analysis.compare.pairing import (
+    NO_BASE,
+    Pair,
+    ScoredPairs,
+    pairs_by_metric,
+    scored_pairs,
+)
 from evalkeel.analysis.compare.sufficiency import unchecked_categories
 from evalkeel.analysis.paired import ALPHA, FEW_UNITS, Floats
 from evalkeel.analysis.results import CaseResult
@@ -59,11 +66,11 @@ class Bets:
 
 
 class SequentialTest:
-    """About the mean difference of the total, or of one category."""
+    """An anytime-valid test of the mean difference in a total or in one category."""
 
     def __init__(self, tolerance: float, largest_unit: int) -> None:
         self.drop, self.rise, self.holding = Bets(0.0), Bets(0.0), Bets(-tolerance)
-        self.comparable: list[tuple[CaseResult, CaseResult]] = []
+        self.pairs: list[tuple[CaseResult, CaseResult]] = []
         self._largest = largest_unit
         self._units: list[tuple[float, float]] = []
 
@@ -74,18 +81,18 @@ class SequentialTest:
             self.drop.add(-difference, weight)
             self.rise.add(difference, weight)
             self.holding.add(difference, weight)
-            self.comparable += unit
+            self.pairs += unit
             self._units.append((difference, weight))
 
     @property
     def holds(self) -> bool:
         return self.holding.wealth >= 1 / _CLEARING_ALPHA and self.drop.wealth < _SUSPICION
 
-    def change(self, tolerance: float, alpha: float, tests: int = 1) -> Change:
+    def change(self, tolerance: float, alpha: float, tests: int) -> Change:
         """With an interval and p-values that are valid wherever the gate stopped."""
-        if not self.comparable:
+        if not self.pairs:
             return Change()
-        plain = paired_changes(self.comparable, tolerance)[0]
+        plain = paired_changes(self.pairs, tolerance)[0]
         differences, weights = np.array(self._units).T
         low = _lower_end(differences, weights, _CLEARING_ALPHA)
         high = -_lower_end(-differences, weights, ALPHA)
@@ -116,61 +123,143 @@ def _lower_end(values: Floats, weights: Floats, alpha: float) -> float:
     return low
 
 
-class StoppingRule:
-    """Takes units (groups, or lone cases) in their random order, and says when to stop.
+class _MetricTests:
+    """The sequential tests of one metric, out of so many `metrics`: its total and categories."""
 
-    It stops only for a regression, unless the settings allow an early pass. Then, once the total
-    holds and the floors are met, it wants only the categories that are still open.
-    What it decides depends on the order and the results alone, never on timing.
-    """
-
-    def __init__(
-        self,
-        units: Sequence[Sequence[Pair]],
-        settings: Settings,
-        repeats: tuple[int, int],
-        alpha: float = ALPHA,
-    ) -> None:
-        """A case that the baseline lacks comes as a pair with no `like`.
-
-        `repeats` are the base's and the new run's. `alpha` is that of the test at the end.
-        """
+    def __init__(self, units: Sequence[Sequence[Pair]], settings: Settings, metrics: int) -> None:
         self._tolerance, self._early_pass = settings.tolerance, settings.early_pass
-        self._base_repeats, self._repeats = repeats
-        self._min_coverage = settings.min_coverage
-        self._largest = max(map(len, units))
-        self._left: defaultdict[str, int] = defaultdict(int)
+        self._metrics = metrics
+        largest = max(map(len, units))
+        self._left = Counter(pair.new.category for unit in units for pair in unit)
         base_scores: defaultdict[str, list[float]] = defaultdict(list)
         for unit in units:
             for pair in unit:
-                self._left[pair.new.category] += 1
                 if pair.like:
                     base_scores[pair.new.category].append(pair.like.score)
-        self.total = SequentialTest(settings.tolerance, self._largest)
+        self.total = SequentialTest(settings.tolerance, largest)
         self._categories = {
-            name: SequentialTest(self._margin(scores), self._largest)
+            name: SequentialTest(self._margin(scores), largest)
             for name, scores in base_scores.items()
         }
         self._several = len(self._categories) > 1
         # One category that is not small gets no test of its own, which leaves more for the looks.
-        small = sum(any(pair.like for pair in unit) for unit in units) <= FEW_UNITS
-        self._alpha = alpha * _EARLY_SHARE if self._several or small else alpha
-        self._final_alpha = alpha
-        # Shares from 0 to 1 are bet on as values from -1 to 1.
-        self._coverage = Bets(2 * settings.min_coverage - 1) if settings.min_coverage else None
-        self._accuracy = Bets(2 * settings.min_accuracy - 1) if settings.min_accuracy else None
-        self._open = set(self._left)
+        # Errors may still make it small; with more than half lost, the run is incomplete anyway.
+        small = sum(any(pair.like for pair in unit) for unit in units) <= 2 * FEW_UNITS
+        self._alpha = ALPHA * _EARLY_SHARE if self._several or small else ALPHA
         self._proven: dict[str, Change] = {}
-        self._total_holds = self._to_the_end = False
+        self.open = set(self._left)
+        """The categories that are not cleared yet."""
         self.counted: list[Pair] = []
-        self.sample: list[Pair] = []
-        """The cases counted for the total, which are a random sample of the suite."""
-        self.outcome: Literal["regressed", "cleared"] | None = None
+        self.regressed = self.needs_every_case = False
 
     def _margin(self, base_scores: list[float]) -> float:
         """A category that scored little cannot lose 20 points, so it is held to half its score."""
         half = sum(base_scores) / len(base_scores) / 2
         return max(self._tolerance, min(_CATEGORY_TOLERANCE, half))
+
+    def _proves_drop(self, test: SequentialTest, tests: int) -> bool:
+        return test.drop.wealth >= tests * self._metrics / self._alpha
+
+    def add_to_total(self, unit: Sequence[Pair]) -> None:
+        self.total.add(scored_pairs(unit))
+        self.regressed |= self._proves_drop(self.total, 1)
+
+    def add_to_categories(self, unit: Sequence[Pair], *, only_open: bool) -> None:
+        self.counted += unit
+        by_category: dict[str, list[Pair]] = {}
+        for pair in unit:
+            by_category.setdefault(pair.new.category, []).append(pair)
+        for name, pairs in by_category.items():
+            self._left[name] -= len(pairs)
+            if name not in self._categories:  # new, so it cannot have regressed
+                self.open.discard(name)
+            elif name in self.open or not only_open:
+                self._add_to_category(name, pairs)
+
+    def _add_to_category(self, name: str, pairs: Sequence[Pair]) -> None:
+        test = self._categories[name]
+        test.add(scored_pairs(pairs))
+        if self._several and self._proves_drop(test, len(self._categories)):
+            self.regressed = True
+        elif (test.pairs and not self._several) or (self._early_pass and test.holds):
+            self.open.discard(name)
+        elif self._left[name]:
+            self.open.add(name)
+        elif test.pairs:
+            self._conclude(name, Differences.of(test.pairs))
+        else:
+            self.needs_every_case = self._early_pass
+
+    def _conclude(self, name: str, whole: Differences) -> None:
+        """A category too small for bets to settle is all asked, so its last test is known."""
+        tests = whole.tests()
+        if (p_drop := min(test.p_drop for test in tests)) > ALPHA:
+            self.open.discard(name)
+            return
+        # Bonferroni's bound: what it proves, Holm's would prove at the end of the suite.
+        count = len(tests) * len(self._categories) * self._metrics
+        adjusted = min(1.0, 2 * p_drop * count / CATEGORY_SHARE)
+        change = whole.change(tests[0].p_value, adjusted, ALPHA, self._tolerance)
+        if change.verdict == "regressed":
+            self._proven[name], self.regressed = change, True
+        else:
+            self.needs_every_case = self._early_pass
+
+    def changes(self) -> Changes:
+        total = self.total.change(self._tolerance, self._alpha, self._metrics)
+        if not self._several:
+            return total, dict.fromkeys(self._categories, total)
+        categories = {
+            name: test.change(self._tolerance, self._alpha, len(self._categories) * self._metrics)
+            for name, test in self._categories.items()
+        } | self._proven
+        # A case that broke is one to read, even if it was asked after the total's sample.
+        broken = sum(change.broken for change in categories.values())
+        fixed = sum(change.fixed for change in categories.values())
+        return replace(total, broken=broken, fixed=fixed), categories
+
+
+def _by_metric(unit: Sequence[Pair]) -> dict[str, list[Pair]]:
+    """Each metric's pairs, on the cases where it has a base."""
+    found: dict[str, list[Pair]] = {}
+    for pair in unit:
+        for name, (_, own) in pairs_by_metric(pair).items():
+            if own.base is not NO_BASE:
+                found.setdefault(name, []).append(own)
+    return found
+
+
+class StoppingRule:
+    """Takes units (groups, or lone cases) in their random order, and says when to stop.
+
+    It stops only for a regression of some metric, unless the settings allow an early pass. Then,
+    once every metric's total holds and the floors are met, it wants only the open categories.
+    What it decides depends on the order and the results alone, never on timing.
+    """
+
+    def __init__(
+        self, units: Sequence[Sequence[Pair]], settings: Settings, repeats: tuple[int, int]
+    ) -> None:
+        """A case that the baseline lacks has `NO_BASE`. `repeats` are the base's and the new's."""
+        self._early_pass, self._min_coverage = settings.early_pass, settings.min_coverage
+        self._base_repeats, self._repeats = repeats
+        self._largest = max(map(len, units))
+        columns: defaultdict[str, list[list[Pair]]] = defaultdict(list)
+        for unit in units:
+            for name, pairs in _by_metric(unit).items():
+                columns[name].append(pairs)
+        self._metrics = {
+            name: _MetricTests(own, settings, len(columns)) for name, own in columns.items()
+        }
+        # Shares from 0 to 1 are bet on as values from -1 to 1.
+        self._coverage = Bets(2 * settings.min_coverage - 1) if settings.min_coverage else None
+        self._accuracy = Bets(2 * settings.min_accuracy - 1) if settings.min_accuracy else None
+        self._unseen = {pair.new.category for unit in units for pair in unit}
+        self._totals_hold = self._to_the_end = False
+        self.counted: list[Pair] = []
+        self.sample: list[Pair] = []
+        """The cases counted for the totals, which are a random sample of the suite."""
+        self.outcome: Literal["regressed", "cleared"] | None = None
 
     @property
     def decided(self) -> bool:
@@ -178,38 +267,39 @@ class StoppingRule:
         return self.outcome is not None or self._to_the_end
 
     def wants(self, unit: Sequence[Pair]) -> bool:
-        if self._to_the_end or not self._total_holds:
+        if self._to_the_end or not self._totals_hold:
             return True
-        return any(pair.new.category in self._open for pair in unit)
+        return not self._open().isdisjoint(pair.new.category for pair in unit)
+
+    def _open(self) -> set[str]:
+        return self._unseen.union(*(metric.open for metric in self._metrics.values()))
 
     def add(self, unit: Sequence[Pair]) -> None:
         self.counted += unit
-        by_category: dict[str, list[Pair]] = {}
-        for pair in unit:
-            by_category.setdefault(pair.new.category, []).append(pair)
-        if not self._total_holds:
-            self._add_to_total(unit)
-        for name, pairs in by_category.items():
-            self._add_to_category(name, pairs)
-        if self._total_holds and not self._open and not self.decided:
+        self._unseen.difference_update(pair.new.category for pair in unit)
+        metrics = self._metrics.values()
+        own = [(self._metrics[n], p) for n, p in _by_metric(unit).items() if n in self._metrics]
+        if not self._totals_hold:
+            self._add_to_floors(unit)
+            for metric, pairs in own:
+                metric.add_to_total(pairs)
+            if self._early_pass and all(metric.total.holds for metric in metrics):
+                floors = filter(None, (self._coverage, self._accuracy))
+                self._totals_hold = all(floor.wealth >= 1 / ALPHA for floor in floors)
+        for metric, pairs in own:
+            metric.add_to_categories(pairs, only_open=self._totals_hold)
+        if any(metric.regressed for metric in metrics):
+            self.outcome = "regressed"
+        elif any(metric.needs_every_case for metric in metrics):
+            self._to_the_end = True
+        elif self._totals_hold and not self._open():
             if self._enough_scored():
                 self.outcome = "cleared"
             else:
                 self._to_the_end = True
 
-    def _enough_scored(self) -> bool:
-        """The last categories may have brought errors that the sample did not show."""
-        scored = sum(len(pair.new.scores) for pair in self.counted)
-        known = [pair for pair in self.counted if pair.base.scores]
-        return (
-            scored >= self._min_coverage * len(self.counted) * self._repeats
-            and not unchecked_categories(self.counted)
-            and not error_rises(known, (self._base_repeats, self._repeats), _SUSPICIOUS_ERRORS)
-        )
-
-    def _add_to_total(self, unit: Sequence[Pair]) -> None:
+    def _add_to_floors(self, unit: Sequence[Pair]) -> None:
         self.sample += unit
-        self.total.add(scored_pairs(unit))
         rows, most = len(unit) * self._repeats, self._largest * self._repeats
         scored = sum(len(pair.new.scores) for pair in unit)
         if self._coverage:
@@ -217,55 +307,19 @@ class StoppingRule:
         if self._accuracy and scored:
             passed = sum(pair.new.passed for pair in unit)
             self._accuracy.add(2 * passed / scored - 1, scored / most)
-        if self.total.drop.wealth >= 1 / self._alpha:
-            self.outcome = "regressed"
-        elif self._early_pass and self.total.holds:
-            floors = filter(None, (self._coverage, self._accuracy))
-            self._total_holds = all(floor.wealth >= 1 / ALPHA for floor in floors)
 
-    def _add_to_category(self, name: str, pairs: Sequence[Pair]) -> None:
-        self._left[name] -= len(pairs)
-        if (evidence := self._categories.get(name)) is None:  # new, so it cannot have regressed
-            self._open.discard(name)
-            return
-        if self._total_holds and name not in self._open:
-            return
-        evidence.add(scored_pairs(pairs))
-        if self._several and evidence.drop.wealth >= len(self._categories) / self._alpha:
-            self.outcome = "regressed"
-        elif (evidence.comparable and not self._several) or (self._early_pass and evidence.holds):
-            self._open.discard(name)
-        elif self._left[name]:
-            self._open.add(name)
-        elif evidence.comparable:
-            self._conclude(name, Differences.of(evidence.comparable))
-        else:
-            self._to_the_end = self._early_pass
+    def _enough_scored(self) -> bool:
+        """The last categories may have brought errors that the sample did not show."""
+        scored = sum(len(pair.new.scores) for pair in self.counted)
+        repeats = self._base_repeats, self._repeats
+        return scored >= self._min_coverage * len(self.counted) * self._repeats and not any(
+            unchecked_categories(metric.counted)
+            or error_rises(
+                [p for p in metric.counted if p.base.scores], repeats, _SUSPICIOUS_ERRORS
+            )
+            for metric in self._metrics.values()
+        )
 
-    def _conclude(self, name: str, whole: Differences) -> None:
-        """A category too small for bets to settle is all asked, so its last test is known."""
-        tests = whole.tests()
-        if (p_drop := min(test.p_drop for test in tests)) > self._final_alpha:
-            self._open.discard(name)
-            return
-        # Bonferroni's bound: what it proves, Holm's would prove at the end of the suite.
-        adjusted = min(1.0, 2 * p_drop * len(tests) * len(self._categories) / CATEGORY_SHARE)
-        change = whole.change(tests[0].p_value, adjusted, self._final_alpha, self._tolerance)
-        if change.verdict == "regressed":
-            self._proven[name], self.outcome = change, "regressed"
-        else:
-            self._to_the_end = self._early_pass
-
-    def changes(self) -> tuple[Change, dict[str, Change]]:
-        """The total and the categories, as they stood at the decision."""
-        total = self.total.change(self._tolerance, self._alpha)
-        if not self._several:
-            return total, dict.fromkeys(self._categories, total)
-        categories = {
-            name: evidence.change(self._tolerance, self._alpha, len(self._categories))
-            for name, evidence in self._categories.items()
-        } | self._proven
-        # A case that broke is one to read, even if it was asked after the total's sample.
-        broken = sum(change.broken for change in categories.values())
-        fixed = sum(change.fixed for change in categories.values())
-        return replace(total, broken=broken, fixed=fixed), categories
+    def changes(self) -> dict[str, Changes]:
+        """By metric, the total and the categories as they stood at the decision."""
+        return {name: metric.changes() for name, metric in self._metrics.items()}

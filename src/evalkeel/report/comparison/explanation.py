@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from msgspec.structs import asdict
 
-from evalkeel.analysis.compare.comparison import Comparison
+from evalkeel.analysis.compare.comparison import Comparison, MetricComparison
 from evalkeel.analysis.gate.result import GateResult
 from evalkeel.locale import LANGUAGES, Translator
-from evalkeel.report.comparison.facts import errors_sentence
+from evalkeel.report.comparison import facts
+from evalkeel.report.limits import limit_name
 from evalkeel.report.text import one_line, percent
 
-_NAMES_SHOWN, _SETTINGS_NAMED = 5, 2
+_SETTINGS_NAMED = 2
 _VISIBLE = 0.0005  # less would be shown as 0.0 points
 _MAIN_SYMPTOM = 0.5
 
@@ -25,14 +26,58 @@ def explain(comparison: Comparison) -> dict[str, str]:
 
 def sentences(found: Comparison, t: Translator) -> Iterator[str]:
     """Whether it got worse, where, and why."""
-    for part in (_errors, _verdict, _categories, _not_asked, _causes, _symptom):
+    parts = [_errors, _verdict, _categories, _not_asked, _causes, _symptom]
+    if facts.stopped_by_must_pass(found):
+        parts = []
+    elif found.metrics:
+        parts = [_errors, _metrics_verdict, _metrics, _not_asked]
+    for part in (_must_pass, _limits, *parts):
         yield from part(found, t)
+
+
+def _must_pass(found: Comparison, t: Translator) -> Iterator[str]:
+    if ids := [one_line(case_id, 40) for case_id in found.must_pass_failed]:
+        yield t("must_pass_failed", n=len(ids), names=facts.listed(ids, t))
+    if facts.stopped_by_must_pass(found):
+        yield t("must_pass_stop")
+
+
+def _limits(found: Comparison, t: Translator) -> Iterator[str]:
+    for status in ("failed", "unchecked"):
+        names = [limit_name(check, t.language) for check in found.limits if check.status == status]
+        yield from _listing(f"limits_{status}", names, t)
+
+
+def _metrics_verdict(found: Comparison, t: Translator) -> Iterator[str]:
+    names = [one_line(name, 40) for name in facts.metrics_with(found, found.verdict)]
+    yield t(f"metrics_{found.verdict}", n=len(names), names=facts.listed(names, t))
+    dropped = [
+        t("aside", text=one_line(name, 40), aside=t("on_cases", n=cases))
+        for name, cases in found.dropped_metrics.items()
+    ]
+    yield from _listing("metrics_dropped", dropped, t)
+
+
+def _metrics(found: Comparison, t: Translator) -> Iterator[str]:
+    for name, metric in facts.shown_metrics(found).items():
+        yield t("of_metric", name=one_line(name, 40), text=t("space").join(_metric(metric, t)))
+
+
+def _metric(found: MetricComparison, t: Translator) -> Iterator[str]:
+    """Only a regression is explained here. The metric's own summary explains the rest."""
+    if found.definition == "added" and not found.paired:
+        yield t("metric_added", score=percent(found.new.mean_score))
+    elif found.verdict == "regressed":
+        yield from sentences(found, t)
+    else:
+        for part in (_errors, _verdict, _categories):
+            yield from part(found, t)
 
 
 def _errors(found: Comparison, t: Translator) -> Iterator[str]:
     if found.error_rises:
         first, *others = found.error_rises
-        yield errors_sentence(first, t)
+        yield facts.errors_sentence(first, t)
         yield from _listing("errors_too", [one_line(rise.category, 40) for rise in others], t)
 
 
@@ -82,10 +127,8 @@ def _not_asked(found: Comparison, t: Translator) -> Iterator[str]:
 
 
 def _listing(key: str, names: list[str], t: Translator) -> Iterator[str]:
-    if len(names) > _NAMES_SHOWN:
-        names = [*names[:_NAMES_SHOWN], t("more", count=len(names) - _NAMES_SHOWN)]
     if names:
-        yield t(key, names=t("comma").join(names))
+        yield t(key, names=facts.listed(names, t))
 
 
 def _causes(found: Comparison, t: Translator) -> Iterator[str]:

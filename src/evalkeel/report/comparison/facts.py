@@ -5,11 +5,19 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec.structs import asdict
 
 from evalkeel.analysis.compare.changes import Change
-from evalkeel.analysis.compare.comparison import Answer, CaseChange, Comparison, Side
+from evalkeel.analysis.compare.comparison import (
+    Answer,
+    CaseChange,
+    Comparison,
+    MetricComparison,
+    MustPassFailure,
+    Side,
+)
 from evalkeel.analysis.compare.error_rates import ErrorRise
 from evalkeel.analysis.gate.result import Floor, GateResult
 from evalkeel.locale import Translator
-from evalkeel.report.text import UNKNOWN, count, one_line, percent, points, seconds
+from evalkeel.report.limits import limit_lines
+from evalkeel.report.text import UNKNOWN, count, dollars, one_line, percent, points, seconds
 
 CHANGE_HEADINGS = (
     "category",
@@ -24,28 +32,67 @@ CHANGE_HEADINGS = (
     "fixed",
 )
 CATEGORIES_SHOWN = 40
+METRICS_SHOWN = 20
+_NAMES_SHOWN = 5
 
 
 def labels(t: Translator, *names: str) -> list[str]:
     return [t(f"label_{name}") for name in names]
 
 
+def listed(names: Sequence[str], t: Translator) -> str:
+    """The first few, and how many more there are."""
+    if len(names) > _NAMES_SHOWN:
+        names = [*names[:_NAMES_SHOWN], t("more", count=len(names) - _NAMES_SHOWN)]
+    return t("comma").join(names)
+
+
 def headline(comparison: Comparison, t: Translator) -> str:
-    """The verdict, and a floor that fails the gate in spite of it."""
-    said = t.name("label", comparison.verdict)
+    """The verdict, and whatever fails the command in spite of it."""
+    failures = failure_labels(comparison, t)
     if (floor := floors(comparison).get("accuracy")) and floor.met is False:
-        return said + t("comma") + t("label_accuracy_under_its_floor")
-    return said
+        failures.append(t("label_accuracy_under_its_floor"))
+    verdict = [] if stopped_by_must_pass(comparison) else labels(t, comparison.verdict)
+    return t("comma").join([*verdict, *failures])
 
 
-def errors_heading(
+def failure_labels(comparison: Comparison, t: Translator) -> list[str]:
+    failed = {
+        "must_pass_failed": comparison.must_pass_failed,
+        "limit_failed": any(check.status == "failed" for check in comparison.limits),
+    }
+    return labels(t, *filter(failed.get, failed))
+
+
+def stopped_by_must_pass(comparison: Comparison) -> bool:
+    """Whether a gate stopped at such a case, before it had a verdict."""
+    early = isinstance(comparison, GateResult) and comparison.stopped_early
+    return early and bool(comparison.must_pass_failed) and comparison.verdict == "inconclusive"
+
+
+def headline_detail(
     comparison: Comparison, t: Translator, quote: Callable[[str, int], str] = one_line
 ) -> str:
-    """What follows the headline where errors rose. `quote` shortens and escapes foreign text."""
-    if not comparison.error_rises:
-        return ""
-    named = _named(comparison.error_rises[0], t, quote)
-    return t("comma") + t("more_errors", **named)
+    """Which metrics regressed, and where errors rose. `quote` shortens and escapes foreign text."""
+    parts = [""]
+    if worse := metrics_with(comparison, "regressed"):
+        parts.append(t("worse_on", names=listed([quote(name, 40) for name in worse], t)))
+    if comparison.error_rises:
+        parts.append(t("more_errors", **_named(comparison.error_rises[0], t, quote)))
+    return t("comma").join(parts)
+
+
+def metrics_with(comparison: Comparison, verdict: str) -> list[str]:
+    return [name for name, metric in comparison.metrics.items() if metric.verdict == verdict]
+
+
+def shown_metrics(comparison: Comparison) -> dict[str, MetricComparison]:
+    """Those that fail the command first, and then in the run's order."""
+    ordered = sorted(
+        comparison.metrics.items(),
+        key=lambda item: (item[1].verdict != "regressed", not item[1].incomplete),
+    )
+    return dict(ordered[:METRICS_SHOWN])
 
 
 def errors_sentence(rise: ErrorRise, t: Translator) -> str:
@@ -59,21 +106,41 @@ def _named(rise: ErrorRise, t: Translator, quote: Callable[[str, int], str]) -> 
     }
 
 
+def change_headings(comparison: Comparison, t: Translator) -> list[str]:
+    return labels(t, "metric" if comparison.metrics else "category", *CHANGE_HEADINGS[1:])
+
+
 def change_rows(comparison: Comparison, t: Translator) -> list[list[str]]:
-    """The categories, those that regressed first, and then the total."""
-    if not comparison.paired and comparison.incomplete:
+    """The categories and then the total. With metrics: each one's total, and then categories."""
+    if not comparison.paired and (comparison.incomplete or stopped_by_must_pass(comparison)):
         return []
-    worst_first = sorted(
-        comparison.categories.items() if len(comparison.categories) > 1 else (),
-        key=lambda item: (item[1].verdict != "regressed", item[1].delta or 0),
-    )
-    rows = [_row(name, own.verdict, own, t) for name, own in worst_first[:CATEGORIES_SHOWN]]
-    return [*rows, _row(t("label_all"), comparison.total_verdict, comparison, t)]
+    parts = [
+        _row(name, own.verdict, own, t) for name, own in _categories(comparison)[:CATEGORIES_SHOWN]
+    ]
+    if metrics := shown_metrics(comparison).items():
+        return [*(_row(one_line(n, 40), own.total_verdict, own, t) for n, own in metrics), *parts]
+    return [*parts, _row(t("label_all"), comparison.total_verdict, comparison, t)]
+
+
+def _categories(comparison: Comparison) -> list[tuple[str, Change]]:
+    """Worst first. Of a metric's categories, only those that moved or are in doubt."""
+    found = [
+        (one_line(name, 40), change)
+        for name, change in comparison.categories.items()
+        if len(comparison.categories) > 1 and not comparison.metrics
+    ] + [
+        (f"{one_line(metric, 20)} / {one_line(name, 20)}", change)
+        for metric, own in comparison.metrics.items()
+        for name, change in own.categories.items()
+        if len(own.categories) > 1
+        and (change.suspect or change.verdict in ("regressed", "improved"))
+    ]
+    return sorted(found, key=lambda item: (item[1].verdict != "regressed", item[1].delta or 0))
 
 
 def _row(name: str, verdict: str, change: Change, t: Translator) -> list[str]:
     return [
-        one_line(name, 40),
+        name,
         t.name("label", verdict),
         count(change.paired),
         percent(change.base_score),
@@ -112,6 +179,7 @@ def behaviour_rows(comparison: Comparison, t: Translator) -> Iterator[list[str]]
         ("latency_p95", seconds, base.latency_p95_s, new.latency_p95_s),
         ("tokens_in_per_call", _mean, base.input_tokens, new.input_tokens),
         ("tokens_out_per_call", _mean, base.output_tokens, new.output_tokens),
+        ("cost_per_call", dollars, base.cost, new.cost),
     ):
         if after is not None:
             yield [t.name("label", label), show(before), show(after)]
@@ -151,16 +219,29 @@ def faults(comparison: Comparison, t: Translator) -> Iterator[str]:
     for name, floor in floors(comparison).items():
         if floor.met is False and not (name == "coverage" and comparison.incomplete):
             yield floor_remark(name, floor, t)
+    yield from _limit_lines(comparison, t, "failed", "unchecked")
+
+
+def _limit_lines(comparison: Comparison, t: Translator, *statuses: str) -> list[str]:
+    checks = [check for check in comparison.limits if check.status in statuses]
+    return limit_lines(checks, t.language)[:CATEGORIES_SHOWN]
 
 
 def remarks(comparison: Comparison, t: Translator) -> Iterator[str]:
     if isinstance(comparison, GateResult):
         key = "gate_early" if comparison.stopped_early else "gate_calls"
         yield t(key, calls=comparison.calls, rows=comparison.full_calls)
+        if comparison.cost is not None:
+            yield t("gate_cost", cost=dollars(comparison.cost))
         if comparison.stopped_early and comparison.order_seed is not None:
             yield t("order_seed", seed=comparison.order_seed)
     if (floor := floors(comparison).get("accuracy")) and floor.met:
         yield floor_remark("accuracy", floor, t)
+    yield from _limit_lines(comparison, t, "met", "skipped")
+    for name, metric in shown_metrics(comparison).items():
+        yield from _metric_remarks(one_line(name, 40), metric, t)
+    if (hidden := len(comparison.metrics) - METRICS_SHOWN) > 0:
+        yield t("more_metrics", n=hidden)
     if comparison.detectable_drop is not None:
         yield t("detectable", drop=100 * comparison.detectable_drop)
     elif comparison.cases_needed:
@@ -169,9 +250,15 @@ def remarks(comparison: Comparison, t: Translator) -> Iterator[str]:
         yield t("left_out", kinds=t("comma").join(kinds))
     if comparison.rescored:
         yield t("rescored", count=comparison.rescored)
-    if (hidden := len(comparison.categories) - CATEGORIES_SHOWN) > 0:
+    if (hidden := len(_categories(comparison)) - CATEGORIES_SHOWN) > 0:
         yield t("hidden", count=hidden)
     yield from comparison.notes
+
+
+def _metric_remarks(name: str, metric: MetricComparison, t: Translator) -> Iterator[str]:
+    if metric.definition != "same" and (metric.paired or metric.definition != "added"):
+        base_name = one_line(metric.base_name, 40)
+        yield t(f"definition_{metric.definition}", name=name, base_name=base_name)
 
 
 def floor_remark(name: str, floor: Floor, t: Translator) -> str:
@@ -196,12 +283,25 @@ def answer_label(answer: Answer, t: Translator) -> str:
 def case_lines(cases: Sequence[CaseChange], t: Translator) -> Iterator[str]:
     """No line starts with foreign text, which a CI job's log could take for a command."""
     for case in cases:
-        yield f"- {one_line(case.id)} [{one_line(case.category)}] {one_line(case.prompt, 120)}"
+        yield _case_heading(case, [case.metric] if case.metric else [], t)
         if case.reference is not None:
             yield f"    {t('label_expected')}: {one_line(case.reference, 120)}"
         for side, answer in (("base", case.base), ("new", case.new)):
             label, text = answer_label(answer, t), answer_text(answer, t)
             yield f"    {t.name('label', side)} ({label}): {text}"
+
+
+def _case_heading(case: CaseChange | MustPassFailure, metrics: Sequence[str], t: Translator) -> str:
+    where = t("comma").join(map(one_line, (case.category, *metrics)))
+    return f"- {one_line(case.id)} [{where}] {one_line(case.prompt, 120)}"
+
+
+def must_pass_lines(cases: Sequence[MustPassFailure], t: Translator) -> Iterator[str]:
+    for case in cases:
+        yield _case_heading(case, case.metrics, t)
+        for label, text in (("label_answer", case.prediction), ("label_error", case.error)):
+            if text is not None:
+                yield f"    {t(label)}: {one_line(text, 200)}"
 
 
 def cases_title(

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from evalkeel.analysis.compare.comparison import CaseChange, Comparison
+from evalkeel.analysis.compare.comparison import CaseChange, Comparison, MustPassFailure
 from evalkeel.base.errors import ExitStatus
 from evalkeel.locale import Translator
 from evalkeel.report.comparison import facts
+from evalkeel.report.comparison.explanation import sentences
 from evalkeel.report.export.markdown import code, folded, prose, table
 
 _OUTCOMES = {
@@ -28,12 +29,13 @@ def comparison_markdown(
     t = Translator("comparison", language)
     outcome = t.name("label", _OUTCOMES[comparison.exit_status(strict=strict)])
     rows = [[code(name), *rest] for name, *rest in facts.change_rows(comparison, t)]
-    headline = facts.headline(comparison, t) + facts.errors_heading(comparison, t, code)
+    headline = facts.headline(comparison, t) + facts.headline_detail(comparison, t, code)
+    paragraphs = sentences(comparison, t) if comparison.metrics else [comparison.summary[language]]
     blocks = [
         f"### evalkeel {outcome}: {headline} ({code(comparison.new.suite)})",
-        prose(comparison.summary[language]),
+        *map(prose, paragraphs),
         *map(prose, facts.faults(comparison, t)),
-        table(facts.labels(t, *facts.CHANGE_HEADINGS), rows, text_columns=2) if rows else "",
+        table(facts.change_headings(comparison, t), rows, text_columns=2) if rows else "",
         "\n".join(f"- {prose(remark)}" for remark in facts.remarks(comparison, t)),
         *_details(comparison, t),
         "\n".join(_provenance(comparison, t, report_url)),
@@ -42,6 +44,10 @@ def comparison_markdown(
 
 
 def _details(comparison: Comparison, t: Translator) -> Iterator[str]:
+    if failed := comparison.must_pass_cases[:_CASES_SHOWN]:
+        yield f"**{t('label_must_pass_cases')}**"
+        headings = facts.labels(t, "case", "prompt", "answer")
+        yield table(headings, map(_failure_row, failed), text_columns=3)
     if settings := facts.setting_rows(comparison):
         rows = ([code(cell) for cell in row] for row in settings)
         yield table(facts.labels(t, "setting", "base", "new"), rows, text_columns=3)
@@ -55,19 +61,30 @@ def _details(comparison: Comparison, t: Translator) -> Iterator[str]:
         yield folded(t("label_latency_tokens_and_flags"), body)
 
 
+def _failure_row(case: MustPassFailure) -> list[str]:
+    answer = case.error or case.prediction or ""
+    return [_case_name(case.id, *case.metrics[:3]), code(case.prompt, 120), code(answer, 120)]
+
+
+def _case_name(*names: str | None) -> str:
+    """A case's id, and the metrics in question."""
+    return " ".join(code(name, 40) for name in names if name)
+
+
 def _case_row(case: CaseChange, t: Translator) -> list[str]:
     answers = (
         f"{code(facts.answer_text(answer, t))} ({prose(facts.answer_label(answer, t))})"
         for answer in (case.base, case.new)
     )
     expected = "" if case.reference is None else code(case.reference, 80)
-    return [code(case.id, 40), code(case.prompt, 120), expected, *answers]
+    return [_case_name(case.id, case.metric), code(case.prompt, 120), expected, *answers]
 
 
 def _provenance(comparison: Comparison, t: Translator, report_url: str | None) -> Iterator[str]:
     for name, side in (("base", comparison.base), ("new", comparison.new)):
         digest = f", {t('label_digest')} {code(side.digest)}" if side.digest else ""
-        yield f"- {t.name('label', name)}: {code(facts.model_of(side))}, {code(side.run_id)}{digest}"
+        run = f"{code(facts.model_of(side))}, {code(side.run_id)}{digest}"
+        yield f"- {t.name('label', name)}: {run}"
     report = t("label_full_report")
     if report_url:
         yield f"- [{report}]({quote(report_url, safe=':/?#&=%+@,;')})"

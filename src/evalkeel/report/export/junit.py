@@ -1,4 +1,4 @@
-"""A comparison as JUnit XML: a test for the total, for each category and for each floor.
+"""A comparison as JUnit XML: a test for the verdict, and for each metric, category and limit.
 
 It has a failure or an error exactly when the command's exit status is not 0.
 """
@@ -11,9 +11,11 @@ from xml.etree import ElementTree
 from evalkeel.analysis.compare.comparison import Comparison
 from evalkeel.locale import Translator
 from evalkeel.report.comparison import facts
+from evalkeel.report.limits import limit_line, limit_name
 from evalkeel.report.text import points, printable
 
 _NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
+_LIMIT_OUTCOMES = {"met": None, "failed": "failure", "unchecked": "error", "skipped": "skipped"}
 
 
 class _Test(NamedTuple):
@@ -51,13 +53,39 @@ def comparison_junit(comparison: Comparison, *, language: str = "en", strict: bo
 
 
 def _tests(comparison: Comparison, language: str, strict: bool) -> Iterator[_Test]:
-    summary, t = comparison.summary[language], Translator("comparison", language)
-    cases = "\n".join(facts.case_lines(comparison.broken_cases, t))
+    t = Translator("comparison", language)
+    yield _verdict("no regression", comparison, t, strict)
+    if ids := comparison.must_pass_failed:
+        message = t("must_pass_failed", n=len(ids), names=facts.listed(ids, t))
+        cases = "\n".join(facts.must_pass_lines(comparison.must_pass_cases, t))
+        yield _Test("must pass", "failure", message, cases)
+    for name, metric in comparison.metrics.items():
+        yield _verdict(f"metric {name}", metric, t, strict)
+        if len(metric.categories) > 1:
+            yield from (c._replace(name=f"metric {name}, {c.name}") for c in _categories(metric, t))
+    for name in comparison.dropped_metrics:
+        if name not in comparison.metrics:
+            yield _Test(f"metric {name}", "skipped", t("metrics_dropped", names=name))
+    if not comparison.metrics:
+        yield from _categories(comparison, t)
+    for name, floor in facts.floors(comparison).items():
+        outcome = {True: None, False: "failure", None: "skipped"}[floor.met]
+        yield _Test(f"{name} floor", outcome, facts.floor_remark(name, floor, t))
+    for check in comparison.limits:
+        outcome = _LIMIT_OUTCOMES[check.status]
+        yield _Test(f"limit: {limit_name(check)}", outcome, limit_line(check, language))
+
+
+def _verdict(name: str, comparison: Comparison, t: Translator, strict: bool) -> _Test:
+    summary = comparison.summary[t.language]
     if comparison.incomplete and comparison.verdict != "regressed":
-        yield _Test("no regression", "error", summary, comparison.incomplete)
-    else:
-        outcomes = {"regressed": "failure", "inconclusive": "failure" if strict else "skipped"}
-        yield _Test("no regression", outcomes.get(comparison.verdict), summary, cases)
+        return _Test(name, "error", summary, comparison.incomplete)
+    outcomes = {"regressed": "failure", "inconclusive": "failure" if strict else "skipped"}
+    cases = "\n".join(facts.case_lines(comparison.broken_cases, t))
+    return _Test(name, outcomes.get(comparison.verdict), summary, cases)
+
+
+def _categories(comparison: Comparison, t: Translator) -> Iterator[_Test]:
     rises = {rise.category: rise for rise in comparison.error_rises}
     for name, change in comparison.categories.items():
         if name in rises and change.verdict != "regressed":
@@ -71,6 +99,3 @@ def _tests(comparison: Comparison, language: str, strict: bool) -> Iterator[_Tes
         if change.verdict == "regressed":
             outcome = "failure"
         yield _Test(f"category {name}", outcome, message)
-    for name, floor in facts.floors(comparison).items():
-        outcome = {True: None, False: "failure", None: "skipped"}[floor.met]
-        yield _Test(f"{name} floor", outcome, facts.floor_remark(name, floor, t))

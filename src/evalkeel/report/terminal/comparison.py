@@ -18,7 +18,7 @@ def print_comparison(comparison: Comparison, language: str, examples: int) -> No
     colour = "red" if comparison.exit_status() else _COLOURS[comparison.verdict]
     show(
         styled(facts.headline(comparison, t).upper(), f"bold {colour}").append(
-            facts.errors_heading(comparison, t)
+            facts.headline_detail(comparison, t)
         ),
         *sentences(comparison, t),
         *facts.faults(comparison, t),
@@ -46,12 +46,18 @@ def _sections(comparison: Comparison, t: Translator, examples: int) -> Iterator[
     if changes:
         headings = facts.CHANGE_HEADINGS
         spare = [headings.index(name) for name in ("p", "fixed", "paired", "base")]
-        yield from ("", table(facts.labels(t, *headings), changes, text_columns=2, spare=spare))
+        yield from (
+            "",
+            table(facts.change_headings(comparison, t), changes, text_columns=2, spare=spare),
+        )
     yield from facts.remarks(comparison, t)
     if settings := facts.setting_rows(comparison):
         yield from ("", table(facts.labels(t, "setting", "base", "new"), settings, text_columns=3))
     if behaviour := list(facts.behaviour_rows(comparison, t)):
         yield from ("", table(facts.labels(t, "behaviour", "base", "new"), behaviour))
+    if failed := comparison.must_pass_cases[:examples]:
+        yield from ("", styled(t("label_must_pass_cases"), "bold"))
+        yield from facts.must_pass_lines(failed, t)
     for fixed, cases in ((False, comparison.broken_cases), (True, comparison.fixed_cases)):
         if cases := cases[:examples]:
             yield ""
