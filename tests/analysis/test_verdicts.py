@@ -5,7 +5,7 @@ from statistics import median
 import numpy as np
 import pytest
 
-from benchmarks.simulation import KINDS, compared, gated, paired, simulate
+from benchmarks.simulation import KINDS, compared, gated, paired, simulate, simulate_metrics
 from benchmarks.verdicts import TINY
 from evalkeel.analysis.compare.changes import paired_changes
 from evalkeel.analysis.compare.pairing import scored_pairs
@@ -100,3 +100,10 @@ def test_a_small_category_does_not_make_the_gate_ask_the_large_one_to_its_end():
     verdict, calls = gated(pairs, 0, early_pass=True)
     assert verdict == "cleared"
     assert calls < 200
+
+
+@pytest.mark.parametrize("related", [0.0, 0.7])
+def test_false_regressions_are_rare_with_five_metrics(related):
+    rng = np.random.default_rng(0)
+    trials = [simulate_metrics(rng, 100, 1, related) for _ in range(100)]
+    assert np.mean([gated(pairs, n)[0] == "regressed" for n, pairs in enumerate(trials)]) <= 0.05

@@ -219,7 +219,7 @@ def _at_the_end(
 
 def _floors(cases: Sequence[CaseResult], repeats: int, settings: Settings) -> dict[str, Floor]:
     scored = sum(len(case.scores) for case in cases)
-    coverage = scored / (len(cases) * repeats)
+    coverage = scored / max(1, len(cases) * repeats)
     floors = {"coverage": Floor(settings.min_coverage, coverage, coverage >= settings.min_coverage)}
     if (least := settings.min_accuracy) is not None:
         accuracy = sum(case.passed for case in cases) / scored if scored else None
