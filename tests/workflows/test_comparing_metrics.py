@@ -18,7 +18,7 @@ from evalkeel.workflows.gating import stored_verdict
 from tests.support.files import write_jsonl
 
 TONE = {"method": "contains", "all": ["please"]}
-NO_LEAK = {"method": "contains", "none": ["password"], "must_pass": True}
+NO_LEAK = {"method": "contains", "all": ["please"], "none": ["password"], "must_pass": True}
 METRICS = {"correct": "numeric", "tone": TONE}
 
 
@@ -121,16 +121,14 @@ def test_unchanged_takes_every_metric():
 
 
 def test_one_metrics_errors_leave_the_others_standing():
-    down = False
-
     def judge(case, answer):
-        if down:
+        if Path("down").exists():
             raise RuntimeError("the judge is down")
         return 1.0
 
     suite()
     run("base", metrics=(metrics := {"correct": "numeric", "judge": judge}))
-    down = True
+    Path("down").touch()
     run("same", metrics=metrics)
     run("worse", Model(wrong=range(40)), metrics)
     found = compare("base", "same")
@@ -252,6 +250,17 @@ def test_a_floor_on_a_metric_is_judged_on_every_case():
     limits = {"min_metric_accuracy": {"tone": 0.8}}
     found = gated(Model(rude=range(100)), limits=limits, early_pass=True)
     assert (found.stopped_early, found.limits[0].value, found.exit_status()) == (False, 0.75, 1)
+
+
+def test_a_verdict_stored_before_there_were_metrics_opens():
+    suite(20)
+    run("base", metrics=None, evaluator="numeric")
+    found = gate("suite.jsonl", Model(), "numeric", baseline="base", run_id="gate")
+    stored = msgspec.to_builtins(found)
+    later = ("metrics", "dropped_metrics", "must_pass_failed", "must_pass_cases", "limits", "cost")
+    path = Path("eval_results/gate/gate.json")
+    path.write_bytes(msgspec.json.encode({k: v for k, v in stored.items() if k not in later}))
+    assert stored_verdict(RunRecord(path.parent)).summary == found.summary
 
 
 def test_assertions_know_metrics_and_what_must_pass():

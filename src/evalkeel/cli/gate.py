@@ -4,6 +4,7 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from evalkeel.base.errors import InputError
 from evalkeel.cli import options, verdicts
+from evalkeel.cli.requirements import refuse_unknown_floors
 from evalkeel.cli.running import watched
 from evalkeel.workflows.gating import gate
 
@@ -31,6 +32,7 @@ def main(args: Namespace) -> int:
     suite = options.suite_path(settings)
     if len(settings.model) != 1:
         raise InputError("a gate runs one model. Name it, such as --model openai:gpt-5.4-mini.")
+    refuse_unknown_floors(suite, settings)
     with watched(settings) as observers:
         result = gate(
             suite,

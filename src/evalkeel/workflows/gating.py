@@ -72,8 +72,7 @@ async def _gate(
     try:
         base = Source.base_for(meta, baseline, settings.results_dir)
         pairing, pairs, notes = await _paired(base, plan, meta, settings, paid=paid)
-        categories = {pair.new.category for pair in pairs}
-        refuse_uncheckable(settings.limits, meta, categories, base=base.results)
+        _refuse_uncheckable_limits(plan, meta, base.results, pairs, settings)
     except BaseException:
         await plan.aclose()
         raise
@@ -124,6 +123,17 @@ async def _gate(
     result = explained(result, base, new, notes)
     write_json(settings.results_dir / meta.run_id / VERDICT, result)
     return result
+
+
+def _refuse_uncheckable_limits(
+    plan: Plan, meta: RunMeta, base: RunResults, pairs: Sequence[Pair], settings: Settings
+) -> None:
+    has_price = bool(plan.answers.client and plan.answers.client.meter.price)
+    reports_cost = base.meta.series == meta.series and base.calls.cost is not None
+    categories = {pair.new.category for pair in pairs}
+    refuse_uncheckable(
+        settings.limits, meta, categories, priced=has_price or reports_cost, base=base
+    )
 
 
 def _order_seed(meta: RunMeta, settings: Settings) -> int:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import zip_longest
 from statistics import fmean
+from typing import Any
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -93,7 +94,7 @@ def compare_runs(
             changes=None if changes is None else changes.get(name, (Change(), {})),
             metrics=tests,
         )
-        marked = {
+        marked: dict[str, Any] = {
             key: [replace(case, metric=name) for case in getattr(found, key)]
             for key in ("broken_cases", "fixed_cases")
         }
