@@ -7,8 +7,8 @@ import numpy as np
 
 from evalkeel.analysis.compare.changes import overall, paired_changes
 from evalkeel.analysis.compare.metrics import worst
-from evalkeel.analysis.compare.pairing import Pair, pairs_by_metric, scored_pairs
 from evalkeel.analysis.gate.sequential import StoppingRule
+from evalkeel.analysis.pairing import Pair, pairs_by_metric, scored_pairs
 from evalkeel.analysis.results import CaseResult, MetricResult
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.gate_scheduler import shuffled_units

@@ -19,7 +19,7 @@ from benchmarks.measuring import print_table
 from benchmarks.simulation import KINDS, compared, gated, paired, simulate, simulate_metrics
 from evalkeel import score
 from evalkeel.analysis.compare.changes import paired_changes
-from evalkeel.analysis.compare.pairing import Pair, scored_pairs
+from evalkeel.analysis.pairing import Pair, scored_pairs
 from evalkeel.record.directory import RunRecord
 from evalkeel.record.tally import Mean
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from evalkeel.analysis.compare.pairing import pair_cases
 from evalkeel.analysis.limits import check_limits, limits_status, refuse_uncheckable
+from evalkeel.analysis.pairing import pair_cases
 from evalkeel.analysis.results import CallFigures, CaseCalls, CaseResult, RunResults
 from evalkeel.base.errors import InputError
 from evalkeel.history.baselines import promote, read_baseline

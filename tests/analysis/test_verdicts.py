@@ -8,8 +8,8 @@ import pytest
 from benchmarks.simulation import KINDS, compared, gated, paired, simulate, simulate_metrics
 from benchmarks.verdicts import TINY
 from evalkeel.analysis.compare.changes import paired_changes
-from evalkeel.analysis.compare.pairing import scored_pairs
 from evalkeel.analysis.paired import CollapseTest
+from evalkeel.analysis.pairing import scored_pairs
 
 
 def test_false_regressions_are_rare():

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from evalkeel.analysis.compare.pairing import pair_cases
 from evalkeel.analysis.limits import check_limits
+from evalkeel.analysis.pairing import pair_cases
 from evalkeel.analysis.results import RunResults
 from evalkeel.record.directory import RunRecord
 from evalkeel.settings.limits import Limits

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from evalkeel.analysis.columns import Indexes, Scores, members_by_category, units_of
-from evalkeel.analysis.compare.pairing import pair_cases
 from evalkeel.analysis.paired import ALPHA, Floats, SignFlipTest, adjust, sums_by
+from evalkeel.analysis.pairing import pair_cases
 from evalkeel.analysis.results import CaseResult, RunResults
 from evalkeel.record.tally import Mean
 

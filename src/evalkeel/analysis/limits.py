@@ -23,7 +23,7 @@ from typing import Literal, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from evalkeel.analysis.compare.pairing import Pair
+from evalkeel.analysis.pairing import Pair
 from evalkeel.analysis.results import INSTANT_S, CaseResult, RunResults
 from evalkeel.base.errors import ExitStatus, InputError
 from evalkeel.base.validation import suggest

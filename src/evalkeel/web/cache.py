@@ -35,7 +35,7 @@ from evalkeel.workflows.calibrating import calibrate
 from evalkeel.workflows.clustering import clusters
 from evalkeel.workflows.comparing import compare_sources, explained
 from evalkeel.workflows.ranking import WEIGHTS_FILE, leaderboard
-from evalkeel.workflows.sources import CaseRows, Source
+from evalkeel.workflows.sources import CaseRows, ComparedRun
 
 _CASES_ON_HOME = 4
 _MISSED_RUNS_NOTICED_WITHIN_S = 600
@@ -147,10 +147,12 @@ class ResultsCache:
         before: CaseRows = self.index(base) if base else _NoRows()
         return explained(comparison, before, self.index(new))
 
-    def _sources(self, base: ListedRun | None, new: ListedRun) -> tuple[Source, Source]:
+    def _sources(self, base: ListedRun | None, new: ListedRun) -> tuple[ComparedRun, ComparedRun]:
         folder = self.settings.results_dir
-        after = Source.find(new.record, folder)
-        return Source.base_for(new.meta, base.record if base else None, folder, beside=after), after
+        after = ComparedRun.find(new.record, folder)
+        return ComparedRun.base_for(
+            new.meta, base.record if base else None, folder, beside=after
+        ), after
 
     def _pair_key(self, base: ListedRun | None, new: ListedRun) -> tuple[object, ListedRun]:
         pinned = self.settings.results_dir.glob("baselines/*")

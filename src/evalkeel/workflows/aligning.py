@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from evalkeel.analysis.compare.pairing import Pair, Pairing, pair_cases
+from evalkeel.analysis.pairing import Pair, Pairing, pair_cases
 from evalkeel.analysis.results import CaseResult, RunResults
 from evalkeel.base.hashing import content_hash
 from evalkeel.core.case import EvalSample
@@ -15,7 +15,7 @@ from evalkeel.record.directory import RunRecord
 from evalkeel.record.row import Row, combined_hash
 from evalkeel.run.grading import Grader
 from evalkeel.suite.suite import EvalSuite
-from evalkeel.workflows.sources import Source
+from evalkeel.workflows.sources import ComparedRun
 
 _RESCORED_AT_ONCE = 32
 
@@ -43,11 +43,11 @@ def hashed_alike(*runs: tuple[RunResults, SuiteLoader]) -> list[list[CaseResult]
     return alike
 
 
-def pair_with(base: Source, new: RunResults, load_suite: SuiteLoader) -> Pairing:
+def pair_with(base: ComparedRun, new: RunResults, load_suite: SuiteLoader) -> Pairing:
     return pair_cases(*hashed_alike((base.results, base.suite), (new, load_suite)))
 
 
-def reuse_scores(pairs: Sequence[Pair], base: Source, new: Source) -> bool:
+def reuse_scores(pairs: Sequence[Pair], base: ComparedRun, new: ComparedRun) -> bool:
     """If both runs hold the same answers, as after `rescore`, no evaluator need be asked."""
     if not (base.record and new.record):
         return False
@@ -66,7 +66,7 @@ def _answers_hash(rows: Sequence[Row]) -> str:
 
 
 async def rescore_base(
-    pairs: Sequence[Pair], base: Source, suite: EvalSuite, scoring: Scoring, allowed: Rescoring
+    pairs: Sequence[Pair], base: ComparedRun, suite: EvalSuite, scoring: Scoring, allowed: Rescoring
 ) -> list[str]:
     """Score the base's answers as the new run's are, in memory. Returns why some were not."""
     if base.record is None:

@@ -16,8 +16,8 @@ from evalkeel.analysis.compare.comparison import (
 )
 from evalkeel.analysis.compare.error_rates import ErrorRise, lost_categories
 from evalkeel.analysis.compare.metrics import compare_runs
-from evalkeel.analysis.compare.pairing import Pair
 from evalkeel.analysis.limits import check_limits
+from evalkeel.analysis.pairing import Pair
 from evalkeel.analysis.results import RunResults
 from evalkeel.base.errors import InputError
 from evalkeel.base.loop import block_on
@@ -34,7 +34,7 @@ from evalkeel.settings.project import Settings
 from evalkeel.workflows.aligning import Rescoring, pair_with, rescore_base, reuse_scores
 from evalkeel.workflows.resuming import recorded_judges, recorded_metrics
 from evalkeel.workflows.running import budget_of, with_judges
-from evalkeel.workflows.sources import CaseRows, Source
+from evalkeel.workflows.sources import CaseRows, ComparedRun
 
 C = TypeVar("C", bound=Comparison)
 
@@ -60,16 +60,16 @@ def compare(
     that to call paid judges. `evaluator` and `judge` are for a new run that was given objects.
     """
     settings, judges = with_judges(settings, judge, **options)
-    after = Source.find(new, settings.results_dir)
-    before = Source.base_for(after.results.meta, base, settings.results_dir, beside=after)
+    after = ComparedRun.find(new, settings.results_dir)
+    before = ComparedRun.base_for(after.results.meta, base, settings.results_dir, beside=after)
     allowed: Rescoring = "paid" if rescore else "free"
     comparison = compare_sources(before, after, settings, allowed, examples, evaluator, judges)
     return explained(comparison, before, after)
 
 
 def compare_sources(
-    before: Source,
-    after: Source,
+    before: ComparedRun,
+    after: ComparedRun,
     settings: Settings,
     allowed: Rescoring,
     examples: int,
@@ -102,8 +102,8 @@ def compare_sources(
 
 async def _rescore(
     pairs: Sequence[Pair],
-    base: Source,
-    new: Source,
+    base: ComparedRun,
+    new: ComparedRun,
     evaluator: Evaluator | None,
     judges: Sequence[Model],
     settings: Settings,
@@ -201,7 +201,7 @@ def why_a_category_is_lost(
     cases = results.by_metric()[metric].cases if metric else results.cases
     if not (lost := lost_categories(cases, record.meta.repeats, min_coverage)):
         return None
-    rows = _rows_by_id(Source(results, record), set(lost[0].cases))
+    rows = _rows_by_id(ComparedRun(results, record), set(lost[0].cases))
     [worst] = _with_errors(lost[:1], rows, metric)
     return (
         f"{worst.errors} of the {worst.rows} rows of the category '{one_line(worst.category)}' "

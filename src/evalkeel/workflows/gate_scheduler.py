@@ -5,8 +5,8 @@ import random
 from collections import deque
 from collections.abc import Iterator, Sequence
 
-from evalkeel.analysis.compare.pairing import Pair
 from evalkeel.analysis.gate.sequential import StoppingRule
+from evalkeel.analysis.pairing import Pair
 from evalkeel.analysis.results import CaseResult
 from evalkeel.record.row import Row
 from evalkeel.run.scheduler import Scheduler

@@ -12,10 +12,10 @@ from msgspec.structs import asdict, replace
 from evalkeel.analysis.compare.changes import Changes
 from evalkeel.analysis.compare.comparison import Comparison, must_pass_failed
 from evalkeel.analysis.compare.metrics import compare_runs, why_incomparable
-from evalkeel.analysis.compare.pairing import NO_BASE, Pair, Pairing
 from evalkeel.analysis.gate.result import Floor, GateResult
 from evalkeel.analysis.gate.sequential import StoppingRule
 from evalkeel.analysis.limits import check_limits, refuse_uncheckable
+from evalkeel.analysis.pairing import NO_BASE, Pair, Pairing
 from evalkeel.analysis.results import CallFigures, CaseResult, RunResults
 from evalkeel.base.errors import EvalkeelError, InputError, RunStopped
 from evalkeel.base.files import write_json
@@ -33,7 +33,7 @@ from evalkeel.workflows.comparing import C, explained
 from evalkeel.workflows.gate_scheduler import GateScheduler
 from evalkeel.workflows.pipeline import Dataset, EvalPipeline
 from evalkeel.workflows.running import start
-from evalkeel.workflows.sources import Source
+from evalkeel.workflows.sources import ComparedRun
 
 VERDICT = "gate.json"
 
@@ -70,7 +70,7 @@ async def _gate(
     settings = pipeline.settings
     plan, meta = await pipeline.prepare(run_id, kind="gate")
     try:
-        base = Source.base_for(meta, baseline, settings.results_dir)
+        base = ComparedRun.base_for(meta, baseline, settings.results_dir)
         pairing, pairs, notes = await _paired(base, plan, meta, settings, paid=paid)
         _refuse_uncheckable_limits(plan, meta, base.results, pairs, settings)
     except BaseException:
@@ -92,7 +92,7 @@ async def _gate(
         if stopped.report is None:
             raise
         notes.append(str(stopped).splitlines()[-1])  # how to resume it
-    new = Source.find(settings.results_dir / meta.run_id, settings.results_dir)
+    new = ComparedRun.find(settings.results_dir / meta.run_id, settings.results_dir)
     rule, early = scheduler.rule, bool(new.results.meta.stopped_early)
     if early or (rule.outcome and new.results.meta.stop_error):
         comparison = _at_the_stop(base.results, new.results, rule, settings)
@@ -157,7 +157,7 @@ def stored_verdict(record: RunRecord) -> GateResult | None:
 
 
 async def _paired(
-    base: Source, plan: Plan, meta: RunMeta, settings: Settings, *, paid: bool
+    base: ComparedRun, plan: Plan, meta: RunMeta, settings: Settings, *, paid: bool
 ) -> tuple[Pairing, list[Pair], list[str]]:
     """The pairing, a pair for every case of the suite, and notes. It refuses before any call."""
     unasked = [CaseResult.unasked(case, meta, plan.scoring.metrics(case)) for case in plan.suite]

@@ -10,9 +10,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from evalkeel.analysis.compare.pairing import pair_cases
 from evalkeel.analysis.compare.sufficiency import too_few_scored
 from evalkeel.analysis.leaderboard import Leaderboard, on_metric, rank
+from evalkeel.analysis.pairing import pair_cases
 from evalkeel.analysis.results import RunResults
 from evalkeel.base.documents import read_document
 from evalkeel.base.errors import InputError
@@ -21,7 +21,7 @@ from evalkeel.record.directory import ChangedRun, RunRecord, RunReference, list_
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.aligning import hashed_alike
 from evalkeel.workflows.metrics import check_metric
-from evalkeel.workflows.sources import Source
+from evalkeel.workflows.sources import ComparedRun
 
 WEIGHTS_FILE = Path("weights.yaml")
 MOST_ENTRIES = 500
@@ -54,11 +54,11 @@ def leaderboard(
             f"a leaderboard tests every two models, so it takes at most {MOST_ENTRIES}, and there "
             f"are {len(chosen):,}. Name the runs to rank. 'evalkeel export' lists all their scores."
         )
-    found: list[Source] = []
+    found: list[ComparedRun] = []
     changed = {}
     for run in chosen:
         try:
-            found.append(Source.find(run, folder, beside=found[0] if found else None))
+            found.append(ComparedRun.find(run, folder, beside=found[0] if found else None))
         except ChangedRun as error:
             if runs:
                 raise

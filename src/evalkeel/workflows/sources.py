@@ -24,13 +24,17 @@ class CaseRows(Protocol):
 
 
 @dataclass(frozen=True)
-class Source:
+class ComparedRun:
+    """A run's results, and the record that holds its texts."""
+
     results: RunResults
     record: RunRecord | None
     """Where its cases and answers are. A baseline file has none once its run is gone."""
 
     @classmethod
-    def find(cls, run: RunReference, results_dir: Path, beside: "Source | None" = None) -> "Source":
+    def find(
+        cls, run: RunReference, results_dir: Path, beside: "ComparedRun | None" = None
+    ) -> "ComparedRun":
         """A run that is read `beside` another of its suite takes far less memory."""
         if not isinstance(run, RunRecord):
             path = Path(run)
@@ -55,15 +59,15 @@ class Source:
         new: RunMeta,
         run: RunReference | None,
         results_dir: Path,
-        beside: "Source | None" = None,
-    ) -> "Source":
+        beside: "ComparedRun | None" = None,
+    ) -> "ComparedRun":
         """The named base, or else the baseline that is pinned for the new run."""
         if run is None or (run == PINNED and not (results_dir / PINNED / META).exists()):
             return cls._of_baseline(_pinned_for(new, results_dir), results_dir)
         return cls.find(run, results_dir, beside)
 
     @classmethod
-    def _of_baseline(cls, results: RunResults, results_dir: Path) -> "Source":
+    def _of_baseline(cls, results: RunResults, results_dir: Path) -> "ComparedRun":
         return cls(results, run_of(results, results_dir))
 
     def suite(self) -> EvalSuite | None:

@@ -5,7 +5,7 @@ from math import fsum
 
 import msgspec
 
-from evalkeel.analysis.compare.pairing import Pairing
+from evalkeel.analysis.pairing import Pairing
 from evalkeel.analysis.results import CaseResult, mean_score
 
 

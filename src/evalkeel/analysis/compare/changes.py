@@ -7,8 +7,8 @@ import numpy as np
 
 from evalkeel.analysis import paired
 from evalkeel.analysis.columns import Indexes, Scores, members_by_category, units_of
-from evalkeel.analysis.compare.pairing import ScoredPairs
 from evalkeel.analysis.paired import ALPHA, CollapseTest, Floats, SignFlipTest
+from evalkeel.analysis.pairing import ScoredPairs
 
 Verdict = Literal["regressed", "improved", "unchanged", "inconclusive"]
 

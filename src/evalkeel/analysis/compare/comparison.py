@@ -18,9 +18,9 @@ from evalkeel.analysis.compare.differences import (
     setting_changes,
 )
 from evalkeel.analysis.compare.error_rates import ERROR_ALPHA, ErrorRise, error_rises
-from evalkeel.analysis.compare.pairing import Pairing, ScoredPairs, scored_pairs
 from evalkeel.analysis.compare.sufficiency import unchecked_categories
 from evalkeel.analysis.limits import LimitCheck, limits_status
+from evalkeel.analysis.pairing import Pairing, ScoredPairs, scored_pairs
 from evalkeel.analysis.results import CallFigures, CaseResult, RunResults, mean_score
 from evalkeel.base.errors import ExitStatus
 from evalkeel.core.completion import Flag

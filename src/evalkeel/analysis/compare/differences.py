@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from evalkeel.analysis.compare.pairing import Pair, ScoredPairs
 from evalkeel.analysis.paired import SignFlipTest
+from evalkeel.analysis.pairing import Pair, ScoredPairs
 from evalkeel.core.completion import Flag
 from evalkeel.record.meta import RunMeta
 

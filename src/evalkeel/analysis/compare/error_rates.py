@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from evalkeel.analysis import paired
 from evalkeel.analysis.columns import Indexes, members_by_category, units_of
-from evalkeel.analysis.compare.pairing import Pair
+from evalkeel.analysis.pairing import Pair
 from evalkeel.analysis.results import CaseResult
 
 ERROR_ALPHA = 0.01

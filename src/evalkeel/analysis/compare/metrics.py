@@ -18,13 +18,13 @@ from evalkeel.analysis.compare.comparison import (
     MetricComparison,
     compare_results,
 )
-from evalkeel.analysis.compare.pairing import NO_BASE, Pair, Pairing, pairs_by_metric, scored_pairs
 from evalkeel.analysis.compare.sufficiency import (
     too_few_alike,
     too_few_scored,
     too_few_shared,
     too_little,
 )
+from evalkeel.analysis.pairing import NO_BASE, Pair, Pairing, pairs_by_metric, scored_pairs
 from evalkeel.analysis.results import CaseResult, RunResults
 from evalkeel.core.score import UNNAMED
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from evalkeel.analysis.compare.pairing import Pair, Pairing
+from evalkeel.analysis.pairing import Pair, Pairing
 from evalkeel.analysis.results import RunResults
 
 # Of the smaller run's cases, this share must be in the other for the runs to be of one suite.

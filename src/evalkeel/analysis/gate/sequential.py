@@ -21,15 +21,15 @@ from evalkeel.analysis.compare.changes import (
     verdict_of,
 )
 from evalkeel.analysis.compare.error_rates import error_rises
-from evalkeel.analysis.compare.pairing import (
+from evalkeel.analysis.compare.sufficiency import unchecked_categories
+from evalkeel.analysis.paired import ALPHA, FEW_UNITS, Floats
+from evalkeel.analysis.pairing import (
     NO_BASE,
     Pair,
     ScoredPairs,
     pairs_by_metric,
     scored_pairs,
 )
-from evalkeel.analysis.compare.sufficiency import unchecked_categories
-from evalkeel.analysis.paired import ALPHA, FEW_UNITS, Floats
 from evalkeel.analysis.results import CaseResult
 from evalkeel.settings.project import Settings
 
