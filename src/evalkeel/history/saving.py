@@ -51,10 +51,10 @@ def save_run(session: Session, record: RunRecord, run: IndexedRun) -> None:
     parts = count()
     for rows, starts in _parts(record):
         _save_rows(session, number, rows, starts)
-        _save_columns(session, number, next(parts), None, [(row, row) for row in rows])
-        for metric, scores in _by_metric(rows).items() if run.report["metrics"] else ():
-            _save_scores(session, number, metric, scores)
-            _save_columns(session, number, next(parts), metric, scores)
+        _save_columns(session, number, next(parts), None, rows, rows)
+        for metric, (own, scores) in _by_metric(rows).items() if run.report["metrics"] else ():
+            _save_scores(session, number, metric, own, scores)
+            _save_columns(session, number, next(parts), metric, own, scores)
         _add_up(sums, rows)
     day = times[0][:10]
     session.insert("eval_categories", [(number, day, name, *sums[name]) for name in sums])
@@ -120,22 +120,24 @@ def _save_rows(session: Session, number: int, rows: Sequence[Row], starts: Seque
     )
 
 
-def _by_metric(rows: Sequence[Row]) -> dict[str, list[tuple[Row, Score]]]:
-    found = defaultdict(list)
+def _by_metric(rows: Sequence[Row]) -> dict[str, tuple[list[Row], list[Score]]]:
+    """The rows that have each metric, and its score in each."""
+    found: dict[str, tuple[list[Row], list[Score]]] = defaultdict(lambda: ([], []))
     for row in rows:
         for name, score in row.metric_scores().items():
-            found[name].append((row, score))
+            found[name][0].append(row)
+            found[name][1].append(score)
     return found
 
 
 def _save_scores(
-    session: Session, number: int, metric: str, scores: Sequence[tuple[Row, Score]]
+    session: Session, number: int, metric: str, rows: Sequence[Row], scores: Sequence[Score]
 ) -> None:
     session.insert(
         "eval_scores",
         [
             (number, row.id, row.repeat, row.category, metric, own.status, own.score, own.passed)
-            for row, own in scores
+            for row, own in zip(rows, scores, strict=True)
         ],
     )
 
@@ -145,20 +147,23 @@ def _save_columns(
     number: int,
     part: int,
     metric: str | None,
-    scores: Sequence[tuple[Row, Row | Score]],
+    rows: Sequence[Row],
+    scores: Sequence[Row | Score],
 ) -> None:
     """Pack one metric's scores, or whole rows'. Runs of one suite share their lists of cases."""
-    rows = [row for row, _ in scores]
     calls = rows if metric is None else []
     cases = msgspec.msgpack.encode(
-        [(r.id, r.case_hash, own.evaluator_hash, r.category, r.group) for r, own in scores]
+        [
+            (row.id, row.case_hash, own.evaluator_hash, row.category, row.group)
+            for row, own in zip(rows, scores, strict=True)
+        ]
     )
     case_list = hashlib.sha256(cases).hexdigest()
     session.run(
         "INSERT INTO eval_case_lists VALUES (?, ?) ON CONFLICT DO NOTHING", case_list, cases
     )
     columns = (
-        _packed([own.score for _, own in scores]),
+        _packed([own.score for own in scores]),
         bytes([UNANSWERED if row.status == "model_error" else _bits(row.flags) for row in rows]),
         _packed([row.latency_s for row in calls]),
         _packed([row.output_tokens for row in calls]),
