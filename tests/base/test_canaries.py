@@ -182,6 +182,17 @@ def test_a_common_value_stays_in_an_answer_and_out_of_the_settings(
     assert read_meta(run)["model_info"]["settings"]["stage"] == "${STAGE}"
 
 
+@pytest.mark.parametrize(
+    ("name", "value"), [("STAGE", "xKqPzRwTbNm"), ("BOT_PASS", "Sunflowers"), ("PIN", "483920")]
+)
+def test_a_short_token_or_password_is_no_common_value(fresh, server, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    write_jsonl("suite.jsonl", [{"prompt": "q", "reference": 1}])
+    server.reply = lambda call: f"You sent {call.body['own']}"
+    run = run_chat(fresh, server, "--set", f'extra_body={{"own": "${{{name}}}"}}')
+    assert read_rows(run)[0]["prediction"] == "You sent ***"
+
+
 def test_a_variable_counts_by_name_in_the_hash_and_by_value_in_the_cache(
     fresh, server, monkeypatch
 ):

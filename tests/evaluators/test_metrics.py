@@ -54,6 +54,13 @@ def test_one_failed_check_in_a_list_fails_the_row(cli):
     assert cli("verify", "r").status == 0
 
 
+def test_a_metric_that_only_forbids_leaves_the_reference_to_the_others():
+    wrong = CASE | {"response": "It is 41."}
+    assert scores_of(wrong, metrics={"correct": "auto", "safe": NO_LEAK}) == [
+        {"correct": 0, "safe": 1}
+    ]
+
+
 def test_a_weight_still_averages(cli):
     checks = [{"method": "numeric", "weight": 3}, "exact"]
     report = cli("score", suite(evaluator=checks), "--json").json

@@ -137,6 +137,11 @@ def test_a_server_that_only_fails_stops_the_run_after_few_calls(run, server, con
     assert len(server.calls) - answered <= 100 + (concurrency if answered else 0)
 
 
+def test_a_server_that_only_fails_stops_a_run_without_retries_too(run, server):
+    server.reply = lambda _: error_reply(500)
+    assert (run(500, "--retries", 0).status, len(server.calls) <= 100) == (3, True)
+
+
 def test_a_long_stretch_of_failing_cases_is_no_outage(run, server):
     server.reply = lambda call: error_reply(500) if int(call.prompt) < 200 else call.prompt
     report = run(1000).json

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from evalkeel import EvalPipeline, RunStopped
 from tests.support.files import echo_suite, read_rows, write_jsonl
 from tests.support.server import chat_reply, error_reply
 
@@ -95,8 +96,24 @@ def test_an_ample_budget_keeps_the_concurrency(cli, server, priced):
     assert server.most_in_flight == 10
 
 
-def test_calls_that_time_out_count_toward_the_budget(cli, server, priced):
-    server.reply = lambda _: asyncio.Event().wait()
+def test_an_application_may_read_far_more_than_its_prompt():
+    Path("app.py").write_text("""
+import asyncio
+from evalkeel import Completion, Usage
+
+async def answer(prompt, max_tokens=None):
+    await asyncio.sleep(0.01)
+    return Completion(prompt, usage=Usage(1 if int(prompt) < 5 else 100_000, 1))
+""")
+    model = {"model": "python:app:answer", "max_tokens": 100, "price": {"input": 10, "output": 10}}
+    with pytest.raises(RunStopped) as stopped:
+        EvalPipeline(echo_suite(200), model, budget=2, concurrency=64).run()
+    assert stopped.value.report["cost"] <= 2 + 1.01
+
+
+@pytest.mark.parametrize("reply", [lambda _: asyncio.Event().wait(), lambda _: error_reply(504)])
+def test_calls_that_time_out_count_toward_the_budget(cli, server, priced, reply):
+    server.reply = reply
     words = ["--model", "paid", "--budget", 0.1, "--max-tokens", 3000, "--timeout", 0.2]
     stopped = cli("run", echo_suite(50), *words)
     assert (stopped.status, "gave no answer" in stopped.err, len(server.calls)) == (3, True, 4)

@@ -23,8 +23,9 @@ VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SHORTEST_SECRET = 6
 _SHORTEST_KEY = 12
 _SHORTEST_PIECE = 8
-_COMMON = re.compile(r"[^\W\d]{,11}|[\d.]{,7}")
+_COMMON = re.compile(r"[^\W\d][^\W\dA-Z]{,10}|[A-Z_]{,11}|[\d.]{,7}")
 """A word or a small number, which any answer may hold."""
+_PASSWORD_NAME = re.compile(r"passw|passcode|(?<![a-z])(pass|pwd|pin)(?![a-z])", re.IGNORECASE)
 _KEY_NAME = re.compile(
     r"(api.?key|(secret|access|private).?key|secret|passw(or)?d|credentials?|cookies?|authorization)$",
     re.IGNORECASE,
@@ -47,12 +48,15 @@ _everywhere: dict[bytes, str] = {}
 """Each spelling of a secret, under the bytes that it has inside a JSON string."""
 
 
-def remember_secret(value: str | None) -> None:
-    """From now on `redact` masks this value, and so does `mask` unless it is a common one."""
+def remember_secret(value: str | None, name: str = "") -> None:
+    """From now on `redact` masks this value, and so does `mask` unless it is a common one.
+
+    What `name` calls a password is never common, since people choose words and numbers for those.
+    """
     if value and len(value := _encodable(value.strip())) >= _SHORTEST_SECRET:
         spellings = _spellings(value)
         _in_messages.update(spellings)
-        if not _COMMON.fullmatch(value):
+        if not _COMMON.fullmatch(value) or (_PASSWORD_NAME.search(name) and not is_key_name(value)):
             _everywhere.update({msgspec.json.encode(text)[1:-1]: text for text in spellings})
 
 
@@ -99,7 +103,7 @@ def remember_secrets_in(value: object, name: str = "", depth: int = 5) -> None:
         if VARIABLE.search(value):
             return
         if is_credential(name, value):
-            remember_secret(re.sub(r"^(Bearer|Basic|Token) ", "", value))
+            remember_secret(re.sub(r"^(Bearer|Basic|Token) ", "", value), name)
         elif sounds_secret(name) and len(value) >= _SHORTEST_SECRET:
             _in_messages.add(value)
         if "://" in value and " " not in value:
@@ -159,7 +163,7 @@ def expand_variables(value: Any) -> Any:
 def _from_environment(reference: re.Match[str]) -> str:
     if not (value := os.environ.get(reference[1])):
         raise InputError(f"the settings use {reference[0]}: set that environment variable.")
-    remember_secret(value)
+    remember_secret(value, reference[1])
     remember_secret(value.removeprefix("Bearer "))
     if "://" in value:  # messages name an address without its credentials and query
         remember_secret(re.sub(r"(?<=://)[^/]*@|/?(\?.*)?$", "", value))

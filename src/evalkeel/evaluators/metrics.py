@@ -103,6 +103,10 @@ class MetricSet:
         found: dict[str, MetricConfig] = {}
         for name, config in (each for entry in listed for each in _flattened(*entry)):
             name = _unused(name, found)
+            if _method_name(config) == "contains" and config.keys() & {"all", "any", "none"} == {
+                "none"
+            }:
+                config = {"mode": "ignore"} | config  # the reference is for another metric
             found[name] = _metric(name, config)
         return list(found.values())
 

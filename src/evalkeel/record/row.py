@@ -181,7 +181,7 @@ def _combined(scores: dict[str, Score]) -> Score:
 encode_row = msgspec.json.Encoder(enc_hook=str).encode
 
 _REQUIRED: dict[str, Any] = {f.name: None for f in msgspec.structs.fields(Row) if f.required}
-_BLANK = Row(**_REQUIRED | {"flags": (), "attempt": 1, "reason": "planned"})
+_BLANK = msgspec.structs.replace(Row(**_REQUIRED), flags=(), attempt=1, reason="planned")
 # A field that a row shares with `Completion` or `Usage` is copied by its name, in both directions.
 _OF_AN_ANSWER = [
     name

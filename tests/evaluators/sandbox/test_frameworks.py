@@ -260,3 +260,9 @@ def test_tests_that_need_pytest_are_refused_where_it_is_missing(verdict, sandbox
 def test_the_answer_cannot_skip_a_subtest(verdict, head):
     answer = "import unittest\ndef double(n):\n    if n == 2: raise unittest.SkipTest\n    return 2"
     assert verdict(answer, head + FOR_UNITTEST["subTest"]).score == 0
+
+
+def test_a_check_that_nothing_calls_is_refused():
+    tests = "assert double(1) == 2\ndef more_cases():\n    assert double(2) == 5"
+    with pytest.raises(InputError, match="'more_cases' in the tests would never run"):
+        UnitTest(test_function="double", tests=tests).score("def double(x): return 2 * x", None)

@@ -13,7 +13,7 @@ from evalkeel.evaluators.text.normalising import fold, squeeze
 from evalkeel.evaluators.text.references import as_text, leaves
 from evalkeel.evaluators.text.words import has_word
 
-Mode = Literal["all", "any", "none"]
+Mode = Literal["all", "any", "none", "ignore"]
 Phrases = str | list[str | int | float]
 
 
@@ -63,7 +63,8 @@ class Contains(Rule):
 
     def _conditions(self, case: EvalSample) -> dict[str, list[str]]:
         # Beside `all` or `any`, a reference is likely a model answer, there for another evaluator.
-        if case.reference is None or (self.mode is None and (self.all or self.any)):
+        ignored = self.mode == "ignore" or (self.mode is None and (self.all or self.any))
+        if case.reference is None or ignored:
             return self._listed
         mode = self.mode or ("all" if isinstance(case.reference, dict) else "any")
         return {**self._listed, mode: self._listed[mode] + _phrases(case.reference)}

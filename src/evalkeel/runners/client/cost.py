@@ -24,6 +24,7 @@ _OUTPUT_LIMITS = (
 _UNLIMITED_TOKENS = 128_000
 # What a chat template, or a vendor's own instructions for tools, may add to a prompt.
 _TEMPLATE_TOKENS = 1000
+_GATEWAY_TIMEOUTS = (504, 524)
 _DEAR_TIERS = ("priority", "fast", "ultrafast")
 # These build prompts of their own, and may call several models.
 _APPLICATIONS = ("python", "http", "object")
@@ -104,7 +105,8 @@ class Meter:
         self.price = spec.price or listed_price(spec, address)
         self.output_limit = output_limit(settings)
         self.typical_output_tokens = 0
-        self._is_application = spec.provider in _APPLICATIONS and not self.output_limit
+        self._is_application = spec.provider in _APPLICATIONS
+        self._choices = choices if isinstance(choices := settings.get("n"), int) else 1
         # A project may have the priority tier by default. The faster ones must be asked for.
         asked = (settings.get("service_tier"), settings.get("speed"))
         self._tiers = [tier for tier in _DEAR_TIERS if tier == "priority" or tier in asked]
@@ -130,9 +132,11 @@ class Meter:
             try:
                 yield
             except ModelError as error:
-                if error.failure is Failure.TIMEOUT:  # the service may have gone on to the end
+                status = getattr(error, "status", 200)
+                # After a time-out, ours or a gateway's, the service may have gone on to the end.
+                if error.failure is Failure.TIMEOUT or status in _GATEWAY_TIMEOUTS:
                     self._budget.spend(worst, answered=False)
-                elif error.failure is Failure.PASSING and getattr(error, "status", 200) == 200:
+                elif error.failure is Failure.PASSING and status == 200:
                     self._budget.spend(self._dearest, answered=False)  # it broke off on the way
                 raise
 
@@ -156,5 +160,5 @@ class Meter:
         """The most that the call could cost, at one token for each byte of the request."""
         added = _UNLIMITED_TOKENS if self._is_application else _TEMPLATE_TOKENS
         asked = len(msgspec.json.encode(request)) + added
-        most = Usage(asked, self.output_limit or _UNLIMITED_TOKENS)
+        most = Usage(asked, self._choices * (self.output_limit or _UNLIMITED_TOKENS))
         return max(self._dearest, *(self.cost(most, tier) or 0 for tier in self._tiers))

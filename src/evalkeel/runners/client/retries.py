@@ -95,8 +95,9 @@ class Attempts:
         return ModelError(f"{self._last}{tries}")
 
     def _give_up(self, error: ModelError, *, gone: bool) -> ModelError | Outage:
-        # With retries off, nothing shows that the failures last.
-        none_since = self._count > 1 and self._health.successes == self._successes_at_first
+        # With retries off, only their number shows that the failures last.
+        tried = self._count > 1 or self._health.suspect(0)
+        none_since = tried and self._health.successes == self._successes_at_first
         lasting = none_since and self._health.failing >= _FAILED_REQUESTS_IN_OUTAGE
         if not (gone or lasting):
             return self.last_error()
