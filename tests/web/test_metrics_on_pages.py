@@ -138,6 +138,14 @@ def test_a_renamed_metric_keeps_its_line_on_the_series_and_the_grid(dashboard):
     assert served.text("grid", metric="correct", show="changed").count("<tr data-item>") == 29
 
 
+def test_home_names_the_metric_that_fell_while_another_rose(dashboard):
+    run("before", rude=range(30), name="model")
+    run("after", wrong=range(30), leaks={40}, name="model")
+    home = visible(dashboard().text(""))
+    assert "1 of 1 series needs attention" in home and "c40" in home.partition("Metrics")[0]
+    assert "correct 50.0% -50.0 tone 100.0% +50.0" in home
+
+
 def test_a_metric_that_errs_leaves_the_others_on_the_page(dashboard):
     def flaky(pred):
         if "Case 3:" in pred:

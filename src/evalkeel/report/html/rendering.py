@@ -110,8 +110,9 @@ def _environment() -> Environment:
 
 
 def _alert_text(wording: alert_words.Wording, alert: Alert) -> str:
-    """Without the list of its cases, which a page shows better."""
-    return wording.message(msgspec.structs.replace(alert, cases=[]))
+    """An alert's message, without example cases: a page shows those better."""
+    cases = alert.cases if alert.kind == "must_pass" else []
+    return wording.message(msgspec.structs.replace(alert, cases=cases))
 
 
 def _decimals(value: float | None, digits: int = 2) -> str:
