@@ -141,7 +141,9 @@ def test_a_renamed_metric_keeps_its_line_on_the_series_and_the_grid(dashboard):
 def test_home_names_the_metric_that_fell_while_another_rose(dashboard):
     run("before", rude=range(30), name="model")
     run("after", wrong=range(30), leaks={40}, name="model")
-    home = visible(dashboard().text(""))
+    served = dashboard()
+    assert "refund question 0" in visible(served.text("compare", base="before", new="after"))
+    home = visible(served.text(""))
     assert "1 of 1 series needs attention" in home and "c40" in home.partition("Metrics")[0]
     assert "correct 50.0% -50.0 tone 100.0% +50.0" in home
 

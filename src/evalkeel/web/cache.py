@@ -145,7 +145,11 @@ class ResultsCache:
             same = run.report and run.report["digest"] == comparison.base.digest
             base = run if same and not run.problem else None
         before: CaseRows = self.index(base) if base else _NoRows()
-        return explained(comparison, before, self.index(new))
+        # A page lists only the comparison's own cases, and each metric's may be thousands more.
+        metrics = {
+            n: replace(m, broken_cases=[], fixed_cases=[]) for n, m in comparison.metrics.items()
+        }
+        return explained(replace(comparison, metrics=metrics), before, self.index(new))
 
     def _sources(self, base: ListedRun | None, new: ListedRun) -> tuple[ComparedRun, ComparedRun]:
         folder = self.settings.results_dir
