@@ -99,6 +99,13 @@ def test_a_metric_that_improves_does_not_hide_one_that_broke(cli):
     assert "worse on correct" in Path("gate.html").read_text("utf-8")
 
 
+def test_a_list_of_checks_is_gated_check_by_check():
+    suite()
+    run("base", Model(rude=range(80)), None, checks := ["numeric", TONE])
+    found = gate("suite.jsonl", Model(wrong=range(80)), checks, baseline="base")
+    assert (found.exit_status(), verdicts(found)["numeric"]) == (1, "regressed")
+
+
 def test_a_category_of_one_metric_decides():
     suite(category=lambda n: "small" if n < 10 else "large")
     run("base", Model(rude=range(10, 20)))
