@@ -89,3 +89,14 @@ def test_a_steady_error_rate_is_seldom_called_a_rise(repeats, rate):
         for _ in range(300)
     )
     assert alarms <= 6
+
+
+@pytest.mark.parametrize(
+    ("size", "errors", "found"),
+    [(3, 3, True), (6, 3, True), (10, 5, True), (50, 7, True), (50, 3, False), (4, 2, False)],
+)
+def test_a_few_errors_that_gather_in_one_category_are_no_strays(size, errors, found):
+    cases = np.arange(1000)
+    after = ((cases < errors) | (cases == 500)).astype(int)
+    rises = rises_in(0 * after, after, (1, 1), {"own": cases[:size], "rest": cases[size:]}, cases)
+    assert [rise.category for rise in rises] == ["own"] * found

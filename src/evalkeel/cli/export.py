@@ -20,6 +20,8 @@ def configure(parser: ArgumentParser) -> None:
 def main(args: Namespace) -> int:
     folder = options.settings_from(args).results_dir
     records = [RunRecord.find(run, folder) for run in args.runs] or list_runs(folder)
+    for record in records if args.runs else ():
+        record.warn_if_changed()
     headings, rows = (metrics_table if args.figures or not args.runs else rows_table)(records)
     if args.output:
         with csv_file(args.output) as file:

@@ -19,6 +19,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     record = RunRecord.find(args.run, options.settings_from(args).results_dir)
+    record.warn_if_changed()
     if args.case is not None:
         _show_case(record, args.case, as_json=args.json)
         return 0

@@ -218,6 +218,13 @@ class RunRecord:
             )
         return digest
 
+    def warn_if_changed(self) -> None:
+        """For commands that only show a run, which is how one finds what was changed."""
+        try:
+            self.check_digest()
+        except ChangedRun as error:
+            log.warning("%s", error)
+
     def write_meta(self, meta: RunMeta) -> None:
         write_json(self.path / META, meta)
         self.meta = self.stored_meta = meta

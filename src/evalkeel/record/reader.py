@@ -1,7 +1,6 @@
 """The one reader of stored rows and reports. It brings format 1 up to date as it reads."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -83,9 +82,10 @@ def upgraded_report(report: dict[str, Any]) -> dict[str, Any]:
 
 
 def _row_or_none(text: bytes) -> Row | None:
-    with suppress(*_UNREADABLE):
+    try:
         return _upgraded_row(text)
-    return None
+    except _UNREADABLE:
+        return None
 
 
 def _upgraded_row(text: bytes) -> Row:

@@ -81,7 +81,7 @@ def summarise(meta: RunMeta, rows: Iterable[Row], digest: str | None) -> Report:
         if meta.repeats > 1 and (same := _agreement(case_rows)) is not None:
             agreement.append(same)
     # A rescore pays for its judges alone.
-    model_cost = 0.0 if meta.kind == "rescore" else calls.cost
+    model_cost = 0.0 if meta.kind == "rescore" and not meta.replaces else calls.cost
     return Report(
         run_id=meta.run_id,
         timestamp=meta.timestamp.isoformat(),

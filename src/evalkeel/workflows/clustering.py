@@ -35,6 +35,7 @@ def clusters(
     found = (RunRecord.find(run, folder) for run in named)  # type: ignore[arg-type]
     records = {record.run_id: record for record in found}
     for record in records.values():
+        record.check_digest()
         check_metric(metric, record.meta)
     if not (cases := _cases(list(records.values()), metric)):
         raise InputError("these runs have no rows yet.")

@@ -1,5 +1,6 @@
 """Whether a run has more unscored rows than chance explains, in total or in a category."""
 
+import math
 from collections.abc import Sequence
 from itertools import compress, islice
 
@@ -17,6 +18,8 @@ ERROR_ALPHA = 0.01
 """The chance of a false finding: half for the total, and half for all the categories."""
 
 _CASES_NAMED = 20
+# Errors count as gathered in one category from this many cases, and this share of it.
+_MIN_GATHERED, _MIN_GATHERED_SHARE = 3, 0.1
 
 Counts = NDArray[np.int64]
 
@@ -104,6 +107,9 @@ def rises_in(
 
     tests = [paired.tests_of(gained[indexes], units[indexes]) for indexes in members.values()]
     p_values = 2 * paired.adjust_categories(tests)[0]
+    if len(members) > 1:
+        gathered = [_p_gathered(before, after, units, own) for own in members.values()]
+        p_values = np.minimum(p_values, len(members) * np.array(gathered))
     found = [
         rise(name, indexes, float(p_value))
         for (name, indexes), p_value in zip(members.items(), p_values, strict=True)
@@ -112,6 +118,20 @@ def rises_in(
     if not found and (p_value := 2 * paired.tests_of(gained, units)[0].p_drop) <= alpha:
         return [rise(None, np.arange(len(after)), p_value)]
     return sorted(found, key=lambda found: found.p_value)
+
+
+def _p_gathered(before: Counts, after: Counts, units: Indexes, own: Indexes) -> float:
+    """A bound on the chance that stray errors fall this thickly on a category that had none.
+
+    Strays hit any case alike, so a few can prove a fault where they all land in one place.
+    """
+    hit, size = len(np.unique(units[own][after[own] > 0])), len(np.unique(units[own]))
+    if before[own].any() or hit < max(_MIN_GATHERED, _MIN_GATHERED_SHARE * size):
+        return 1.0
+    everywhere = len(np.unique(units[after > 0]))
+    return math.exp(
+        min(0, math.log(math.comb(everywhere, hit)) + hit * math.log(len(own) / len(after)))
+    )
 
 
 def _among(shared: int, errors: Counts, repeats: int) -> Counts:
