@@ -157,3 +157,11 @@ def test_a_look_alike_of_a_space_or_colon_is_named(text, shown):
     with pytest.raises(InputError) as caught:
         read(text, "a.yaml")
     assert f"in place of {shown}" in str(caught.value)
+
+
+@pytest.mark.parametrize("rows", [1, 60, 5000])
+@pytest.mark.parametrize("values", ["对", "对错", "是否"])
+def test_a_few_chinese_characters_among_much_ascii_are_read(values, rows):
+    text = "id,标注\n" + "".join(f"case-{n},{values[n % len(values)]}\n" for n in range(rows))
+    Path("labels.csv").write_bytes(text.encode("gb18030"))
+    assert read_text(Path("labels.csv")) == text

@@ -20,7 +20,7 @@ from evalkeel.base.errors import InputError
 
 # What Excel and WPS save as plain CSV. With more candidates, short files are misread.
 _LEGACY_ENCODINGS = ("gb18030", "big5", "cp932", "cp949", "cp1251", "cp1252")
-_ASCII_RUN = re.compile(rb"([\0-\x7f]{40})[\0-\x7f]+([\0-\x7f]{40})")
+_NON_ASCII_PHRASE = re.compile(rb"(?:[ @-\x7f]{0,20}[\x80-\xff])++[ @-\x7f]{0,20}")
 _NAMING_KEYS = ("name", "version", "model_version", "answer")
 
 KeyPath = tuple[str, ...]
@@ -92,8 +92,9 @@ def _encoding_of(file: BinaryIO) -> str:
 
     import chardet
 
-    # chardet reads only the start, and its Big5 lacks the euro sign of the one that Windows writes.
-    sample = _ASCII_RUN.sub(rb"\1\2", sample).replace("€".encode("cp950"), b"")
+    # Much ASCII, or one value over and over, misleads chardet. Its Big5 lacks Windows' euro sign.
+    phrases = dict.fromkeys(_NON_ASCII_PHRASE.findall(sample.replace("€".encode("cp950"), b"")))
+    sample = b"\n".join(phrases)
     name = chardet.detect(sample, include_encodings=_LEGACY_ENCODINGS)["encoding"] or "utf-8"
     return "cp950" if name == "Big5" else codecs.lookup(name).name
 

@@ -15,6 +15,7 @@ from evalkeel.record.directory import META, PINNED, RunRecord, RunReference
 from evalkeel.record.meta import RunMeta
 from evalkeel.record.row import Row
 from evalkeel.suite.suite import EvalSuite
+from evalkeel.workflows.baselines import baseline_series
 
 log = logging.getLogger(__name__)
 
@@ -85,13 +86,13 @@ class ComparedRun:
 
 
 def _pinned_for(new: RunMeta, results_dir: Path) -> RunResults:
-    """A change may swap the model, so the suite's only baseline serves a model without one."""
     if own := pinned_baseline(results_dir, new.series):
         return own
     suite = new.dataset_info.name
     found = {p: b for p, b in list_baselines(results_dir).items() if b.meta.series[0] == suite}
-    if len(found) == 1:
-        return next(iter(found.values()))
+    by_series = {baseline.meta.series: baseline for baseline in found.values()}
+    if chosen := baseline_series(new.series, by_series):
+        return by_series[chosen]
     if found:
         raise InputError(
             f"'{new.model_info.name}' has no baseline on '{suite}', and several other models do. "
