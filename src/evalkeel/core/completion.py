@@ -19,6 +19,8 @@ class Flag(StrEnum):
     NO_ANSWER = "no_answer"
     """The evaluator found nothing to extract."""
     JUDGES_DISAGREE = "judges_disagree"
+    UNSURE = "unsure"
+    """A rule could not settle the row. `detail["unsure"]` says why."""
 
 
 class Request(msgspec.Struct, frozen=True, gc=False):
