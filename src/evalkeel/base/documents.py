@@ -20,7 +20,7 @@ from evalkeel.base.errors import InputError
 
 # What Excel and WPS save as plain CSV. With more candidates, short files are misread.
 _LEGACY_ENCODINGS = ("gb18030", "big5", "cp932", "cp949", "cp1251", "cp1252")
-_NON_ASCII_PHRASE = re.compile(rb"(?:[ @-\x7f]{0,20}[\x80-\xff])++[ @-\x7f]{0,20}")
+_NON_ASCII_PHRASE = re.compile(rb"(?:[\0 0-9@-\x7f]{0,20}[\x80-\xff])++[\0 0-9@-\x7f]{0,20}")
 _NAMING_KEYS = ("name", "version", "model_version", "answer")
 
 KeyPath = tuple[str, ...]
