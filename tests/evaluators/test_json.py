@@ -8,7 +8,7 @@ from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Flag
 from evalkeel.evaluators.base import EvaluatorError
 from evalkeel.evaluators.rules.json import Json
-from evalkeel.evaluators.text.json_values import json_values
+from evalkeel.evaluators.rules.structured.json_values import json_values
 
 PERSON = {"name": "李雷", "age": 1, "home": {"city": "Oslo"}, "tags": ["a", "b"]}
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from evalkeel.core.case import EvalSample
 from evalkeel.core.score import Verdict
+from evalkeel.evaluators.rules.references import ReferenceRule
 from evalkeel.evaluators.text.normalising import normalize
-from evalkeel.evaluators.text.references import ReferenceRule
 
 _SHOWN = 200
 

@@ -9,9 +9,9 @@ from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Flag
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Rule
-from evalkeel.evaluators.text.fields import FieldMatcher, decoded
-from evalkeel.evaluators.text.json_values import json_values, parse_json
-from evalkeel.evaluators.text.schemas import schema_for
+from evalkeel.evaluators.rules.structured.fields import FieldMatcher, decoded
+from evalkeel.evaluators.rules.structured.json_values import json_values, parse_json
+from evalkeel.evaluators.rules.structured.schemas import schema_for
 
 _FENCED = re.compile(r"^ *```(\w*) *\r?\n(.*?)(?:^ *```|\Z)", re.MULTILINE | re.DOTALL)
 # A citation, a check box, or braces that the text speaks of.

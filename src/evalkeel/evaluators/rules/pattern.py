@@ -9,9 +9,9 @@ from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Flag
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Rule
+from evalkeel.evaluators.rules.references import as_text, leaves
+from evalkeel.evaluators.rules.regexes import compile_pattern, search
 from evalkeel.evaluators.text.normalising import normalize
-from evalkeel.evaluators.text.patterns import compile_pattern, search
-from evalkeel.evaluators.text.references import as_text, leaves
 
 ANSWER_GROUP = "answer"
 

@@ -6,8 +6,8 @@ from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Flag
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Rule
+from evalkeel.evaluators.rules.references import as_text
 from evalkeel.evaluators.text.normalising import normalize
-from evalkeel.evaluators.text.references import as_text
 from evalkeel.evaluators.text.refusals import find_refusal
 
 _EXPECTS_REFUSAL = {

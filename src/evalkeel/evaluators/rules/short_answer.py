@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Flag
 from evalkeel.core.score import Verdict
-from evalkeel.evaluators.text.references import ReferenceRule
+from evalkeel.evaluators.rules.references import ReferenceRule
 
 
 @dataclass(kw_only=True, eq=False)

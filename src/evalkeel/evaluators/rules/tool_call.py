@@ -10,10 +10,10 @@ from evalkeel.core.completion import Completion, Flag
 from evalkeel.core.message import ToolCall
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Rule
-from evalkeel.evaluators.text.calls import CALL_TAG, calls_in, calls_written
-from evalkeel.evaluators.text.fields import FieldMatcher, decoded
-from evalkeel.evaluators.text.json_values import as_json
-from evalkeel.evaluators.text.schemas import Schema, schema_for
+from evalkeel.evaluators.rules.structured.calls import CALL_TAG, calls_in, calls_written
+from evalkeel.evaluators.rules.structured.fields import FieldMatcher, decoded
+from evalkeel.evaluators.rules.structured.json_values import as_json
+from evalkeel.evaluators.rules.structured.schemas import Schema, schema_for
 from evalkeel.runners.tool_calls import split_tool_calls
 
 NO_CALL = "none"

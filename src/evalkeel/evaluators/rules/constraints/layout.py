@@ -10,7 +10,7 @@ from evalkeel.evaluators.rules.constraints.instruction import (
     counted,
 )
 from evalkeel.evaluators.rules.constraints.lengths import parts_between
-from evalkeel.evaluators.text.json_values import parse_json, unfenced
+from evalkeel.evaluators.rules.structured.json_values import parse_json, unfenced
 from evalkeel.evaluators.text.normalising import fold
 from evalkeel.evaluators.text.words import has_word
 

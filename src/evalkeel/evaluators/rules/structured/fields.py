@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from evalkeel.evaluators.text.json_values import parse_json
+from evalkeel.evaluators.rules.structured.json_values import parse_json
 from evalkeel.evaluators.text.normalising import normalize
 
 _ABSENT = object()

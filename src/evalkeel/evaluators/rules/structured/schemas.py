@@ -9,7 +9,7 @@ import msgspec
 
 from evalkeel.base.errors import InputError
 from evalkeel.evaluators.base import EvaluatorError
-from evalkeel.evaluators.text.patterns import compile_pattern, search
+from evalkeel.evaluators.rules.regexes import compile_pattern, search
 
 _FAULTS_KEPT = 5
 _MESSAGE_LENGTH = 200

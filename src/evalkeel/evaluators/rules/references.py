@@ -9,7 +9,7 @@ from evalkeel.base.text import as_text as value_as_text
 from evalkeel.core.case import EvalSample
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Rule
-from evalkeel.evaluators.text.json_values import json_values
+from evalkeel.evaluators.rules.structured.json_values import json_values
 from evalkeel.evaluators.text.normalising import fold, normalize
 
 

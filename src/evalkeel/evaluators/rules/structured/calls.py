@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from evalkeel.core.message import ToolCall
-from evalkeel.evaluators.text.fields import decoded
-from evalkeel.evaluators.text.json_values import json_values
+from evalkeel.evaluators.rules.structured.fields import decoded
+from evalkeel.evaluators.rules.structured.json_values import json_values
 
 CALL_TAG = "<tool_call>"
 

@@ -1,0 +1,1 @@
+"""What `json` and `tool_call` share: finding JSON, comparing fields, and checking schemas."""
