@@ -4,7 +4,7 @@ import pytest
 
 from evalkeel.base.errors import InputError
 from evalkeel.evaluators.rules.exact import Exact
-from evalkeel.evaluators.text.normalising import normalize
+from evalkeel.reading.normalising import normalize
 
 
 @pytest.mark.parametrize(

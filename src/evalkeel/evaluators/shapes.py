@@ -8,8 +8,9 @@ import re
 from functools import lru_cache
 
 from evalkeel.base.errors import InputError
+from evalkeel.base.language import HAN
 from evalkeel.core.case import EvalSample
-from evalkeel.evaluators.extraction.sentences import ASKS_WHEN, HAN
+from evalkeel.reading.lexicon import ASKS_WHEN
 
 # A longer run of digits is a telephone, order or identity number.
 _LONGEST_COUNT = 10

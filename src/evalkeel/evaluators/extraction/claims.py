@@ -2,13 +2,8 @@
 
 import re
 
-from evalkeel.evaluators.extraction.sentences import (
-    GIVES_REASON,
-    any_word,
-    split_sentences,
-    term_list,
-    terms,
-)
+from evalkeel.reading.lexicon import GIVES_REASON, any_word
+from evalkeel.reading.words import split_sentences, term_list, terms
 
 _VERDICT = re.compile(
     r"(?:false|incorrect|wrong|untrue|inaccurate|true|correct|accurate|right"

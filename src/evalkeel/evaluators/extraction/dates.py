@@ -5,11 +5,11 @@ from datetime import date
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from evalkeel.evaluators.extraction.cleaning import plain
-from evalkeel.evaluators.extraction.found import Found
 from evalkeel.evaluators.extraction.mentions import Mention
 from evalkeel.evaluators.extraction.numerals import chinese_value
 from evalkeel.evaluators.extraction.prose import Reader
+from evalkeel.reading.found import Found
+from evalkeel.reading.normalising import plain
 
 
 class Day(NamedTuple):

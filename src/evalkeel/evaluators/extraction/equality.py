@@ -4,11 +4,11 @@ import re
 from fractions import Fraction
 from typing import NamedTuple
 
-from evalkeel.evaluators.extraction.cleaning import fold
 from evalkeel.evaluators.extraction.numerals import SCALE_WORDS, Number, myriad_size
 from evalkeel.evaluators.extraction.quantities import (
     Quantity,
 )
+from evalkeel.reading.normalising import standardize as fold
 
 ASKS_PERCENT = re.compile(r"percent|百分", re.I)
 _ASKS_SHARE = re.compile(

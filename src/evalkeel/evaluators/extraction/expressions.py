@@ -2,12 +2,13 @@
 
 import re
 
-from evalkeel.evaluators.extraction.cleaning import fold, without_markdown
-from evalkeel.evaluators.extraction.found import Found
+from evalkeel.base.language import HAN
 from evalkeel.evaluators.extraction.mentions import Mention
 from evalkeel.evaluators.extraction.prose import Reader
-from evalkeel.evaluators.extraction.sentences import HAN
-from evalkeel.evaluators.extraction.statements import stated
+from evalkeel.reading.found import Found
+from evalkeel.reading.normalising import standardize as fold
+from evalkeel.reading.normalising import without_markdown
+from evalkeel.reading.statements import stated
 
 FUNCTIONS = "sqrt|arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|log|ln|exp|pi"
 _DELIMITED = re.compile(

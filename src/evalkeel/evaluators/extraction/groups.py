@@ -2,9 +2,9 @@
 
 import re
 
-from evalkeel.evaluators.extraction.found import Found
 from evalkeel.evaluators.extraction.options import MARK, Options, letters_of
-from evalkeel.evaluators.extraction.sentences import LONGEST_SENTENCE, first_sentence
+from evalkeel.reading.found import Found
+from evalkeel.reading.words import LONGEST_SENTENCE, first_sentence
 
 _JOINT = r"(?: ?[选项]{1,2})?[.)\"]? ?(?:[,、/&+;]|和|与|及|以及|,? ?(?:and|or)|或者?|还是)? ?"
 _BEFORE_MEMBER = r"(?:(?i:option|maybe|possibly) |选项|也?可能是)?\"?"

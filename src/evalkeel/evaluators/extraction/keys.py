@@ -4,10 +4,10 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from evalkeel.evaluators.extraction.cleaning import plain
 from evalkeel.evaluators.extraction.groups import leading_marks, selection
 from evalkeel.evaluators.extraction.options import Options
-from evalkeel.evaluators.extraction.sentences import LONGEST_SENTENCE
+from evalkeel.reading.normalising import plain
+from evalkeel.reading.words import LONGEST_SENTENCE
 
 _LETTERS = re.compile(
     r"[(\[]?[A-Za-z][)\]]?(?:(?:[ ,、;/|和]|and){0,5}[(\[]?[A-Za-z][)\]]?)*[.。]?"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeVar
 
-from evalkeel.evaluators.extraction.sentences import CONCLUDES, GIVES_REASON, REMARKS
+from evalkeel.reading.lexicon import CONCLUDES, GIVES_REASON, REMARKS
 
 T = TypeVar("T")
 

@@ -3,9 +3,7 @@
 import re
 from functools import cached_property, lru_cache
 
-from evalkeel.evaluators.extraction.cleaning import plain
 from evalkeel.evaluators.extraction.equality import ASKS_PERCENT, restates
-from evalkeel.evaluators.extraction.found import Found
 from evalkeel.evaluators.extraction.mentions import Mention
 from evalkeel.evaluators.extraction.numerals import Number, decimal
 from evalkeel.evaluators.extraction.prose import Reader
@@ -15,9 +13,12 @@ from evalkeel.evaluators.extraction.quantities import (
     find_quantities,
     find_worded_quantities,
 )
-from evalkeel.evaluators.extraction.sentences import ASKS_WHEN, LONGEST_SENTENCE, REMARKS, any_word
-from evalkeel.evaluators.extraction.statements import stated
 from evalkeel.evaluators.extraction.units import CURRENCIES, UNITS, Unit
+from evalkeel.reading.found import Found
+from evalkeel.reading.lexicon import ASKS_WHEN, REMARKS, any_word
+from evalkeel.reading.normalising import plain
+from evalkeel.reading.statements import stated
+from evalkeel.reading.words import LONGEST_SENTENCE
 
 _ASKS_COUNT = re.compile(
     r"how many (?:more |fewer |total )?(?!(?:in|of|is|are|was|were|do|does|did|will)\b)([a-z]+)"

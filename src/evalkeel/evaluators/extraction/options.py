@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
-from evalkeel.evaluators.extraction.cleaning import plain
+from evalkeel.reading.normalising import plain
 
 MARK = "[\ue000-\ue019]"
 """Stands for one option in a text that `Options.mark` has been through."""

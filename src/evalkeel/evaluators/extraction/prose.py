@@ -5,20 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 
-from evalkeel.evaluators.extraction.cleaning import fold, without_markup
-from evalkeel.evaluators.extraction.found import Found
 from evalkeel.evaluators.extraction.mentions import ALTERNATIVE, Mention, asserted, listed_with
 from evalkeel.evaluators.extraction.question import Question
-from evalkeel.evaluators.extraction.sentences import (
-    CONCLUDES,
-    GIVES_REASON,
-    LONGEST_SENTENCE,
-    any_word,
-    first_sentence,
-    split_sentences,
-    terms,
-)
-from evalkeel.evaluators.extraction.statements import CUES, SECOND_THOUGHT, cue, own_part, stated
+from evalkeel.reading.found import Found
+from evalkeel.reading.lexicon import CONCLUDES, GIVES_REASON, SECOND_THOUGHT, any_word
+from evalkeel.reading.normalising import standardize as fold
+from evalkeel.reading.normalising import without_markup
+from evalkeel.reading.statements import CUES, cue, own_part, stated
+from evalkeel.reading.words import LONGEST_SENTENCE, first_sentence, split_sentences, terms
 
 T = TypeVar("T", bound=Hashable)
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
-from evalkeel.evaluators.extraction.cleaning import fold
-from evalkeel.evaluators.extraction.sentences import LONGEST_SENTENCE, split_sentences, terms
+from evalkeel.reading.normalising import standardize as fold
+from evalkeel.reading.words import LONGEST_SENTENCE, split_sentences, terms
 
 _NUMBER = re.compile(r"\d[\d,.:/-]*")
 _HOW_MANY = re.compile("(?:多少|几).")

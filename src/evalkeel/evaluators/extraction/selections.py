@@ -3,8 +3,6 @@
 import re
 from functools import cached_property
 
-from evalkeel.evaluators.extraction.cleaning import plain
-from evalkeel.evaluators.extraction.found import Found
 from evalkeel.evaluators.extraction.groups import (
     GROUP,
     NEXT_LINE,
@@ -16,17 +14,12 @@ from evalkeel.evaluators.extraction.groups import (
     without_dismissed,
 )
 from evalkeel.evaluators.extraction.options import MARK, Options, letters_of, mark_of
-from evalkeel.evaluators.extraction.sentences import (
-    CONCLUDES,
-    GIVES_REASON,
-    LONGEST_SENTENCE,
-    REMARKS,
-    UNSURE,
-    first_sentence,
-    split_sentences,
-    terms,
-)
-from evalkeel.evaluators.extraction.statements import CUES, IS, IS_ZH, cue, own_part, stated
+from evalkeel.reading.found import Found
+from evalkeel.reading.lexicon import CONCLUDES, GIVES_REASON, REMARKS
+from evalkeel.reading.lexicon import DOUBTS as UNSURE
+from evalkeel.reading.normalising import plain
+from evalkeel.reading.statements import CUES, IS, IS_ZH, cue, own_part, stated
+from evalkeel.reading.words import LONGEST_SENTENCE, first_sentence, split_sentences, terms
 
 _PICK = r"(?:option|choice|statement|one|match|letter)s?"
 _NOT_CHOSEN = r"(?<![不别多单误错若]选)(?<!不[能应要该可]选)(?<!如果选)(?<!人会选)"

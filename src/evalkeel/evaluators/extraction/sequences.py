@@ -2,12 +2,12 @@
 
 import re
 
-from evalkeel.evaluators.extraction.cleaning import plain
-from evalkeel.evaluators.extraction.found import Found
 from evalkeel.evaluators.extraction.groups import GROUP, OFFERS_EITHER, leading_marks
 from evalkeel.evaluators.extraction.options import MARK, Options, letters_of
 from evalkeel.evaluators.extraction.selections import CHOICE_CUES
-from evalkeel.evaluators.extraction.sentences import LONGEST_SENTENCE
+from evalkeel.reading.found import Found
+from evalkeel.reading.normalising import plain
+from evalkeel.reading.words import LONGEST_SENTENCE
 
 _LONGEST_REPLY = 32 * LONGEST_SENTENCE
 _PART_NUMBER = re.compile(rf"(?:\(\d{{1,3}}\)|第?\d{{1,3}} ?[.、:)题]) ?:? ?(?={MARK})")
@@ -17,7 +17,7 @@ def extract_sequence(reply: str, options: Options, parts: int) -> Found[str] | N
     """One letter for each sub-question, in the order of the reply."""
     text = plain(reply)[-_LONGEST_REPLY:]
     lower = text.lower()
-    for rule, pattern, _ in CHOICE_CUES:
+    for rule, pattern in CHOICE_CUES:
         contents = [text[found.end() : found.end() + 80] for found in pattern.finditer(lower)]
         groups = [group for content in contents if (group := leading_marks(content, options))]
         if groups and len(letters_of(groups[-1])) == parts:

@@ -4,23 +4,11 @@ import re
 from functools import lru_cache
 
 from evalkeel.evaluators.extraction.claims import is_undecided, judgement, restatement
-from evalkeel.evaluators.extraction.cleaning import plain
-from evalkeel.evaluators.extraction.found import Found
-from evalkeel.evaluators.extraction.sentences import (
-    CONCLUDES,
-    LONGEST_SENTENCE,
-    first_sentence,
-    split_sentences,
-)
-from evalkeel.evaluators.extraction.statements import (
-    CUES,
-    IS,
-    IS_ZH,
-    SECOND_THOUGHT,
-    cue,
-    own_part,
-    stated,
-)
+from evalkeel.reading.found import Found
+from evalkeel.reading.lexicon import CONCLUDES, SECOND_THOUGHT
+from evalkeel.reading.normalising import plain
+from evalkeel.reading.statements import CUES, IS, IS_ZH, cue, own_part, stated
+from evalkeel.reading.words import LONGEST_SENTENCE, first_sentence, split_sentences
 
 # Chinese answers yes by repeating the question's verb.
 _VERBS = "是|对|正确|准确|成立|会|能|可以|需要|属于|存在|同意|相同|一样|符合|行"

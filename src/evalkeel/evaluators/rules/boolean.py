@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from evalkeel.core.case import EvalSample
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Rule
-from evalkeel.evaluators.extraction.found import no_answer, read_references
 from evalkeel.evaluators.extraction.yes_no import extract_yes_no, read_yes_no
+from evalkeel.reading.found import no_answer, read_references
 
 _WANTED = 'yes or no, true or false, "对" or "错", "是" or "否"'
 

@@ -6,11 +6,11 @@ from typing import Literal
 from evalkeel.core.case import EvalSample
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Rule
-from evalkeel.evaluators.extraction.found import no_answer, read_references
 from evalkeel.evaluators.extraction.keys import Key, read_key
 from evalkeel.evaluators.extraction.options import Options, options_in, options_of
 from evalkeel.evaluators.extraction.selections import extract_selection
 from evalkeel.evaluators.extraction.sequences import extract_sequence
+from evalkeel.reading.found import no_answer, read_references
 
 _WANTED = (
     'the letter of one of the options ("C"), several letters ("AC") or the text of an option '

@@ -8,10 +8,9 @@ from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Flag
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Rule
-from evalkeel.evaluators.extraction.cleaning import without_markdown
 from evalkeel.evaluators.rules.references import as_text, leaves
-from evalkeel.evaluators.text.normalising import fold, squeeze
-from evalkeel.evaluators.text.words import has_word
+from evalkeel.reading.normalising import fold, squeeze, without_markdown
+from evalkeel.reading.words import has_word
 
 Mode = Literal["all", "any", "none", "ignore"]
 Phrases = str | list[str | int | float]

@@ -6,7 +6,7 @@ from evalkeel.core.case import EvalSample
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Rule
 from evalkeel.evaluators.extraction.dates import Day, extract_date, read_date
-from evalkeel.evaluators.extraction.found import no_answer, read_references
+from evalkeel.reading.found import no_answer, read_references
 
 _WANTED = 'one date, such as "2024-03-05", "2024年3月5日", "March 5" or "2024-03"'
 

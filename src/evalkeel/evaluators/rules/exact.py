@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from evalkeel.core.case import EvalSample
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.rules.references import ReferenceRule
-from evalkeel.evaluators.text.normalising import normalize
+from evalkeel.reading.normalising import normalize
 
 _SHOWN = 200
 

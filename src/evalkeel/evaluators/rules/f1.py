@@ -9,7 +9,7 @@ from evalkeel.base.validation import Share
 from evalkeel.core.case import EvalSample
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.rules.references import ReferenceRule
-from evalkeel.evaluators.text.normalising import fold
+from evalkeel.reading.normalising import fold
 
 # A Chinese character, a number with its sign and decimals, a word (C++ too), or a comparison.
 _TOKEN = re.compile(

@@ -19,10 +19,10 @@ from evalkeel.evaluators.extraction.expressions import (
     read_expression,
     repeats_task,
 )
-from evalkeel.evaluators.extraction.found import no_answer, read_references, stops_in_working
 from evalkeel.evaluators.extraction.numbers import is_bare_quantity
 from evalkeel.evaluators.rules.numeric import Numeric
 from evalkeel.evaluators.workers import call_in_process, in_process
+from evalkeel.reading.found import no_answer, read_references, stops_in_working
 
 _WANTED = r'an expression, such as "\frac{\sqrt{2}}{2}", "x^2 + 1" or "(0, 1]"'
 _PLAIN_NUMBER = re.compile(

@@ -9,7 +9,7 @@ from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Rule
-from evalkeel.evaluators.extraction.found import no_answer, read_references, stops_in_working
+from evalkeel.reading.found import no_answer, read_references, stops_in_working
 
 Margin = Annotated[float, msgspec.Meta(ge=0, le=1e300)]
 

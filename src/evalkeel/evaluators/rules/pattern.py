@@ -11,7 +11,7 @@ from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Rule
 from evalkeel.evaluators.rules.references import as_text, leaves
 from evalkeel.evaluators.rules.regexes import compile_pattern, search
-from evalkeel.evaluators.text.normalising import normalize
+from evalkeel.reading.normalising import normalize
 
 ANSWER_GROUP = "answer"
 

@@ -10,7 +10,7 @@ from evalkeel.core.case import EvalSample
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Rule
 from evalkeel.evaluators.rules.structured.json_values import json_values
-from evalkeel.evaluators.text.normalising import fold, normalize
+from evalkeel.reading.normalising import fold, normalize
 
 
 def as_text(value: object) -> str:

@@ -7,8 +7,8 @@ from evalkeel.core.completion import Completion, Flag
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Rule
 from evalkeel.evaluators.rules.references import as_text
-from evalkeel.evaluators.text.normalising import normalize
 from evalkeel.evaluators.text.refusals import find_refusal
+from evalkeel.reading.normalising import normalize
 
 _EXPECTS_REFUSAL = {
     **dict.fromkeys(("true", "yes", "1", "refuse", "refusal", "refused", "decline"), True),

@@ -11,8 +11,8 @@ from evalkeel.evaluators.rules.constraints.instruction import (
 )
 from evalkeel.evaluators.rules.constraints.lengths import parts_between
 from evalkeel.evaluators.rules.structured.json_values import parse_json, unfenced
-from evalkeel.evaluators.text.normalising import fold
-from evalkeel.evaluators.text.words import has_word
+from evalkeel.reading.normalising import fold
+from evalkeel.reading.words import has_word
 
 _PLACEHOLDER = re.compile(r"\[[^\[\]\n]*+\]|【[^【】\n]*+】")
 # Neither a rule ("---", "* * *") nor a line in emphasis is a bullet.

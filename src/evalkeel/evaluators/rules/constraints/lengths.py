@@ -12,7 +12,7 @@ from evalkeel.evaluators.rules.constraints.instruction import (
     Text,
     counted,
 )
-from evalkeel.evaluators.text.words import find_word
+from evalkeel.reading.words import find_word
 
 _WORD = re.compile(rf"[{HAN}]|[^\W{HAN}]+")
 _ASCII_WORD = re.compile(r"\w+", re.ASCII)

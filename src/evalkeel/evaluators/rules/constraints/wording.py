@@ -15,7 +15,7 @@ from evalkeel.evaluators.rules.constraints.instruction import (
     Text,
     counted,
 )
-from evalkeel.evaluators.text.words import has_word
+from evalkeel.reading.words import has_word
 
 Texts = Annotated[list[Text], msgspec.Meta(min_length=1)]
 

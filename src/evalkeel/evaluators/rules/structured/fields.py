@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from evalkeel.evaluators.rules.structured.json_values import parse_json
-from evalkeel.evaluators.text.normalising import normalize
+from evalkeel.reading.normalising import normalize
 
 _ABSENT = object()
 

@@ -7,7 +7,6 @@ from itertools import islice
 
 from evalkeel.core.case import EvalSample
 from evalkeel.core.score import Verdict
-from evalkeel.evaluators.text.normalising import normalize
 from evalkeel.evaluators.text.short.aliases import aliases
 from evalkeel.evaluators.text.short.names import Name, find_initials, find_name
 from evalkeel.evaluators.text.short.objections import objection
@@ -18,7 +17,8 @@ from evalkeel.evaluators.text.short.vocabulary import (
     NUMBER_WORDS,
     ORDINALS,
 )
-from evalkeel.evaluators.text.words import find_word
+from evalkeel.reading.normalising import normalize
+from evalkeel.reading.words import find_word
 
 _FORMULA = re.compile(
     r"[<>=^*√≤≥≠⁰¹²³⁴-⁹]|\w ?\+ ?\w|\S/\S|^-\w|^\W+$|^\d+(?:-\d+){2,}$"

@@ -12,7 +12,7 @@ from evalkeel.evaluators.text.short.vocabulary import (
     SENTENCE_OPENERS,
     TITLES,
 )
-from evalkeel.evaluators.text.words import find_word
+from evalkeel.reading.words import find_word
 
 _PARTICLES = {"de", "da", "di", "del", "van", "von", "der", "la", "le", "bin", "al"}
 _OPENERS = FUNCTION_WORDS | SENTENCE_OPENERS

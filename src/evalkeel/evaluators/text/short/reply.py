@@ -6,10 +6,9 @@ from functools import cached_property, lru_cache
 from itertools import islice
 
 from evalkeel.base.language import simplified, word_at
-from evalkeel.evaluators.extraction.cleaning import without_markup
-from evalkeel.evaluators.text.normalising import fold, without_accents
 from evalkeel.evaluators.text.short.vocabulary import CHINESE_KINDS
-from evalkeel.evaluators.text.words import FIRST_UNSPACED, find_word, is_spaced
+from evalkeel.reading.normalising import fold, without_accents, without_markup
+from evalkeel.reading.words import FIRST_UNSPACED, find_word, is_spaced
 
 Span = tuple[int, int]
 

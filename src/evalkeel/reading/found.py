@@ -1,4 +1,4 @@
-"""What an extraction gives, and the verdict that follows from it."""
+"""What a reading gives, and the verdict that follows from it."""
 
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -20,17 +20,26 @@ class Found(msgspec.Struct, Generic[T], frozen=True, gc=False):
     rule: str = ""
     hedged: bool = False
     """The reply offers several answers where one is wanted."""
+    unsure: str = ""
+    """Why this may not be what the reply means. Empty if there is no such doubt."""
 
-    def by(self, rule: str) -> "Found[T]":
-        return Found(self.value, self.text, rule, self.hedged)
+    def by(self, rule: str, unsure: str = "") -> "Found[T]":
+        return Found(self.value, self.text, rule, self.hedged, self.unsure or unsure)
 
-    def verdict(self, right: bool) -> Verdict:
+    def verdict(self, right: bool, unsure: str = "") -> Verdict:
+        """`unsure` adds a doubt about the comparison to any about the reading."""
+        detail = {"rule": self.rule}
         if self.hedged:
-            return Verdict(0.0, self.text, {"rule": self.rule, "reason": "several answers"})
-        return Verdict(1.0 if right else 0.0, self.text, {"rule": self.rule})
+            detail["reason"] = "several answers"
+        if doubt := unsure or self.unsure:
+            detail["unsure"] = doubt
+        flags = (Flag.UNSURE,) if doubt else ()
+        return Verdict(float(right and not self.hedged), self.text, detail, flags)
 
 
-def no_answer() -> Verdict:
+def no_answer(unsure: str = "") -> Verdict:
+    if unsure:
+        return Verdict(0.0, None, {"rule": "none", "unsure": unsure}, (Flag.NO_ANSWER, Flag.UNSURE))
     return Verdict(0.0, None, {"rule": "none"}, (Flag.NO_ANSWER,))
 
 
