@@ -19,6 +19,8 @@ EVALUATORS = Registry[Evaluator](
         "date": "evalkeel.evaluators.rules.date:Date",
         "json": "evalkeel.evaluators.rules.json:Json",
         "tool_call": "evalkeel.evaluators.rules.tool_call:ToolCalls",
+        "trajectory": "evalkeel.evaluators.trajectory:Trajectory",
+        "state": "evalkeel.evaluators.state:State",
         "constraints": "evalkeel.evaluators.rules.constraints.evaluator:Constraints",
         "embedding": "evalkeel.evaluators.embedding.evaluator:Embedding",
         "llm_judge": "evalkeel.evaluators.judge.evaluator:LlmJudge",
