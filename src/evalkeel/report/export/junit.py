@@ -4,7 +4,7 @@ It has a failure or an error exactly when the command's exit status is not 0.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from xml.etree import ElementTree
 
@@ -26,8 +26,15 @@ class _Test(NamedTuple):
     body: str = ""
 
 
-def comparison_junit(comparison: Comparison, *, language: str = "en", strict: bool = False) -> str:
-    tests = list(_tests(comparison, language, strict))
+def comparison_junit(
+    comparison: Comparison,
+    *,
+    language: str = "en",
+    strict: bool = False,
+    more: Iterable[tuple[str, str | None, str, str]] = (),
+) -> str:
+    """`more` are tests to put first, each as its name, outcome, message and body."""
+    tests = [*map(_Test._make, more), *_tests(comparison, language, strict)]
     outcomes = [test.outcome for test in tests]
     counts = {
         "tests": str(len(tests)),
