@@ -1,9 +1,10 @@
 """Say whether NEW got worse than BASE, why, and on which cases. Exit 1 if it regressed."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from evalkeel.analysis.compare.comparison import EXAMPLES
-from evalkeel.cli import options, verdicts
+from evalkeel.base.errors import InputError
+from evalkeel.cli import options, output, verdicts
 from evalkeel.cli.running import watched
 from evalkeel.workflows.comparing import compare
 
@@ -16,18 +17,37 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--min-coverage", type=float, metavar="SHARE", help="default: 0.95")
     verdicts.add_verdict(parser)
     options.add_limits(parser, against_baseline=True)
-    add = parser.add_argument_group("with --rescore").add_argument
-    add("--base-url", metavar="URL", help="the judges' address, if it has moved")
+    add = parser.add_argument_group("preference").add_argument
+    add("--prefer", metavar="CRITERION", help="have a judge choose between the runs' answers")
+    add("--judge", action="append", metavar="SPEC", help="the model that chooses")
+    add("--judge-concurrency", type=int, metavar="N")
+    add("--cache", action=BooleanOptionalAction, help="reuse its verdicts (default: yes)")
+    add = parser.add_argument_group("with --prefer or --rescore").add_argument
+    add("--base-url", metavar="URL", help="the judges' address")
+    add("--retries", type=int, metavar="N", help="default: 7")
+    add("--timeout", type=float, metavar="SECONDS", help="for one whole request (default: 300)")
     add("--budget", type=float, metavar="DOLLARS", help="the most to spend on judges")
 
 
 def main(args: Namespace) -> int:
+    if args.judge and args.prefer is None:
+        raise InputError("--judge needs --prefer, with what makes one answer better than another.")
     settings = options.settings_from(args)
     kept = EXAMPLES if args.examples is None else args.examples
-    with watched(settings):
-        comparison = compare(
-            args.base, args.new, rescore=args.rescore, examples=kept, settings=settings
-        )
+    try:
+        with watched(settings):
+            comparison = compare(
+                args.base,
+                args.new,
+                prefer=args.prefer,
+                rescore=args.rescore,
+                examples=kept,
+                settings=settings,
+            )
+    except KeyboardInterrupt:
+        if args.prefer:
+            output.note("Interrupted. The verdicts so far are kept. To go on, repeat the command.")
+        raise
     return verdicts.publish(
         comparison, args, verdicts.EXAMPLES_PRINTED if args.examples is None else kept
     )

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from evalkeel.analysis.compare.comparison import Comparison
+from evalkeel.analysis.compare.preference import PreferenceComparison
 from evalkeel.base.errors import ExitStatus
 from evalkeel.base.files import write_json, write_text
 from evalkeel.cli import output
@@ -29,25 +30,44 @@ def add_verdict(parser: ArgumentParser) -> None:
 def publish(comparison: Comparison, args: Namespace, examples: int) -> ExitStatus:
     if args.json:
         output.emit(comparison)
+    elif isinstance(comparison, PreferenceComparison):
+        from evalkeel.report.preference import print_preference
+
+        print_preference(comparison, args.language, examples)
     else:
         from evalkeel.report.terminal.comparison import print_comparison
 
         print_comparison(comparison, args.language, examples)
-    manner = {"language": args.language, "strict": args.fail_inconclusive}
     if args.output:
         write_json(args.output, comparison)
     if args.markdown:
-        from evalkeel.report.export.comment import comparison_markdown
-
-        url = args.report_url or _github_job_url()
-        write_text(args.markdown, comparison_markdown(comparison, report_url=url, **manner))
+        write_text(args.markdown, _markdown(comparison, args))
     if args.junit:
-        from evalkeel.report.export.junit import comparison_junit
-
-        write_text(args.junit, comparison_junit(comparison, **manner))
+        write_text(args.junit, _junit(comparison, args))
     if comparison.incomplete and args.json:
         output.fail(" ".join([comparison.incomplete, *comparison.notes]))
     return comparison.exit_status(strict=args.fail_inconclusive)
+
+
+def _markdown(comparison: Comparison, args: Namespace) -> str:
+    from evalkeel.report.export.comment import comparison_markdown
+    from evalkeel.report.preference import preference_markdown
+
+    url = args.report_url or _github_job_url()
+    manner = {"language": args.language, "strict": args.fail_inconclusive, "report_url": url}
+    if isinstance(comparison, PreferenceComparison):
+        return preference_markdown(comparison, **manner)
+    return comparison_markdown(comparison, **manner)
+
+
+def _junit(comparison: Comparison, args: Namespace) -> str:
+    from evalkeel.report.export.junit import comparison_junit
+    from evalkeel.report.preference import preference_junit
+
+    manner = {"language": args.language, "strict": args.fail_inconclusive}
+    if isinstance(comparison, PreferenceComparison):
+        return preference_junit(comparison, **manner)
+    return comparison_junit(comparison, **manner)
 
 
 def _github_job_url() -> str | None:

@@ -16,6 +16,7 @@ from evalkeel.analysis.compare.comparison import (
 )
 from evalkeel.analysis.compare.error_rates import ErrorRise, lost_categories
 from evalkeel.analysis.compare.metrics import compare_runs
+from evalkeel.analysis.compare.preference import PreferenceComparison
 from evalkeel.analysis.limits import check_limits
 from evalkeel.analysis.pairing import Pair
 from evalkeel.analysis.results import RunResults
@@ -29,6 +30,7 @@ from evalkeel.record.directory import RunRecord, RunReference
 from evalkeel.record.row import Row
 from evalkeel.report.comparison.explanation import explain
 from evalkeel.report.text import one_line
+from evalkeel.runners.client.cost import Budget
 from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.aligning import Rescoring, pair_with, rescore_base, reuse_scores
@@ -47,6 +49,7 @@ def compare(
     base: RunReference | None,
     new: RunReference,
     *,
+    prefer: str | None = None,
     rescore: bool = False,
     examples: int = EXAMPLES,
     evaluator: Evaluator | None = None,
@@ -58,13 +61,32 @@ def compare(
 
     Where the evaluator changed, the base's answers are scored again in memory; `rescore` allows
     that to call paid judges. `evaluator` and `judge` are for a new run that was given objects.
+
+    With `prefer`, a criterion, `judge` also chooses between the runs' answers, and the result is a
+    `PreferenceComparison`.
     """
     settings, judges = with_judges(settings, judge, **options)
     after = ComparedRun.find(new, settings.results_dir)
     before = ComparedRun.base_for(after.results.meta, base, settings.results_dir, beside=after)
     allowed: Rescoring = "paid" if rescore else "free"
-    comparison = compare_sources(before, after, settings, allowed, examples, evaluator, judges)
-    return explained(comparison, before, after)
+    if prefer is None:
+        comparison = compare_sources(before, after, settings, allowed, examples, evaluator, judges)
+        return explained(comparison, before, after)
+
+    from evalkeel.report.preference import summaries
+    from evalkeel.workflows.preferring import judge_preference
+
+    budget = budget_of(settings)
+    found = block_on(judge_preference(before, after, prefer, judges, settings, budget, examples))
+    # The judge that was named to choose must not replace those that scored the new run.
+    flags = {key: value for key, value in settings.overridden.items() if key != "judge"}
+    objects = [each for each in judges if not isinstance(each, str | dict)]
+    scores = compare_sources(
+        *(before, after, replace(settings, overridden=flags)),
+        *(allowed, examples, evaluator, objects, budget),
+    )
+    both = PreferenceComparison.of(explained(scores, before, after), found)
+    return replace(both, summary=summaries(both))
 
 
 def compare_sources(
@@ -75,13 +97,16 @@ def compare_sources(
     examples: int,
     evaluator: Evaluator | None = None,
     judges: Sequence[Model] = (),
+    budget: Budget | None = None,
 ) -> Comparison:
     """The figures, without the words that `explained` adds."""
     pairing = pair_with(before, after.results, after.suite)
     notes = []
     if (unlike := pairing.unlike()) and not reuse_scores(unlike, before, after):
         try:
-            notes = block_on(_rescore(unlike, before, after, evaluator, judges, settings, allowed))
+            notes = block_on(
+                _rescore(unlike, before, after, evaluator, judges, settings, allowed, budget)
+            )
         except InputError as error:
             notes = [f"The base's answers cannot be scored with the new evaluator: {error}"]
     if after.results.meta.stopped_early:
@@ -108,6 +133,7 @@ async def _rescore(
     judges: Sequence[Model],
     settings: Settings,
     allowed: Rescoring,
+    budget: Budget | None,
 ) -> list[str]:
     if (suite := new.suite()) is None:
         raise InputError("the new run is only a baseline file, which holds no cases.")
@@ -115,7 +141,9 @@ async def _rescore(
     # Building any other evaluator may load a model, or import a user's code.
     if allowed == "rules" and not all(map(_is_rule, meta.evaluator_info.methods)):
         raise InputError("a page runs no model and no code. 'evalkeel compare' does.")
-    models = ModelPool(settings, recorded_judges(meta, judges, settings), budget_of(settings))
+    models = ModelPool(
+        settings, recorded_judges(meta, judges, settings), budget or budget_of(settings)
+    )
     scoring = Scoring(models, recorded_metrics(meta, evaluator, settings.overridden.get("metrics")))
     try:
         return await rescore_base(pairs, base, suite, scoring, allowed)

@@ -1,0 +1,251 @@
+"""Have a judge choose between two runs' answers, in both orders."""
+
+import asyncio
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from evalkeel.analysis.compare.preference import JudgedCase, Judgement, Preference, Spending, weigh
+from evalkeel.analysis.pairing import pair_cases
+from evalkeel.analysis.results import CaseResult
+from evalkeel.base.errors import InputError
+from evalkeel.base.hashing import content_hash
+from evalkeel.base.identity import cache_arguments
+from evalkeel.base.language import is_chinese
+from evalkeel.base.redaction import redact
+from evalkeel.base.text import as_text
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion, Flag, Request
+from evalkeel.evaluators.judge.evaluator import _shown
+from evalkeel.evaluators.judge.pairwise import TIE, Question, read_choice
+from evalkeel.evaluators.judge.prompt import question_of
+from evalkeel.evaluators.judge.reading import Reading, Unreadable
+from evalkeel.evaluators.judge.wording import WORDINGS, Language
+from evalkeel.record.directory import RunRecord
+from evalkeel.report.text import dollars
+from evalkeel.run.estimate import judge_usage
+from evalkeel.runners.base import ModelRunner
+from evalkeel.runners.client.cache import AnswerCache
+from evalkeel.runners.client.client import ModelClient
+from evalkeel.runners.client.cost import Budget, estimate_tokens
+from evalkeel.runners.errors import Failure, ModelError
+from evalkeel.runners.pool import Model, ModelPool
+from evalkeel.settings.models import ModelSpec
+from evalkeel.settings.project import Settings
+from evalkeel.workflows.sources import ComparedRun
+
+log = logging.getLogger(__name__)
+
+_MAX_ASKS = 3
+
+
+class _Ask(NamedTuple):
+    """Two answers in one order."""
+
+    question: Question
+    first: str
+    second: str
+
+    @property
+    def swapped(self) -> "_Ask":
+        return _Ask(self.question, self.second, self.first)
+
+    @property
+    def needs_a_judge(self) -> bool:
+        return bool(self.first and self.second) and self.first != self.second
+
+    def prompt(self) -> str:
+        return self.question.prompt(self.first, self.second)
+
+    def read(self, reply: Completion) -> Reading:
+        if Flag.CUT_OFF in reply.flags:
+            raise Unreadable("it was cut off by the token limit. Raise the judge's max_tokens")
+        return read_choice(reply.text, f"{self.first}\n{self.second}")
+
+
+async def judge_preference(
+    base: ComparedRun,
+    new: ComparedRun,
+    criterion: str,
+    judges: Sequence[Model],
+    settings: Settings,
+    budget: Budget | None,
+    examples: int,
+) -> Preference:
+    if not criterion.strip():
+        raise InputError("the criterion is blank. Say what makes one answer better than another.")
+    judges = judges or settings.judge
+    if len(judges) != 1:
+        raise InputError(
+            f"--prefer needs one judge, and has {len(judges) or 'none'}. "
+            "Name it with --judge provider:model."
+        )
+    cases = list(_cases(base, new, criterion))
+    # The pool's cache would keep unreadable replies too, and so make an error last.
+    models = ModelPool(replace(settings, cache=False), judges, budget)
+    try:
+        with closing(AnswerCache(settings.results_dir)) as cache:
+            judge = _Judge(models.judges()[0], cache if _can_be_kept(judges[0]) else None)
+            asks = (ask for _, _, own in cases for ask in own if ask.needs_a_judge)
+            await judge.hear(
+                list(dict.fromkeys(order for ask in asks for order in (ask, ask.swapped))),
+                afresh=settings.overridden.get("cache") is False,
+            )
+    finally:
+        await models.aclose()
+    return weigh(
+        [JudgedCase(case, text, list(map(judge.judgement, own))) for case, text, own in cases],
+        criterion=criterion,
+        judge=judge.client.spec.label,
+        spending=Spending(calls=judge.client.calls, reused=judge.reused, cost=judge.cost),
+        stopped=judge.stopped,
+        tolerance=settings.tolerance,
+        min_coverage=settings.min_coverage,
+        examples=examples,
+    )
+
+
+def _can_be_kept(judge: Model) -> bool:
+    if isinstance(judge, str | dict | ModelSpec) or (
+        isinstance(judge, ModelRunner) and all(cache_arguments(judge).values())
+    ):
+        return True
+    log.warning(
+        "this judge's verdicts are not kept, since it cannot be told from another like it. "
+        "Give it by name, such as 'python:judges:pick'."
+    )
+    return False
+
+
+def _cases(
+    base: ComparedRun, new: ComparedRun, criterion: str
+) -> Iterator[tuple[CaseResult, str, list[_Ask]]]:
+    """Each shared case, its question, and its pairs of answers with the base's first.
+
+    Repeats are paired one to one, which keeps the two runs on equal terms.
+    """
+    pairs = pair_cases(base.results.cases, new.results.cases).pairs
+    before, after = _answers(base), _answers(new)
+    for pair in pairs:
+        (_, old), (case, now) = before[pair.base.id], after[pair.new.id]
+        language: Language = "zh" if is_chinese(case.question or _plain(case, new)) else "en"
+        asks = []
+        for answers in zip(old, now, strict=False):
+            sent = {question_of(case, answer.messages) for answer in answers}
+            # Where the runs' prompts differ, to show either would favour its own answer.
+            text = sent.pop() if len(sent) == 1 else _plain(case, new)
+            question = Question(text, tuple(case.context or ()), criterion, language)
+            asks.append(_Ask(question, *(_shown(each, WORDINGS[language]) for each in answers)))
+        yield pair.new, case.question or _plain(case, new), asks
+
+
+def _plain(case: EvalSample, run: ComparedRun) -> str:
+    """The case's own input, without a run's prompt around it."""
+    names = [name for name in run.results.meta.prompt_info.variables if name in case.metadata]
+    return "\n".join([question_of(case, ()), *(f"{n}: {as_text(case.metadata[n])}" for n in names)])
+
+
+def _answers(run: ComparedRun) -> dict[str, tuple[EvalSample, list[Completion]]]:
+    record: RunRecord | None = run.record
+    if record is None:
+        raise InputError(
+            f"--prefer needs the answers of run '{run.results.meta.run_id}', and a baseline file "
+            "holds none. Put that run's folder in the results folder, or name its path."
+        )
+    found: dict[str, tuple[EvalSample, list[Completion]]]
+    found = {case.id: (case, []) for case in record.suite()}
+    for row in record.rows():
+        case, answers = found[row.id]
+        if answer := record.answer(row, case):
+            answers.append(answer)
+    return found
+
+
+class _Judge:
+    """Asks for the verdicts that are not kept, and keeps each one as it comes."""
+
+    def __init__(self, client: ModelClient, kept: AnswerCache | None) -> None:
+        self.client = client
+        self.reused = 0
+        self.cost: float | None = 0.0
+        self.stopped: str | None = None
+        self._kept = kept
+        self._readings: dict[_Ask, Reading] = {}
+        self._faults: dict[_Ask, str] = {}
+
+    async def hear(self, asks: Sequence[_Ask], *, afresh: bool) -> None:
+        left = [ask for ask in asks if afresh or not self._recall(ask)]
+        self.reused = len(asks) - len(left)
+        if left:
+            self._announce(left)
+        queue = iter(left)
+
+        async def work() -> None:
+            while not self.stopped and (ask := next(queue, None)):
+                await self._ask(ask)
+
+        await asyncio.gather(*(work() for _ in range(min(len(left), self.client.concurrency))))
+
+    def judgement(self, ask: _Ask) -> Judgement:
+        found = Judgement(base=ask.first, new=ask.second)
+        if not ask.needs_a_judge:  # any answer beats an empty one
+            return replace(found, votes=(bool(ask.second) - bool(ask.first),))
+        for order in (ask, ask.swapped):
+            if order not in self._readings:
+                return replace(found, error=redact(self._faults.get(order, "not asked")))
+        straight, swapped = self._readings[ask], self._readings[ask.swapped]
+        return replace(
+            found,
+            votes=(straight.grade - TIE, TIE - swapped.grade),
+            reasons=(redact(straight.reason), redact(swapped.reason)),
+        )
+
+    def _key(self, ask: _Ask) -> str:
+        return content_hash(["preference", self.client.description.cache_scope, ask.prompt()])
+
+    def _recall(self, ask: _Ask) -> bool:
+        if not (self._kept and (reply := self._kept.get(self._key(ask)))):
+            return False
+        try:
+            self._readings[ask] = ask.read(reply)
+        except Unreadable:  # another version could read it
+            return False
+        return True
+
+    def _announce(self, asks: Sequence[_Ask]) -> None:
+        shown = ([ask.question.text, *ask.question.context, ask.first, ask.second] for ask in asks)
+        costs = [judge_usage(self.client, estimate_tokens("".join(each))).cost for each in shown]
+        price = f"about {dollars(sum(filter(None, costs)))}"
+        log.info(
+            "asking judge '%s' for %d verdicts (%s)%s.",
+            self.client.spec.label,
+            len(asks),
+            "its price is unknown" if None in costs else price,
+            f"; {self.reused} more are kept from before" if self.reused else "",
+        )
+
+    async def _ask(self, ask: _Ask) -> None:
+        prompt, reminder = ask.prompt(), WORDINGS[ask.question.language].again
+        for attempt in range(_MAX_ASKS):
+            content = f"{prompt}\n\n{reminder}" if attempt else prompt
+            try:
+                reply = await self.client.complete(
+                    Request([{"role": "user", "content": content}], repeat=attempt)
+                )
+                cost = reply.usage.cost
+                self.cost = None if cost is None or self.cost is None else self.cost + cost
+                self._readings[ask] = ask.read(reply)
+            except Unreadable as why:
+                self._faults[ask] = f"the judge gave no readable reply in {_MAX_ASKS} tries: {why}"
+                continue
+            except ModelError as error:
+                self._faults[ask] = f"the judge failed: {error}"
+                if error.failure is Failure.FATAL:
+                    self.stopped = self.stopped or redact(str(error))
+                return
+            if self._kept:
+                self._kept.put(self._key(ask), reply)
+            return
