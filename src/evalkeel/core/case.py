@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from evalkeel.base.hashing import content_hash
-from evalkeel.core.message import Message
+from evalkeel.core.message import Message, Passage
 
 Difficulty = Literal["easy", "medium", "hard"]
 
@@ -38,6 +38,8 @@ class EvalSample(
     choices: tuple[str, ...] = ()
     context: tuple[str, ...] | None = None
     """Passages that the answer should rest on."""
+    relevant: dict[str, float] | None = None
+    """The grade of each passage that should be retrieved, by id. It is never sent."""
     tools: tuple[dict[str, Any], ...] = ()
     """Tool definitions, each with `name`, `description` and `parameters` (a JSON Schema)."""
     category: str = "general"
@@ -52,7 +54,10 @@ class EvalSample(
     """One failure or error of this case fails the whole run."""
     metadata: dict[str, Any] = {}
     response: str | None = None
-    """A recorded answer, for `score`."""
+    """A recorded answer, for `score`. It and the outputs below are never hashed or sent."""
+    retrieved: tuple[Passage, ...] | None = None
+    transcript: tuple[Message, ...] = ()
+    state: Any = None
 
     @property
     def expected_output(self) -> Any:
@@ -73,6 +78,7 @@ class EvalSample(
             "messages": self.messages,
             "choices": self.choices,
             "context": self.context,
+            "relevant": self.relevant,
             "tools": self.tools,
             "variables": self._used_metadata(variables) if variables else None,
         }

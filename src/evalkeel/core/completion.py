@@ -21,6 +21,8 @@ class Flag(StrEnum):
     JUDGES_DISAGREE = "judges_disagree"
     UNSURE = "unsure"
     """A rule could not settle the row. `detail["unsure"]` says why."""
+    NOTHING_RETRIEVED = "nothing_retrieved"
+    """The application gave `retrieved`, and it was empty."""
 
 
 class Request(msgspec.Struct, frozen=True, gc=False):
@@ -80,6 +82,6 @@ class Completion(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     transcript: tuple[Message, ...] = ()
     """The turns after the input, with tool calls and their results."""
     retrieved: tuple[Passage, ...] = ()
-    """Best first."""
+    """Best first. `Flag.NOTHING_RETRIEVED` tells a search that found nothing from no search."""
     state: Any = None
     """Any JSON: the world when the episode ended."""

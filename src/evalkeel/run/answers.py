@@ -5,7 +5,7 @@ import weakref
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from datetime import datetime
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -28,6 +28,15 @@ from evalkeel.suite.prompt import Prompt
 RECORDED = "recorded"
 """The name of a model whose recorded answers do not give one."""
 _SAMPLES_BY_DEFAULT = 5
+_AMOUNT = msgspec.Meta(ge=0, lt=1 << 40)
+_RECORDED_FACTS: dict[str, Any] = {
+    "latency_s": Annotated[float, _AMOUNT],
+    "input_tokens": Annotated[int, _AMOUNT],
+    "output_tokens": Annotated[int, _AMOUNT],
+    "cost": Annotated[float, _AMOUNT],
+    "finish_reason": str,
+}
+"""What a recorded row may say of its call. Values of another type are just metadata."""
 
 
 class Origin(NamedTuple):
@@ -107,15 +116,6 @@ class ModelAnswers(Answers):
         return _tidy(await self.client.complete(Request(list(sent), case.tools, repeat)), sent)
 
 
-class _RecordedFacts(msgspec.Struct):
-    """What a recorded row may say of its call. Values of another type are just metadata."""
-
-    latency_s: float | None = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    finish_reason: str | None = None
-
-
 class RecordedAnswers(Answers):
     def __init__(
         self,
@@ -136,7 +136,8 @@ class RecordedAnswers(Answers):
         return super().messages(case)
 
     def check(self, case: EvalSample) -> None:
-        if case.response is None:
+        # A retriever alone has no answer to record.
+        if case.response is None and (case.retrieved is None or case.reference is not None):
             raise InputError(
                 "it has no 'response'. Add one, name its column with --map response=COLUMN, "
                 "or ask a model with 'evalkeel run'."
@@ -144,24 +145,29 @@ class RecordedAnswers(Answers):
 
     async def get(self, case: EvalSample, repeat: int) -> Completion:
         await asyncio.sleep(0)  # lets Ctrl-C in
-        facts = _recorded_facts(case)
-        return _tidy(
-            Completion(
-                case.response or "",
-                finish_reason=facts.finish_reason,
-                flags=(Flag.CUT_OFF,) if facts.finish_reason in ("length", "max_tokens") else (),
-                usage=Usage(facts.input_tokens, facts.output_tokens),
-                latency_s=facts.latency_s,
-            ),
-            self.messages(case),
+        fact = _recorded_facts(case).get
+        flags = [Flag.CUT_OFF] if fact("finish_reason") in ("length", "max_tokens") else []
+        if case.retrieved == ():
+            flags.append(Flag.NOTHING_RETRIEVED)
+        answer = Completion(
+            case.response or "",
+            finish_reason=fact("finish_reason"),
+            flags=tuple(flags),
+            usage=Usage(fact("input_tokens"), fact("output_tokens"), cost=fact("cost")),
+            latency_s=fact("latency_s"),
+            transcript=case.transcript,
+            retrieved=case.retrieved or (),
+            state=case.state,
         )
+        return _tidy(answer, self.messages(case))
 
 
-def _recorded_facts(case: EvalSample) -> _RecordedFacts:
-    try:
-        return msgspec.convert(case.metadata, _RecordedFacts, strict=False)
-    except msgspec.ValidationError:
-        return _RecordedFacts()
+def _recorded_facts(case: EvalSample) -> dict[str, Any]:
+    facts = {}
+    for name in _RECORDED_FACTS.keys() & case.metadata.keys():
+        with suppress(msgspec.ValidationError):
+            facts[name] = msgspec.convert(case.metadata[name], _RECORDED_FACTS[name], strict=False)
+    return facts
 
 
 class StoredAnswers(Answers):

@@ -9,11 +9,14 @@ from typing import Any
 import msgspec
 
 from evalkeel.core.completion import Completion, Flag, Usage
+from evalkeel.core.outputs import final_text, read_passages, read_transcript
 from evalkeel.runners.errors import ModelError
 
 _LARGEST_NUMBER = 1 << 40
 _DEEPEST = 200
 _TEXT_KEYS = ("answer", "content", "text")
+OUTPUTS = ("retrieved", "transcript", "state")
+"""What an application may give beside its answer."""
 _OPENAI_USAGE = {"input_tokens": "prompt_tokens", "output_tokens": "completion_tokens"}
 _FLAGS = {"length": Flag.CUT_OFF.value, "content_filter": Flag.FILTERED.value}
 
@@ -25,20 +28,43 @@ def as_completion(answer: object) -> Completion:
     """A `Completion` from a text, tool calls, or a message or reply in OpenAI's shape."""
     if type(answer) is str:
         return Completion(plain_data(answer))
-    if isinstance(answer, Completion) and answer.tool_calls == () and type(answer.usage) is Usage:
+    if (
+        isinstance(answer, Completion)
+        and answer.tool_calls == answer.retrieved == answer.transcript == ()
+        and type(answer.usage) is Usage
+    ):
         try:
             return _with_real_numbers(_decode(_encode(answer)))
         except (TypeError, ValueError, AttributeError, RecursionError):
             pass  # it may still be mended below
     try:
         fields = _fields(answer)
+        outputs = {name: fields.pop(name) for name in OUTPUTS if name in fields}
         checked = msgspec.convert(fields, Completion)
     except (TypeError, ValueError, LookupError, AttributeError, RecursionError) as error:
         raise ModelError(
             f"the runner gave {type(answer).__name__}, which is no answer ({error}); return a "
             "str, a Completion, or a dict with 'answer' or 'tool_calls'."
         ) from None
-    return _with_real_numbers(checked)
+    completion = with_outputs(_with_real_numbers(checked), outputs)
+    if fields.keys().isdisjoint(("answer", "content")) and not completion.text:
+        return msgspec.structs.replace(completion, text=final_text(completion.transcript))
+    return completion
+
+
+def with_outputs(answer: Completion, given: Mapping[str, Any]) -> Completion:
+    """The answer with the `OUTPUTS` in `given`, checked and in one shape."""
+    if not given:
+        return answer
+    fields = dict(given)
+    for name, read in (("retrieved", read_passages), ("transcript", read_transcript)):
+        try:
+            fields[name] = read(given.get(name, []))
+        except ValueError as error:
+            raise ModelError(f"the application's '{name}' cannot be read: {error}") from None
+    if given.get("retrieved") == []:
+        fields["flags"] = (*answer.flags, Flag.NOTHING_RETRIEVED.value)
+    return msgspec.structs.replace(answer, **fields)
 
 
 def _fields(answer: object) -> dict[str, Any]:
@@ -51,16 +77,19 @@ def _fields(answer: object) -> dict[str, Any]:
         raise TypeError("it is neither text nor tool calls")
     if "choices" in data:
         choice = data["choices"][0]
-        data = choice["message"] | {
+        outputs = {name: data[name] for name in OUTPUTS if name in data}
+        data = (outputs | choice["message"]) | {
             "finish_reason": choice.get("finish_reason"),
             "usage": data.get("usage"),
             "served_model": data.get("model"),
         }
-    elif not data.keys() & {*_TEXT_KEYS, "tool_calls"}:
+    elif not data.keys() & {*_TEXT_KEYS, "tool_calls", "retrieved", "transcript"}:
         if "function" not in data and not {"name", "arguments"} <= data.keys():
             raise ValueError("it has neither key")
         data = {"tool_calls": [data]}
     given = {key: value for key, value in data.items() if value is not None}
+    if isinstance(answer, Completion) and answer.retrieved == ():
+        del given["retrieved"]  # the default, which says nothing of a search
     calls = given.get("tool_calls", [])
     flag = _FLAGS.get(str(given.get("finish_reason")))
     return {"flags": [flag] if flag else [], "reasoning": given.get("reasoning_content")} | (
@@ -70,13 +99,8 @@ def _fields(answer: object) -> dict[str, Any]:
             "tool_calls": [_call(c) for c in (calls if isinstance(calls, list) else [calls])],
             "usage": _usage(given.get("usage", {})),
             "messages": (),
-            "retrieved": [_passage(passage) for passage in given.get("retrieved", ())],
         }
     )
-
-
-def _passage(passage: Any) -> Any:
-    return {"text": passage} if isinstance(passage, str) else passage
 
 
 def _call(call: Any) -> dict[str, Any]:
@@ -152,6 +176,8 @@ def _key(key: object) -> str:
 def _unpacked(value: Any, strict: bool) -> Any:
     if isinstance(value, msgspec.Struct):
         return msgspec.structs.asdict(value)
+    if hasattr(value, "page_content"):  # LangChain's documents, and those made like them
+        return {name: getattr(value, name, None) for name in ("id", "page_content", "metadata")}
     for method in ("model_dump", "tolist"):  # the vendors' SDKs; numpy and torch
         if hasattr(value, method) and not isinstance(value, type):
             return getattr(value, method)()

@@ -27,6 +27,10 @@ _WRITTEN: dict[str, tuple[Any, str]] = {
     "expected_pattern": (str, "A regular expression, for the regex and auto evaluators."),
     "choices": (str | list[_Text] | dict[str, _Text], "The options: a list, or by letter."),
     "context": (str | list[str], "Passages that the answer should rest on."),
+    "relevant": (
+        str | float | list[str | float] | dict[str, float],
+        "The passages that should be retrieved: ids, or a grade by id. Never sent to the model.",
+    ),
     "tools": (list[dict[str, Any]], "Tools in OpenAI's shape, Anthropic's, or flat."),
     "category": (_Text, "Scores are reported for each. The default is 'general'."),
     "difficulty": (_Level, "The default is 'medium'."),
@@ -40,6 +44,9 @@ _WRITTEN: dict[str, tuple[Any, str]] = {
     "must_pass": (bool, "One failure or error of this case fails the whole run."),
     "metadata": (dict[str, Any], "Your own data. Templates can read it."),
     "response": (_Text, "A recorded answer, for 'evalkeel score'."),
+    "retrieved": (str | list[Any], "Recorded passages, best first: texts, or id, text and score."),
+    "transcript": (str | list[Any], "The recorded turns after the input, with tool calls."),
+    "state": (Any, "The recorded state of the world after the answer."),
 }
 
 

@@ -25,6 +25,7 @@ from evalkeel.runners.http.runner import (
 )
 from evalkeel.runners.http.stream import ReplyStream
 from evalkeel.runners.http.transport import decode_reply
+from evalkeel.runners.returned import OUTPUTS, with_outputs
 
 _SETTINGS = ("temperature", "top_p", "max_tokens", "seed")
 _PLACES = ("prompt", "system", "history", "messages", "tools", "model", "repeat", "uuid")
@@ -43,6 +44,9 @@ class ReplyPaths(Frozen, frozen=True, kw_only=True):
     input_tokens: str | None = None
     output_tokens: str | None = None
     model: str | None = None
+    retrieved: str | None = None
+    transcript: str | None = None
+    state: str | None = None
 
 
 @dataclass(eq=False, repr=False)
@@ -149,7 +153,8 @@ class _PathStream(ReplyStream[Any]):
         self._last = events[-1] if events else self._last
         self._pieces += self._answer_path.find_all(events)
         for name, path in self._paths.items():
-            if values := list(filter(None, path.find_all(events))):
+            values = path.find_all(events)  # an empty output still says something
+            if values := values if name in OUTPUTS else list(filter(None, values)):
                 self._found.setdefault(name, []).extend(values)
         for error in self._found.pop("error", ()):
             if as_text(error, compact=True).lower() not in _FINE:
@@ -171,7 +176,7 @@ class _PathStream(ReplyStream[Any]):
                 f"the reply has nothing at the answer_path '{self._answer_path.path}': "
                 f"{excerpt(as_text(self._last, compact=True))}"
             )
-        return Completion(
+        answer = Completion(
             _joined(self._pieces),
             reasoning=_joined(found.get("reasoning", ())) or None,
             tool_calls=tuple(
@@ -186,6 +191,18 @@ class _PathStream(ReplyStream[Any]):
             ),
             served_model=as_text(last["model"]) if "model" in last else None,
         )
+        return with_outputs(answer, {n: _output(n, found[n]) for n in OUTPUTS if n in found})
+
+
+def _output(name: str, values: list[Any]) -> Any:
+    """A stream may give a list in parts, or again and again as it grows. The last state counts."""
+    if name == "state":
+        return values[-1]
+    whole: list[Any] = []
+    for value in values:
+        items = value if isinstance(value, list) else [value]
+        whole += items[len(whole) :] if items[: len(whole)] == whole else items
+    return whole
 
 
 def _joined(pieces: Iterable[Any]) -> str:

@@ -1,5 +1,6 @@
 """Turn one row, from any source, into a checked case."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -10,12 +11,14 @@ from evalkeel.base.documents import parse_json
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import suggest
 from evalkeel.core.case import EvalSample
+from evalkeel.core.outputs import final_text
 from evalkeel.suite.readers.benchmarks import Benchmark, recognise
 from evalkeel.suite.readers.spellings import Layout, check_columns, field_of, lay_out, mapped_keys
 from evalkeel.suite.readers.values import READERS, from_cell
 
 _MAX_LAYOUTS = 1000
 _KEYS_NAMED = 12
+_TURNS = re.compile(r"\s*\[\s*[{\]]")
 
 
 class Cells(dict[str, str]):
@@ -105,8 +108,15 @@ class RowReader:
         self.benchmark = benchmark or self.benchmark
         layout = self._layout(tuple(row))
         faults = list(layout.faults)
-        fields = self._defaults | _values(_written(row, layout, in_cells), faults)
-        for field, name, key in layout.nested:
+        written, nested = _written(row, layout, in_cells), layout.nested
+        if "transcript" in written or "state" in written:
+            own = self._own_columns(written, layout)
+            nested = [*nested, *(("metadata", key, key) for key in own.values())]
+            written = {field: value for field, value in written.items() if field not in own}
+        fields = self._defaults | _values(written, faults)
+        if "transcript" in fields and not fields.get("response"):
+            fields["response"] = final_text(fields["transcript"])
+        for field, name, key in nested:
             if (value := row[key]) != "" or not in_cells:
                 if in_cells and field == "evaluator_config":
                     value = from_cell(value)
@@ -122,6 +132,18 @@ class RowReader:
         if faults or (faults := _input_faults(case, layout)):
             raise InputError(*faults)
         return case
+
+    def _own_columns(self, written: dict[str, Any], layout: Layout) -> dict[str, str]:
+        """The keys of a `transcript` and a `state` that are a template's input, and no output."""
+        transcript = written.get("transcript")
+        is_turns = isinstance(transcript, list) or bool(_TURNS.match(str(transcript)))
+        is_recorded = "response" in layout.fields or "retrieved" in layout.fields
+        is_output = {"transcript": is_turns, "state": is_recorded or is_turns}
+        return {
+            field: key
+            for field in is_output.keys() & written.keys()
+            if (key := layout.fields[field]) in self.variables or not is_output[field]
+        }
 
     def _layout(self, keys: tuple[str, ...]) -> Layout:
         if (layout := self._layouts.get(keys)) is None:
@@ -150,6 +172,10 @@ def _is_finished(case: EvalSample) -> bool:
         or case.tools
         or case.choices
         or case.metrics
+        or case.relevant
+        or case.retrieved
+        or case.transcript
+        or case.state is not None
         or "evaluators" in case.evaluator_config
         or (case.tags and case.tags != READERS["tags"](list(case.tags)))
     )
@@ -164,9 +190,9 @@ def _written(row: dict[str, Any], layout: Layout, in_cells: bool) -> dict[str, A
         and (value != "" or field == "response" or (field == "context" and not in_cells))
     }
     if in_cells:
-        for field in written.keys() & {"reference", "context"}:
+        for field in written.keys() & {"reference", "context", "state"}:
             parsed = from_cell(written[field])
-            if field == "reference" or isinstance(parsed, list):
+            if field != "context" or isinstance(parsed, list):
                 written[field] = parsed
     if layout.options:
         options = [None if row[key] == "" else row[key] for key in layout.options]
@@ -199,6 +225,8 @@ def _input_faults(case: EvalSample, layout: Layout) -> list[str]:
     if case.prompt and case.messages:
         return ["it has both 'prompt' and 'messages'. Keep one."]
     if case.prompt.strip() or case.messages or case.response is not None:
+        return []
+    if case.retrieved is not None:
         return []
     if "prompt" in layout.fields:
         return [f"its '{layout.fields['prompt']}' is empty. Fill it in, or remove the row."]

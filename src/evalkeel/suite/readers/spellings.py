@@ -22,6 +22,7 @@ SPELLINGS = {
         "expected_pattern": "",
         "choices": "options 选项",
         "context": "contexts 上下文",
+        "relevant": "相关文档",
         "tools": "",
         "category": "类别 分类 题型",
         "difficulty": "难度",
@@ -32,9 +33,12 @@ SPELLINGS = {
         "must_pass": "必须通过",
         "metadata": "",
         "response": "prediction model_output 模型回答 模型输出 模型回复",
+        "retrieved": "检索结果",
+        "transcript": "",
+        "state": "",
     }.items()
 }
-RECORDED = ("model", "label", "latency_s", "input_tokens", "output_tokens", "finish_reason")
+RECORDED = ("model", "label", "latency_s", "input_tokens", "output_tokens", "cost", "finish_reason")
 """What a recorded row may say of its answer. They are metadata, and are not unknown."""
 INDEX = "index"
 """The name given to a table's first column when it has none, as when pandas wrote it."""
@@ -50,6 +54,8 @@ _ORDINARY_WORDS = (
     "message",
     "metric",
 )
+# `status`, `relevance` and `retriever` are no typos of these.
+_NEAR_OTHER_WORDS = ("relevant", "retrieved", "transcript", "state")
 _DECORATION = re.compile(r"[\s_\-*:\u200b\ufeff]+|(?<=.)\([^()]*\)\W*$")
 _OPTION = re.compile(r"(?:选项|option|choice)?([a-z])(?:选项)?")
 
@@ -163,6 +169,7 @@ def _slips(layout: Layout, mapped: Collection[str]) -> Iterable[str]:
         for field, spellings in SPELLINGS.items()
         for spelling in spellings
         if field not in layout.fields and spelling in (field, "expected_output", "evaluator")
+        if field not in _NEAR_OTHER_WORDS
     ]
     for key in layout.unknown:
         if (field := field_of(key)) is None:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from string import ascii_uppercase
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -12,6 +12,8 @@ from evalkeel.base.documents import parse_json
 from evalkeel.base.errors import InputError
 from evalkeel.base.limits import check_depth
 from evalkeel.base.validation import suggest
+from evalkeel.core.message import Message, Passage
+from evalkeel.core.outputs import as_id, read_passages, read_transcript
 from evalkeel.suite.evaluator_config import as_config, as_metrics
 from evalkeel.suite.readers.conversation import read_messages, read_tools
 
@@ -29,6 +31,10 @@ DIFFICULTIES = {
 }
 _TAG_SEPARATOR = re.compile(r"[,;|，；、\n]")
 _LIST_OF_TEXT = re.compile(r"\[\s*['\"].*['\"]\s*\]\s*", re.DOTALL)
+_ID = re.compile(r"[!-~]+")
+_GRADES = dict[
+    Annotated[str, msgspec.Meta(min_length=1)], Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
+]
 _LONGEST_PYTHON_LIST = 100_000
 
 
@@ -154,6 +160,43 @@ def _object(value: Any) -> dict[str, Any]:
     return value
 
 
+def _relevant(value: Any) -> dict[str, float]:
+    """Grades by id. A plain list of ids gives each the grade 1."""
+    value = _structured(value)
+    if isinstance(value, str):
+        value = _tags(value)
+    try:
+        if not isinstance(value, dict):
+            value = dict.fromkeys(
+                map(as_id, value if isinstance(value, list | tuple) else [value]), 1
+            )
+        grades = {as_id(name): grade for name, grade in value.items()}
+        return msgspec.convert(grades, _GRADES, strict=False)
+    except (ValueError, msgspec.ValidationError):
+        raise InputError(
+            'list the passages\' ids, such as ["a", "b"], or grade them: {"a": 2, "b": 1}. '
+            "If it is your own column, add --map metadata.relevant=relevant."
+        ) from None
+
+
+def _retrieved(value: Any) -> tuple[Passage, ...]:
+    value = _structured(value)
+    if isinstance(value, str):
+        names = _tags(value)
+        value = [{"id": name} for name in names] if all(map(_ID.fullmatch, names)) else [value]
+    try:
+        return read_passages([value] if isinstance(value, int | float) else value)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def _transcript(value: Any) -> tuple[Message, ...]:
+    try:
+        return read_transcript(_structured(value))
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
 READERS: dict[str, Callable[[Any], Any]] = {
     "id": _name,
     "prompt": text,
@@ -162,6 +205,7 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "expected_pattern": text,
     "choices": _choices,
     "context": _texts,
+    "relevant": _relevant,
     "tools": lambda value: read_tools(_structured(value)),
     "category": _name,
     "difficulty": _difficulty,
@@ -172,4 +216,7 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "must_pass": _switch,
     "metadata": _object,
     "response": _response,
+    "retrieved": _retrieved,
+    "transcript": _transcript,
+    "state": lambda value: value,
 }
