@@ -107,7 +107,11 @@ def test_an_endless_comparison_is_unscored_and_the_next_one_works():
     assert verdict("1 + x", "x + 1").score == 1
 
 
-@pytest.mark.parametrize("reference", [None, r"\frac{1}{", "the larger of the two"])
-def test_a_reference_that_is_no_expression_is_refused(reference):
+def test_only_a_missing_key_is_refused():
     with pytest.raises(InputError, match="Write an expression"):
-        Math().check(EvalSample(reference=reference))
+        Math().check(EvalSample(reference=None))
+    for key in (r"\frac{1}{", "the larger of the two"):
+        Math().check(EvalSample(reference=key))
+        found = verdict(r"\boxed{x}", key)
+        assert (found.score, found.flags) == (0, ("unsure",))
+    assert verdict(r"\boxed{\text{The larger of the two}}", "the larger of the two").score == 1

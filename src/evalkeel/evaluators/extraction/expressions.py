@@ -4,13 +4,22 @@ import re
 
 from evalkeel.base.language import HAN
 from evalkeel.evaluators.extraction.mentions import Mention
+from evalkeel.evaluators.extraction.numbers import is_bare_quantity
 from evalkeel.evaluators.extraction.prose import Reader
+from evalkeel.reading.expression_notation import (
+    FUNCTIONS,
+    in_signs,
+    is_mathematics,
+    lettered_sections,
+    parts,
+    to_latex,
+)
 from evalkeel.reading.found import Found
+from evalkeel.reading.lexicon import SECOND_THOUGHT
 from evalkeel.reading.normalising import standardize as fold
 from evalkeel.reading.normalising import without_markdown
-from evalkeel.reading.statements import stated
+from evalkeel.reading.statements import own_part, statements
 
-FUNCTIONS = "sqrt|arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|log|ln|exp|pi"
 _DELIMITED = re.compile(
     r"\$\$([^$]{1,600})\$\$|\\\[((?:(?!\\\[).){1,600}?)\\\]|\\\(((?:(?!\\\().){1,600}?)\\\)", re.S
 )
@@ -24,26 +33,49 @@ _HOLDS_MATH = re.compile(rf"[\d\\^+=<>π√∞]|\b(?:{FUNCTIONS})\b|^\W*[a-z]+\W
 _DEFINED = re.compile(
     r"\$?\\?\w{1,8}\$? ?(?:is (?:the|an?) |denotes|represents|[是为]\D|表示|代表)"
 )
+_SIGN_OF_FORMULA = re.compile(
+    r"[√π^]|[\d)]!|\\(?!text|box|math|[dt]?frac\{\d+\}\{\d+\})[a-z]|sqrt|square root|squared|cubed"
+)
 _ADDS = re.compile(r",? (?:with|where|which has|for)\b|, ?(?:它的|其|约|about|approx)")
 _ASKS_REWRITE = re.compile(r"simplify|factor|expand|evaluate|化简|分解|展开|计算", re.IGNORECASE)
 _ASKS_FORMULA = re.compile(r"formula|公式|表达式", re.IGNORECASE)
-# Text that was escaped for JSON twice. In a matrix, two backslashes end a row.
-_DOUBLED = re.compile(r"\\(\\[a-z]{2})")
-_SYMBOLS = {"π": r"\pi ", "×": r"\times ", "·": r"\cdot ", "÷": r"\div ", "∞": r"\infty "}
-_SYMBOLS |= {"≤": r"\le ", "≥": r"\ge ", "≠": r"\ne ", "±": r"\pm ", "∪": r"\cup ", "**": "^"}
-_SYMBOLS |= {"<=": r"\le ", ">=": r"\ge ", "√": "sqrt", "根号": "sqrt", "°": r"^\circ", "$": ""}
-_TO_LATEX = [
-    (re.compile(r"(?:^|(?<=[=∪∩] )|(?<=[=∪∩]))\{([^{}]*,[^{}]*)\}"), r"\\{\1\\}"),
-    (re.compile(r"(?<=[\d})i] )(?:≈|\\approx).*|(?<=[\d})i])(?:≈|\\approx).*"), ""),
-    (re.compile(r"≈|\\approx"), "="),
-    (re.compile(r"(?<!\\)sqrt ?(?:\(((?:[^()]|\([^()]*\))*)\)|([\d.]+|[a-z]))"), r"\\sqrt{\1\2}"),
-    (re.compile(r"\^(?:\(((?:[^()]|\([^()]*\))*)\)|(-?\d[\d.]+|-\w))"), r"^{\1\2}"),
-    (re.compile(rf"(?<![\\a-z])({FUNCTIONS})(?![a-z]{{2}})"), r"\\\1 "),
-]
 
 
-def extract_expression(reply: str, question: str) -> Found[tuple[str, ...]] | None:
-    return _ExpressionReader(question).read(reply)
+def extract_expression(reply: str, question: str, key: str = "") -> Found[str] | None:
+    """The answer as LaTeX. Where `key` has several values, they may be given one by one."""
+    reader = _ExpressionReader(question)
+    text = reader.clean(own_part(fold(reply)))
+    said = statements(text)
+    boxes = [to_latex(box.content) for box in said if box.rule == "boxed" and box.content]
+    found = None if boxes and said[0].rule == "boxed" else reader.read(reply)
+    if boxes and (not found or found.rule == "boxed"):
+        answer = Found(boxes[0], boxes[0], "boxed")
+    else:
+        answer = found and Found(found.value[0], found.text, found.rule, found.hedged, found.unsure)
+    if not key or len(parts(key)) <= len(parts(answer.value if answer else "")):
+        return answer
+    if lettered_sections(key) and (sections := lettered_sections(text)):
+        each = [extract_expression(section, question) for section in sections]
+        joined = ", ".join(found.value for found in each if found)
+        return Found(joined, joined, "part by part", any(f.hedged for f in each if f))
+    if len(set(boxes)) > 1 and not SECOND_THOUGHT.search(text.lower()):
+        joined = ", ".join(dict.fromkeys(reversed(boxes)))
+        return Found(joined, joined, "boxed", unsure="the answer is spread over several boxes")
+    return answer
+
+
+def stated_formula(reply: str, question: str) -> Found[str] | None:
+    """The answer that a reply states, if that is a formula such as 4! and no plain number."""
+    if not _SIGN_OF_FORMULA.search(reply) or not (said := statements(fold(reply))):
+        return None
+    if not _SIGN_OF_FORMULA.search(said[0].content):
+        return None
+    found = extract_expression(reply, question)
+    if not found or found.rule not in {statement.rule for statement in said}:
+        return None
+    value = parts(found.value)[0].sides[-1]
+    is_number = is_bare_quantity(value) or (value.endswith("!") and found.rule != "boxed")
+    return found if is_mathematics(value) and not is_number else None
 
 
 def repeats_task(expression: str, question: str) -> bool:
@@ -55,26 +87,10 @@ def repeats_task(expression: str, question: str) -> bool:
     return expression.replace(" ", "") in [formula.value.replace(" ", "") for formula in formulas]
 
 
-def read_expression(written: str) -> str | None:
+def read_expression(written: str) -> str:
     """A reference as LaTeX, without any box or dollar signs around it."""
-    text = _inlined(fold(written))
-    boxed = stated(text, lambda content: Found(content, content))
-    text = _JOINT.sub(", ", boxed.value if boxed else text)
-    return (
-        None if _PROSE.search(text) and " " in text and "$" not in text else to_latex(text) or None
-    )
-
-
-def to_latex(expression: str) -> str:
-    """Plain spellings, such as sqrt(2) and x**10, in LaTeX. A rounded value after ≈ is dropped."""
-    expression = _JOINT.sub(", ", expression).replace("\\$", "")
-    if "\\begin" not in expression:
-        expression = _DOUBLED.sub(r"\1", expression)
-    for symbol, latex in _SYMBOLS.items():
-        expression = expression.replace(symbol, latex)
-    for pattern, latex in _TO_LATEX:
-        expression = pattern.sub(latex, expression)
-    return expression.strip(" .,")
+    boxes = [box.content for box in statements(written) if box.rule == "boxed"]
+    return to_latex(boxes[0] if boxes else written) or written
 
 
 def _inlined(text: str) -> str:
@@ -85,7 +101,7 @@ def _inlined(text: str) -> str:
 class _ExpressionReader(Reader[str]):
     @staticmethod
     def clean(text: str) -> str:
-        return _inlined(without_markdown(text))
+        return _inlined(in_signs(without_markdown(text)))
 
     def mentions(self, text: str) -> list[Mention[str]]:
         """Formulas that a comma, "and" or "or" joins are one answer: a set of solutions."""

@@ -1,0 +1,458 @@
+"""Whether an answer in mathematics is the key's: as lists, as sets of numbers, part by part."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import sympy
+
+from evalkeel.base.language import HAN
+from evalkeel.reading.expression_notation import (
+    FUNCTIONS,
+    NAME,
+    OR,
+    THOUSANDS,
+    Part,
+    bracketed,
+    parts,
+    split,
+)
+from evalkeel.reading.expression_values import (
+    Formula,
+    UnreadableError,
+    equal,
+    parse,
+    ratio_sign,
+    real_value,
+)
+from evalkeel.reading.normalising import normalize, plain
+
+_ASKS_ORDER = re.compile(
+    r"respectively|\b(?:in|ing|that|this) order\b(?! (?:to|for))|\bsort|(?:least|smallest) to"
+    r"|(?:greatest|largest) to|分别|依次|顺序|排[序列]|从[大小]到",
+    re.I,
+)
+_ASKS_ALL = re.compile(r"\b(?:all|solve|roots|solutions|zeros|possible)\b|所有|[解根]|可能", re.I)
+_ASKS_SEVERAL = re.compile(r"(?:\$|\b[a-z]),? ?(?:and|和|与) ?(?:\$|[a-z]\b)|\beach\b")
+_ASKS_EQUATION = re.compile(r"\bequations? (?:of|for)\b|的\w{0,4}方程", re.I)
+_ASKS_ROUNDING = re.compile(
+    r"\bround|nearest|decimal places?|significant|approximate|保留|精确到|近似|四舍五入", re.I
+)
+_ASKS_EXACT = re.compile(r"\bexact|simplest|radical|in terms of|fraction|精确值|最简|根号", re.I)
+_UNIT = re.compile(
+    r"(?:(?<=[\d})a-z]) ?\\text ?\{ ?[^\d{}]+\}(?:[ /^{}\d-]|\\cdot|\\text ?\{[^\d{}]+\})*"
+    rf"|(?<=[\d}})])(?: ?[{HAN}]+|(?:st|nd|rd|th)\b[A-Za-z ]*|_\{{?\d+\}}?"
+    rf"| (?!{FUNCTIONS})[A-Za-z]+(?:[ /][A-Za-z]+)*(?:\^\{{?[23]\}}?)?))$"
+)
+_DECIMAL = re.compile(r"-?(\d*)(?:\.(\d+))?(?: ?\\(?:times|cdot) ?10\^\{?(-?\d{1,3})\}?)?( ?%)?")
+_MARK = re.compile(r" ?(?:%|\^\\circ(?: ?[CF])?)$")
+_FLIPPED = {"<": ">", ">": "<", r"\le": r"\ge", r"\ge": r"\le", r"\ne": r"\ne", "=": "="}
+
+
+class Match(NamedTuple):
+    equal: bool
+    unsure: str = ""
+    """Why `equal` is only a best guess."""
+
+
+SAME, DIFFERENT = Match(True), Match(False)
+_UNREADABLE = Match(False, "the answer or the key cannot be read as mathematics")
+
+
+def compare(
+    answer: str, key: str, question: str, asking: str, read_number: Callable[[str], Any]
+) -> Match:
+    """Both are from `to_latex`. `asking` is the sentence of the question that asks."""
+    comparison = _Comparison(question, asking, key, read_number)
+    # 1,250 is one number or two.
+    joined = [THOUSANDS.sub(lambda n: n[0].replace(",", ""), text) for text in (answer, key)]
+    readings = dict.fromkeys([(answer, key), (joined[0], joined[1])])
+    return _best(comparison.answers(*reading) for reading in readings)
+
+
+def sole_value(latex: str) -> Fraction | None:
+    """The number that an answer comes to, without its unit. None unless it is one real number."""
+    found = parts(THOUSANDS.sub(lambda number: number[0].replace(",", ""), latex))
+    if len(found) > 1 or found[0].is_inequality:
+        return None
+    try:
+        return real_value(parse(_MARK.sub("", re.sub(r"\\text.*", "", found[0].sides[-1]))))
+    except UnreadableError:
+        return None
+
+
+def _best(matches: Iterable[Match]) -> Match:
+    """Of several readings, any one of which will do."""
+    return max(matches, key=lambda match: (match.equal, match.equal != bool(match.unsure)))
+
+
+def _every(matches: Iterable[Match]) -> Match:
+    return min(matches, key=lambda match: (match.equal, match.equal != bool(match.unsure)))
+
+
+def _bare(text: str) -> str:
+    return re.sub(r"\\text|[\s{}]", "", text)
+
+
+class _Comparison(NamedTuple):
+    question: str
+    asking: str
+    key: str
+    read_number: Callable[[str], Any]
+
+    def answers(self, answer: str, key: str) -> Match:
+        said, wanted = _listed(answer), _listed(key)
+        regions = _region(said, OR in answer), _region(wanted, OR in key)
+        if None not in regions and re.search(r"[<>]|\\(?:le|ge|ne|cup|in|mathbb)", answer + key):
+            return _every([Match(regions[0] == regions[1]), self._names(said[0], wanted[0])])
+        return self._lists(said, wanted, is_set=OR in key or key.startswith("\\{"))
+
+    def _lists(self, said: list[Part], wanted: list[Part], *, is_set: bool) -> Match:
+        said, wanted = _as_points(said, wanted), _as_points(wanted, said)
+        is_point = False
+        if (len(said) == 1) != (len(wanted) == 1) and not is_set:
+            is_point = any(len(_coordinates(side)) > len(side) for side in (said, wanted))
+            said, wanted = _coordinates(said), _coordinates(wanted)
+        if len(said) > len(wanted):  # a reply may say a value twice
+            said = [part for place, part in enumerate(said) if part not in said[:place]]
+        if len(said) != len(wanted):
+            return (
+                _every(map(_readable, said + wanted))
+                if self._has_words(said, wanted)
+                else DIFFERENT
+            )
+        in_order = _every(map(self._parts, said, wanted))
+        if in_order == SAME or len(wanted) == 1:
+            return in_order
+        is_named = _has_names(said) and _has_names(wanted)
+        is_ordered = is_point or wanted[0].label == "0" or _ASKS_ORDER.search(self.asking)
+        if is_ordered and not is_named:
+            return in_order
+        any_order = _paired(said, wanted, self._parts)
+        if is_named or is_set or not any_order.equal or in_order.equal:
+            return _best([in_order, any_order])
+        if _has_names(wanted) or _has_names(said) or _ASKS_SEVERAL.search(self.asking[-60:]):
+            is_free = not _has_names(wanted) and bool(_ASKS_ALL.search(self.asking))
+            return Match(is_free, "the values are the key's, in another order")
+        if _ASKS_ALL.search(self.asking):
+            return any_order
+        return Match(True, "the values are the key's, in another order")
+
+    def _has_words(self, said: list[Part], wanted: list[Part]) -> bool:
+        return any(_readable(part) != SAME for part in said + wanted)
+
+    def _parts(self, said: Part, wanted: Part) -> Match:
+        try:
+            if said.is_inequality or wanted.is_inequality:
+                return _relations(said, wanted)
+            if _is_equation(wanted) or (_is_equation(said) and wanted.name):
+                match = self._equations(said, wanted)
+                if match.equal or not self._is_asked(wanted if _is_equation(wanted) else said):
+                    return match
+            is_line = wanted.name in ("x", "y") and _ASKS_EQUATION.search(self.asking)
+            if is_line and not said.relations and not parse(wanted.sides[-1]).free_symbols:
+                return DIFFERENT
+        except UnreadableError:
+            return SAME if _bare(str(said[1:])) == _bare(str(wanted[1:])) else _UNREADABLE
+        match = _every([self._values(said.sides[-1], wanted.sides[-1]), self._names(said, wanted)])
+        if not match.equal and said.name and wanted.name and said.name != wanted.name:
+            return _best([match, self._equations(said, wanted)])
+        if match.equal and _is_equation(said) and not self._is_asked(said):
+            return Match(False, "the answer is an equation, and the key is a value")
+        return match
+
+    def _is_asked(self, part: Part) -> bool:
+        """After "Find x + y", x + y = 4 gives a value. After "Find the line", it is an equation."""
+        is_mentioned = re.search(rf"{re.escape(_bare(part.sides[0]))}(?![-+=])", _bare(self.asking))
+        return bool(is_mentioned) and not _ASKS_EQUATION.search(self.asking)
+
+    def _equations(self, said: Part, wanted: Part) -> Match:
+        try:
+            return _relations(said, wanted)
+        except UnreadableError:
+            return SAME if _bare(str(said[1:])) == _bare(str(wanted[1:])) else _UNREADABLE
+
+    def _names(self, said: Part, wanted: Part) -> Match:
+        """x = 2 is not y = 2, but y = 2x is f(x) = 2x, and x_1 = 2 is x = 2."""
+        names = [part.name for part in (said, wanted)]
+        if not all(names) or names[0] == names[1]:
+            return SAME
+        letters = {re.sub(r"\d+$|\\?m(?:ax|in)$", "", name) for name in names}
+        if len(letters) == 1 or ("y" in names and "(" in "".join(names)):
+            return SAME
+        if letters <= set("xyz") or any(
+            re.search(rf"\b{re.escape(n)} ?=", self.key) for n in names[:1]
+        ):
+            return DIFFERENT
+        return Match(True, "the answer gives its value another name than the key does")
+
+    def _values(self, answer: str, key: str) -> Match:
+        if answer.replace(" ", "") == key.replace(" ", ""):
+            return SAME
+        if len(pieces := split(key, r"\\cup")[::2]) > 1:
+            return _paired(split(answer, r"\\cup")[::2], pieces, self._values)
+        said, wanted = bracketed(answer), bracketed(key)
+        if said and wanted:
+            if said[0] != wanted[0] or len(said[1]) != len(wanted[1]):
+                return DIFFERENT
+            if wanted[0] == "{}":
+                return _paired(said[1], wanted[1], self._values)
+            return _every(
+                self._parts(*parts(a)[:1], *parts(k)[:1])
+                for a, k in zip(said[1], wanted[1], strict=True)
+            )
+        if group := said or wanted:
+            if group[0] != ":" or len(group[1]) != 2:
+                return DIFFERENT
+            quotient = r"\frac{{{}}}{{{}}}".format(*group[1])
+            answer, key = (quotient, key) if said else (answer, quotient)
+        try:
+            return self._quantities(answer, key)
+        except UnreadableError:
+            texts = {normalize(re.sub(r"[{}()]", "", plain(text))) for text in (answer, key)}
+            return (
+                SAME if len(texts) == 1 and re.search(r"^[\w ,']+$", texts.pop()) else _UNREADABLE
+            )
+
+    def _quantities(self, answer: str, key: str) -> Match:
+        """A unit that only one side has is taken to be meant by both."""
+        (said, unit), (wanted, key_unit) = self._without_unit(answer), self._without_unit(key)
+        if _bare(unit) == _bare(key_unit):
+            return self._marked(said, wanted)
+        one, other = (self.read_number(f"1 {plain(name)}") for name in (unit, key_unit))
+        if one and other and (one.number != other.number or (one.unit and other.unit)):
+            if one.unit and other.unit and one.unit.kind != other.unit.kind:
+                return DIFFERENT
+            both = one.unit and other.unit
+            sizes = [q.in_base_units if both else q.number for q in (one, other)]
+            scale = Fraction(*sizes)
+            return self._formulas(parse(said) * sympy.Rational(scale), parse(wanted), "", wanted)
+        match = self._marked(said, wanted)
+        if match.equal and unit and key_unit:
+            return Match("_" not in unit, "the answer's unit is not written as the key's")
+        return match
+
+    def _without_unit(self, latex: str) -> tuple[str, str]:
+        found = _UNIT.search(latex)
+        unit = found[0].strip() if found else ""
+        if re.fullmatch(r"[A-Za-z]{1,2}(?:\^.*)?", unit) and unit not in ("st", "nd", "rd", "th"):
+            # In "2 m" the letter is a variable if it is no unit, or if the question uses it as one.
+            quantity = self.read_number(f"1 {plain(unit)}")
+            letter = re.search(rf"(?<![\w'])(?<!\d ){unit[0]}(?![A-Za-z])", self.question)
+            unit = unit if quantity and quantity.unit and not letter else ""
+        elif unit.startswith("_") and found and not latex[: found.start()].isalnum():
+            unit = ""
+        return (latex[: found.start()], unit) if found and unit else (latex, "")
+
+    def _marked(self, answer: str, key: str) -> Match:
+        """60° is π/3, and also 60. Likewise 25% is 1/4, and also 25."""
+        readings = [(answer, key)]
+        if bool(_MARK.search(answer)) != bool(_MARK.search(key)) and r"\pi" not in answer + key:
+            readings.append((_MARK.sub("", answer), _MARK.sub("", key)))
+        elif r"\circ" in answer and r"\circ" in key and _MARK.search(answer):
+            readings = [(_MARK.sub("", answer), _MARK.sub("", key))]
+        return _best(self._formulas(parse(a), parse(k), a, k) for a, k in readings)
+
+    def _formulas(self, said: Formula, wanted: Formula, answer: str, key: str) -> Match:
+        if equal(said, wanted):
+            if not said.free_symbols | wanted.free_symbols or equal(said, wanted, sign=-1):
+                return SAME
+            has_bars = said.has(sympy.Abs) != wanted.has(sympy.Abs)
+            return Match(not has_bars, "the formulas are equal only for positive values")
+        if not said.free_symbols and not wanted.free_symbols:
+            values = real_value(said), real_value(wanted)
+            if values[0] is not None and values[1] is not None:
+                return self._rounded(values[0], values[1], answer, key)
+        own, missing = (
+            said.free_symbols - wanted.free_symbols,
+            wanted.free_symbols - said.free_symbols,
+        )
+        free = "kmn" if wanted.has(sympy.pi) else "cCK"
+        is_renamed = len(own) == len(missing) == 1 and all(str(s) in free for s in own | missing)
+        if is_renamed and equal(said.subs(own.pop(), missing.pop()), wanted):
+            return Match(True, "the answer has another letter for the free constant")
+        if re.search(r"\\log(?! ?_)", answer + key) and r"\ln" in answer + key:
+            natural = [re.sub(r"\\log(?! ?_)", r"\\ln", text) for text in (answer, key)]
+            if equal(*map(parse, natural)):
+                return Match(True, "the formulas are equal if log is the natural logarithm")
+        return DIFFERENT
+
+    def _rounded(self, said: Fraction, wanted: Fraction, answer: str, key: str) -> Match:
+        """Two unequal numbers, one of which may be the other rounded."""
+        is_asked = bool(_ASKS_ROUNDING.search(self.question))
+        if digits := _digits_if_rounded(key, wanted, said):
+            if (
+                is_asked
+                or r"\approx" in self.key
+                or (digits >= 3 and "." in key and _is_endless(said))
+            ):
+                return SAME
+            if "." in key and digits >= 2:
+                return Match(False, "the answer rounds to the key, which may be exact")
+        if (digits := _digits_if_rounded(answer, said, wanted)) and "." in answer:
+            if _is_endless(wanted) and (is_asked or digits >= 6) and digits >= 2:
+                return Match(not _ASKS_EXACT.search(self.asking), "" if digits >= 6 else _ROUNDED)
+            if digits >= 3:
+                is_fine = (
+                    digits >= 4 and _is_endless(wanted) and not _ASKS_EXACT.search(self.asking)
+                )
+                return Match(is_fine, _ROUNDED)
+        return DIFFERENT
+
+
+_ROUNDED = "the answer is the key, rounded"
+
+
+def _digits_if_rounded(written: str, rounded: Fraction, exact: Fraction) -> int:
+    """The significant digits of a decimal, if it is `exact` rounded to its last place. Else 0."""
+    if not (decimal := _DECIMAL.fullmatch(written)):
+        return 0
+    whole, places, exponent, percent = decimal.groups("")
+    step = Fraction(10) ** (int(exponent or 0) - len(places) - 2 * bool(percent))
+    return len((whole + places).lstrip("0")) if 2 * abs(exact - rounded) <= step else 0
+
+
+def _is_endless(number: Fraction) -> bool:
+    return 10**25 % number.denominator != 0
+
+
+def _readable(part: Part) -> Match:
+    return (
+        _UNREADABLE
+        if re.search(rf"[A-Za-z]{{2,}} [a-z]{{2}}|\\text|[{HAN}]|dots", part.sides[-1])
+        else SAME
+    )
+
+
+def _paired(said: Sequence[Any], wanted: Sequence[Any], same: Callable[[Any, Any], Match]) -> Match:
+    """Each value of the key against the answer's value that fits it best."""
+    if len(said) != len(wanted):
+        return DIFFERENT
+    left, matches = list(said), []
+    for value in wanted:
+        found = [same(candidate, value) for candidate in left]
+        matches.append(_best(found))
+        if matches[-1].equal:
+            left.pop(found.index(matches[-1]))
+    return _every(matches)
+
+
+def _listed(latex: str) -> list[Part]:
+    """The parts. Those of "x ∈ {1, 2}" are its members, and of "(x, y) = (1, 2)" its names."""
+    found = parts(latex)
+    if len(found) > 1 or found[0].is_inequality:
+        return found
+    group, names = bracketed(found[0].sides[-1]), bracketed(found[0].sides[0])
+    if group and group[0] == "{}":
+        members = ", ".join(group[1])
+        builder = re.fullmatch(rf"{NAME.pattern}(?: ?\\in ?\S+?)? ?[|:] ?(.+)", members)
+        return parts(builder[1] if builder else members)
+    if group and names and found[0].relations and len(group[1]) == len(names[1]):
+        return [Part("", list(sides), ["="]) for sides in zip(names[1], group[1], strict=True)]
+    return found
+
+
+def _has_names(listed: list[Part]) -> bool:
+    """Whether each value is of another thing, as in "a = 1, b = 2". x_1 and x_2 are of one."""
+    names = {re.sub(r"(?<=^[xyz])\d$", "", part.name) for part in listed}
+    return "" not in names and len(names) == len(listed)
+
+
+def _as_points(listed: list[Part], other: list[Part]) -> list[Part]:
+    """Turns "x = 1, y = 2 or x = 2, y = 1" into (1, 2), (2, 1), so that pairs stay together."""
+    names = list(dict.fromkeys(part.name for part in listed))
+    size, count = len(names), len(listed) // len(names)
+    if size < 2 or count < 2 or "" in names or [part.name for part in listed] != names * count:
+        return listed
+    rows = (
+        sorted(listed[at : at + size], key=lambda p: p.name) for at in range(0, len(listed), size)
+    )
+    return [Part("", [f"({', '.join(part.sides[-1] for part in row)})"], []) for row in rows]
+
+
+def _coordinates(listed: list[Part]) -> list[Part]:
+    point = bracketed(listed[0].sides[-1]) if len(listed) == 1 else None
+    return parts(", ".join(point[1])) if point and point[0] == "()" else listed
+
+
+def _is_equation(part: Part) -> bool:
+    """Whether it relates variables, rather than names a value or works one out."""
+    if part.relations != ["="] or part.name:
+        return False
+    try:
+        left, right = map(parse, part.sides)
+        return bool(left.free_symbols | right.free_symbols) and not equal(left, right)
+    except UnreadableError:
+        return False
+
+
+def _relations(said: Part, wanted: Part) -> Match:
+    """Equations or inequalities are the same if, with all on one side, one is a multiple."""
+    if len(said.relations) != len(wanted.relations):
+        return DIFFERENT
+
+    def steps(part: Part) -> list[tuple[Formula, str]]:
+        sides = [parse(side) for side in part.sides]
+        return [(sides[at] - sides[at + 1], sign) for at, sign in enumerate(part.relations)]
+
+    def same(one: tuple[Formula, str], other: tuple[Formula, str]) -> Match:
+        sign = ratio_sign(one[0], other[0])
+        return Match(bool(sign) and other[1] == (one[1] if sign > 0 else _FLIPPED.get(one[1])))
+
+    return _paired(steps(said), steps(wanted), same)
+
+
+def _region(listed: list[Part], is_union: bool) -> Any:
+    """The real numbers that intervals or bounds on one variable cover. None for anything else."""
+    variables = {
+        side
+        for part in listed
+        for side in part.sides
+        if part.relations and NAME.fullmatch(side) and side not in ("e", r"\infty")
+    }
+    try:
+        if len(variables) > 1:
+            return None
+        sets = [_numbers(part, variables) for part in listed]
+    except UnreadableError:
+        return None
+    common = sympy.Intersection(*sets)
+    return sympy.Union(*sets) if is_union or common.is_empty else common
+
+
+def _numbers(part: Part, variables: set[str]) -> Any:
+    if not part.is_inequality:
+        return sympy.Union(*map(_interval, split(part.sides[-1], r"\\cup")[::2]))
+    covered = sympy.Reals
+    for left, sign, right in zip(part.sides, part.relations, part.sides[1:], strict=False):
+        if right in variables:
+            left, sign, right = right, _FLIPPED.get(sign, ""), left
+        if left not in variables or sign not in _FLIPPED:
+            raise UnreadableError
+        covered &= sympy.Rel(sympy.Symbol("x", real=True), _bound(right), _SIGNS[sign]).as_set()
+    return covered
+
+
+_SIGNS = {"<": "<", ">": ">", r"\le": "<=", r"\ge": ">=", r"\ne": "!=", "=": "=="}
+
+
+def _interval(latex: str) -> Any:
+    if re.fullmatch(r"(?:\\mathb[bf] ?)?\{?R\}?", latex):
+        return sympy.Interval(-sympy.oo, sympy.oo)
+    brackets, members = bracketed(latex) or ("{}", [latex])
+    ends = [_bound(member) for member in members]
+    if brackets == "{}":
+        return sympy.FiniteSet(*ends)
+    if len(brackets) != 2 or len(ends) != 2 or ends[0] >= ends[1]:
+        raise UnreadableError
+    return sympy.Interval(*ends, brackets[0] == "(", brackets[1] == ")")
+
+
+def _bound(latex: str) -> Formula:
+    formula = parse(latex)
+    if formula.doit() in (sympy.oo, -sympy.oo):
+        return formula.doit()
+    if (value := real_value(formula)) is None:
+        raise UnreadableError
+    return sympy.Rational(value)
