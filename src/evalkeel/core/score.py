@@ -4,11 +4,13 @@ from typing import Any, Literal
 
 import msgspec
 
-from evalkeel.core.completion import Usage
+from evalkeel.core.completion import Flag, Usage
 
 Status = Literal["scored", "model_error", "evaluator_error"]
 UNNAMED = "score"
 """The name that a case's only evaluator goes by beside named metrics."""
+SETTLED_BY = "settled_by"
+"""The key in `detail` that names the judge who decided what a rule was unsure of."""
 
 
 class Verdict(msgspec.Struct, frozen=True, gc=False):
@@ -39,3 +41,8 @@ class Score(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     flags: tuple[str, ...] = ()
     must_pass: bool = False
     """The metric or its case says so."""
+
+
+def is_unsettled(outcome: Verdict | Score) -> bool:
+    """Whether it is a rule's best guess, which no judge has checked."""
+    return Flag.UNSURE in outcome.flags and SETTLED_BY not in outcome.detail

@@ -95,8 +95,12 @@ class Evaluator:
         """Raise `InputError` if the case lacks what this evaluator needs."""
 
     def paid_calls(self) -> Sequence[ModelClient]:
-        """The model of each call that one answer needs, once prepared. Estimates count them."""
+        """The model of each call that one answer may need, once prepared. Estimates count them."""
         return ()
+
+    async def calls_needed(self, case: EvalSample, answer: Completion) -> Sequence[ModelClient]:
+        """Those of `paid_calls` that this answer needs. Finding out costs nothing."""
+        return self.paid_calls()
 
     async def aclose(self) -> None:
         """Release what `prepare` took. The evaluator may be prepared again."""

@@ -88,8 +88,7 @@ def _score_batch(remote: WorkerObject[Scoring], items: list[Item]) -> _Scored | 
         scoring: Scoring, name: str, case: EvalSample, answer: Completion
     ) -> Verdict | Exception:
         try:
-            scorer = next(each.scorer for each in scoring.metrics(case) if each.name == name)
-            verdict = await scorer.verdict(case, answer)
+            verdict = await scoring.scorer(name, case).verdict(case, answer)
         except (ModelError, EvaluatorError) as error:
             if isinstance(error, EvaluatorError):
                 error.detail = mask(error.detail)

@@ -10,8 +10,9 @@ from evalkeel.base.redaction import remember_key_variables, remember_secrets_in
 from evalkeel.base.validation import Share, build, convert, parameters
 from evalkeel.core.case import EvalSample
 from evalkeel.core.score import UNNAMED, Score, Status, Verdict
-from evalkeel.evaluators.auto import pick_method
+from evalkeel.evaluators.auto import method_named_by, pick_method
 from evalkeel.evaluators.base import Evaluator
+from evalkeel.evaluators.doubt import JUDGE, MAY_BE_UNSURE, RuleThenJudge
 from evalkeel.evaluators.executor import ScoreExecutor
 from evalkeel.evaluators.metrics import MetricConfig, MetricSet, parts_of
 from evalkeel.evaluators.objects import FunctionEvaluator, as_evaluator
@@ -20,6 +21,12 @@ from evalkeel.evaluators.scorer import Scorer
 from evalkeel.evaluators.weighted import Weighted
 from evalkeel.runners.pool import ModelPool
 from evalkeel.suite.evaluator_config import AUTO, WEIGHTED, Config
+
+_NEEDS_A_JUDGE = (
+    "no rule can score a reference that is a sentence or longer. Name a judge with --judge "
+    "provider:model, name an evaluator for free text (embedding or f1), or shorten the reference "
+    "to the answer itself."
+)
 
 
 class Metric(NamedTuple):
@@ -41,22 +48,31 @@ class Metric(NamedTuple):
 
 
 class Scoring:
-    def __init__(self, models: ModelPool, chosen: MetricSet, *, spread: bool = True) -> None:
-        """`spread` lets a user's slow evaluator move to other processes."""
+    def __init__(
+        self, models: ModelPool, chosen: MetricSet, *, spread: bool = True, judged: bool = True
+    ) -> None:
+        """`spread` lets a user's slow evaluator move to other processes.
+
+        `judged` lets `auto` use the run's judges, if it has any.
+        """
         self.chosen = chosen
         self._spread = spread
+        self.judged = judged and models.has_judges
         self._models = models
         self._defaults = chosen.for_case(EvalSample())
         self._scorers: dict[object, Scorer | InputError] = {}
 
-    def metrics(self, case: EvalSample) -> tuple[Metric, ...]:
-        """Raises one `InputError` for all those that cannot be built."""
+    def metrics(self, case: EvalSample, *, judged: bool = True) -> tuple[Metric, ...]:
+        """Raises one `InputError` for all those that cannot be built.
+
+        If not `judged`, `auto` does without the run's judges.
+        """
         own = case.evaluator_config or case.metrics
         found = []
         faults: list[str] = []
         for each in self.chosen.for_case(case) if own else self._defaults:
             try:
-                scorer = self._scorer(each.config, each.key, case)
+                scorer = self._scorer(each.config, each.key, case, judged and self.judged)
             except InputError as error:
                 faults += of_metric(error, each).faults
             else:
@@ -66,6 +82,11 @@ class Scoring:
             raise InputError(*faults)
         return tuple(found)
 
+    def scorer(self, metric: str, case: EvalSample) -> Scorer:
+        """That of one metric. The case's others are not built."""
+        each = next(each for each in self.chosen.for_case(case) if each.name == metric)
+        return self._scorer(each.config, each.key, case, self.judged)
+
     def scorers(self) -> list[Scorer]:
         """Those that the cases so far have needed."""
         return [scorer for scorer in self._scorers.values() if isinstance(scorer, Scorer)]
@@ -74,20 +95,37 @@ class Scoring:
         for scorer in self.scorers():
             await scorer.evaluator.aclose()
 
-    def _scorer(self, config: Config, config_key: str, case: EvalSample) -> Scorer:
+    def _scorer(self, config: Config, config_key: str, case: EvalSample, judged: bool) -> Scorer:
         method = config.get("method", AUTO)
         if method == AUTO:
             method = pick_method(case, config)
+            if judged and method in MAY_BE_UNSURE and not method_named_by(config):
+                return self._with_judge(self._built(method, config, (method, config_key)))
+            if method == JUDGE and not (judged or _names_a_judge(config)):
+                raise InputError(_NEEDS_A_JUDGE)
         key: tuple[str, ...] = str(method), config_key
         parts = []
         if method == WEIGHTED:  # `auto` may pick other parts for each case
             for part in parts_of(config):
                 part.pop("weight", None)
-                parts.append(self._scorer(part, content_hash(part), case))
+                parts.append(self._scorer(part, content_hash(part), case, judged))
             key += tuple(part.hash for part in parts)
+        return self._built(str(method), config, key, parts)
+
+    def _with_judge(self, rule: Scorer) -> Scorer:
+        if not isinstance(scorer := self._scorers.get(rule), Scorer):
+            judge = self._built(JUDGE, {}, JUDGE)
+            both = RuleThenJudge(rule, judge)
+            identity = content_hash([rule.hash, judge.hash])
+            scorer = self._scorers[rule] = Scorer(rule.name, both, identity, both.evaluate)
+        return scorer
+
+    def _built(
+        self, method: str, config: Config, key: object, parts: Sequence[Scorer] = ()
+    ) -> Scorer:
         if (scorer := self._scorers.get(key)) is None:
             try:
-                scorer = self._build(str(method), config, parts)
+                scorer = self._build(method, config, parts)
             except InputError as error:
                 scorer = error
             self._scorers[key] = scorer
@@ -133,6 +171,10 @@ class Scoring:
         if pass_mark is not None:
             evaluator.pass_mark = convert(pass_mark, Share, f"{where}: pass_mark")
         return evaluator
+
+
+def _names_a_judge(config: Config) -> bool:
+    return bool(method_named_by(config) or config.keys() & {"judge", "judges"})
 
 
 def of_metric(error: InputError, metric: Metric | MetricConfig) -> InputError:

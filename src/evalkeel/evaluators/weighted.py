@@ -12,8 +12,10 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.validation import Positive, Share, convert
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Usage
-from evalkeel.core.score import Verdict
+from evalkeel.core.score import SETTLED_BY, Verdict, is_unsettled
+from evalkeel.evaluators.auto import method_named_by
 from evalkeel.evaluators.base import Evaluator, EvaluatorError
+from evalkeel.evaluators.doubt import JUDGE
 from evalkeel.evaluators.scorer import Scorer
 from evalkeel.runners.client.client import ModelClient
 from evalkeel.suite.evaluator_config import AUTO, as_config
@@ -37,16 +39,14 @@ class Weighted(Evaluator):
 
     def combine(self, parts: Sequence[Scorer]) -> None:
         """Take a scorer for each of `evaluators`."""
-        self._parts = parts
+        self.parts = parts
         if math.isnan(self.pass_mark):
             pairs = zip(self._configs, parts, strict=True)
-            self.pass_mark = self._mean(
-                1 if _is_auto(c) else p.evaluator.pass_mark for c, p in pairs
-            )
+            self.pass_mark = self._mean(_pass_mark(*pair) for pair in pairs)
 
     def check(self, case: EvalSample) -> None:
         faults: list[str] = []
-        for part in self._parts:
+        for part in self.parts:
             try:
                 part.evaluator.check(case)
             except InputError as error:
@@ -55,7 +55,7 @@ class Weighted(Evaluator):
             raise InputError(*faults)
 
     async def evaluate(self, case: EvalSample, answer: Completion) -> Verdict:
-        parts = self._parts
+        parts = self.parts
         attempts = (_attempt(part, case, answer) for part in parts)
         if sum(not part.evaluator.instant for part in parts) > 1:
             outcomes = await asyncio.gather(*attempts)
@@ -68,6 +68,11 @@ class Weighted(Evaluator):
         if failed := [f"{r['method']}: {r['error']}" for r in reports if "error" in r]:
             raise EvaluatorError("; ".join(failed), detail, usage)
         verdicts = [outcome for outcome in outcomes if isinstance(outcome, Verdict)]
+        judges = [
+            verdict.detail[SETTLED_BY] for verdict in verdicts if SETTLED_BY in verdict.detail
+        ]
+        if judges and not any(map(is_unsettled, verdicts)):
+            detail[SETTLED_BY] = judges[0]
         return Verdict(
             self._mean(verdict.score for verdict in verdicts),
             next((verdict.extracted for verdict in verdicts if verdict.extracted), None),
@@ -77,10 +82,14 @@ class Weighted(Evaluator):
         )
 
     def paid_calls(self) -> Sequence[ModelClient]:
-        return [call for part in self._parts for call in part.evaluator.paid_calls()]
+        return [call for part in self.parts for call in part.evaluator.paid_calls()]
+
+    async def calls_needed(self, case: EvalSample, answer: Completion) -> Sequence[ModelClient]:
+        needed = [await part.evaluator.calls_needed(case, answer) for part in self.parts]
+        return [call for calls in needed for call in calls]
 
     def describe(self) -> dict[str, Any]:
-        return {"evaluators": list(map(_described, self._configs, self._weights, self._parts))}
+        return {"evaluators": list(map(_described, self._configs, self._weights, self.parts))}
 
     def _mean(self, values: Iterable[float]) -> float:
         return math.fsum(map(operator.mul, values, self._weights)) / math.fsum(self._weights)
@@ -88,6 +97,12 @@ class Weighted(Evaluator):
 
 def _is_auto(config: dict[str, Any]) -> bool:
     return bool(config.get("method", AUTO) == AUTO)
+
+
+def _pass_mark(config: dict[str, Any], part: Scorer) -> float:
+    """`auto` needs full marks, except where it leaves a sentence to the judge."""
+    is_sentence = part.name == JUDGE and not method_named_by(config)
+    return 1 if _is_auto(config) and not is_sentence else part.evaluator.pass_mark
 
 
 def _described(config: dict[str, Any], weight: float, part: Scorer) -> dict[str, Any]:

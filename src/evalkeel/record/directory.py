@@ -38,6 +38,11 @@ _RUN_ID = re.compile(r"\w[\w.@+=-]{0,119}")
 log = logging.getLogger(__name__)
 
 RunState = Literal["running", "interrupted", "finished"]
+_IN_EVERY_REPORT = {"digest", "run_id", *Figures.__required_keys__} - {
+    "unsure",
+    "unsettled",
+    "accuracy_range",
+}
 
 
 class ChangedRun(InputError):
@@ -149,7 +154,7 @@ class RunRecord:
             return summarise(meta, self.rows(), digest=None)
         with self._reading(REPORT):
             report = msgspec.json.decode((self.path / REPORT).read_bytes(), type=dict)
-            if missing := {"digest", "run_id", *Figures.__required_keys__} - report.keys():
+            if missing := _IN_EVERY_REPORT - report.keys():
                 raise msgspec.DecodeError(f"it has no '{min(missing)}'")
         if Report.__required_keys__ - upgraded_report(report).keys():  # a later key: work it out
             report = {**summarise(self.stored_meta, self.rows(), report["digest"]), **report}

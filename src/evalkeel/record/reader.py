@@ -78,6 +78,14 @@ def upgraded_report(report: dict[str, Any]) -> dict[str, Any]:
     """A report of any format, with the keys that format 1 lacked."""
     report.setdefault("metrics", {})
     report.setdefault("must_pass_failed", [])
+    # A user's own evaluator may have raised the flag. Then only the rows can give the figures.
+    if "unsure" not in report and Flag.UNSURE not in report.get("flags", ()):
+        for column in (report, *report["metrics"].values()):
+            slices = (column.get(kind, {}) for kind in ("categories", "difficulties", "tags"))
+            for figures in (column, *(each for named in slices for each in named.values())):
+                accuracy = figures.get("accuracy")
+                bounds = None if accuracy is None else [accuracy, accuracy]
+                figures.update(unsure=0, unsettled=0, accuracy_range=bounds)
     return report
 
 

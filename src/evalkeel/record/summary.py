@@ -8,10 +8,11 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, TypedDict
 
-from evalkeel.core.score import Score
+from evalkeel.core.completion import Flag
+from evalkeel.core.score import Score, is_unsettled
 from evalkeel.record.meta import RunMeta
 from evalkeel.record.row import Row
-from evalkeel.record.tally import Figures, Tally
+from evalkeel.record.tally import Doubt, Figures, Tally
 
 _PASS_AT = (1, 2, 3, 5, 10, 20, 50, 100)
 
@@ -130,6 +131,7 @@ class _Column:
     def add_case(self, case: Row, outcomes: Sequence[Row | Score]) -> None:
         scored = passed = 0
         score_sum = 0.0
+        cell = self._cells[case.category, case.difficulty, case.tags]
         for outcome in outcomes:
             if outcome.score is not None:
                 scored += 1
@@ -139,7 +141,8 @@ class _Column:
                 self._errors[outcome.status] += 1
             if outcome.flags:
                 self._flags.update(outcome.flags)
-        cell = self._cells[case.category, case.difficulty, case.tags]
+                if Flag.UNSURE in outcome.flags and outcome.score is not None:
+                    _add_unsure(cell.doubt, outcome)
         cell.add_case(len(outcomes), scored, passed, score_sum, case.group)
         for k in self._sizes:
             if k <= scored:
@@ -162,6 +165,18 @@ class _Column:
             for name in names_of(*key):
                 slices[name].merge(tally)
         return {name: slices[name].figures() for name in sorted(slices)}
+
+
+def _add_unsure(doubt: Doubt, outcome: Row | Score) -> None:
+    """A row that surely fails one metric fails whatever becomes of the others."""
+    scores = outcome.metric_scores().values() if isinstance(outcome, Row) else [outcome]
+    doubt.unsure += 1
+    if any(map(is_unsettled, scores)):
+        doubt.unsettled += 1
+        if outcome.passed:
+            doubt.may_fail += 1
+        elif all(score.passed or is_unsettled(score) for score in scores):
+            doubt.may_pass += 1
 
 
 def _score_label(meta: RunMeta) -> str:

@@ -20,6 +20,12 @@ class Figures(TypedDict):
     accuracy_ci95: list[float] | None
     accuracy_bounds: list[float]
     """What the accuracy would be if every unscored row failed, and if every one passed."""
+    unsure: int
+    """Scored rows that a rule could not settle."""
+    unsettled: int
+    """Those of them that no judge settled either."""
+    accuracy_range: list[float] | None
+    """What `accuracy` would be if every unsettled row were wrong, and if every one were right."""
 
 
 class Mean(msgspec.Struct, gc=False):
@@ -68,11 +74,29 @@ def wilson(share: float, trials: float, z: float = Z95) -> list[float]:
     return [round(min(1.0, max(0.0, bound)), _DIGITS) for bound in bounds]
 
 
+class Doubt(msgspec.Struct, gc=False):
+    """Counts of the scored rows that a rule was unsure of."""
+
+    unsure: int = 0
+    unsettled: int = 0
+    may_fail: int = 0
+    """Rows that passed on a guess."""
+    may_pass: int = 0
+    """Rows that failed on nothing but a guess."""
+
+    def merge(self, other: "Doubt") -> None:
+        self.unsure += other.unsure
+        self.unsettled += other.unsettled
+        self.may_fail += other.may_fail
+        self.may_pass += other.may_pass
+
+
 class Tally:
     """Cases, with their repeats averaged first. A case, or its group, is the independent unit."""
 
     def __init__(self) -> None:
         self.cases = self.rows = self.scored = self.passed = 0
+        self.doubt = Doubt()
         self._score = Mean()
         self._accuracy = Mean()
         self._groups: dict[str, list[float]] = {}
@@ -101,6 +125,7 @@ class Tally:
         self.rows += other.rows
         self.scored += other.scored
         self.passed += other.passed
+        self.doubt.merge(other.doubt)
         self._score.merge(other._score)
         self._accuracy.merge(other._accuracy)
         for group, sums in other._groups.items():
@@ -114,6 +139,7 @@ class Tally:
             score.add(score_sum, cases)
             accuracy.add(passed, scored)
         rows, unscored = self.rows or 1, self.rows - self.scored
+        fewest, most = self.passed - self.doubt.may_fail, self.passed + self.doubt.may_pass
         return Figures(
             total_samples=self.rows,
             failed_samples=unscored,
@@ -124,4 +150,7 @@ class Tally:
             accuracy=self.passed / self.scored if self.scored else None,
             accuracy_ci95=accuracy.interval(),
             accuracy_bounds=[self.passed / rows, (self.passed + unscored) / rows],
+            unsure=self.doubt.unsure,
+            unsettled=self.doubt.unsettled,
+            accuracy_range=[fewest / self.scored, most / self.scored] if self.scored else None,
         )

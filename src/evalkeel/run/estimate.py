@@ -17,6 +17,7 @@ class Estimate(msgspec.Struct, frozen=True):
     model: str
     calls: int
     judge_calls: int
+    """At most: `auto` calls a judge only where a rule is unsure, which the answers decide."""
     input_tokens: int
     output_tokens: int
     """The model's limit for each answer where one is set, and 300 tokens where not."""

@@ -14,6 +14,7 @@ from evalkeel.base.errors import InputError, RunStopped
 from evalkeel.base.files import write_json
 from evalkeel.base.redaction import describe_error, mask, redact_data
 from evalkeel.evaluators.base import Evaluator
+from evalkeel.evaluators.doubt import JUDGE, RuleThenJudge
 from evalkeel.evaluators.metrics import MetricSet
 from evalkeel.evaluators.scoring import Scoring
 from evalkeel.record.directory import REPORT, ROWS, RunRecord, new_run_id
@@ -99,6 +100,7 @@ class Plan:
         observers: Iterable[Observer] = (),
         scheduler: Scheduler | None = None,
     ) -> RunRecord:
+        self._note_judging(meta)
         try:
             with RunRecord.create(results_dir, meta, self.suite) as record:
                 await self.complete(record, observers, scheduler)
@@ -142,6 +144,17 @@ class Plan:
     async def aclose(self) -> None:
         await self.scoring.aclose()
         await self.models.aclose()
+
+    def _note_judging(self, meta: RunMeta) -> None:
+        """Whoever named a judge for one metric may not expect `auto` to call it too."""
+        settles = any(isinstance(each.evaluator, RuleThenJudge) for each in self.scoring.scorers())
+        if settles and JUDGE in meta.evaluator_info.methods:
+            log.info(
+                "the judge %s also settles the rows that a rule picked by 'auto' is unsure of. "
+                "To keep it from those, name the rule, or name the judge in llm_judge's own "
+                "option 'judge' and not for the whole run.",
+                ", ".join(judge.label for judge in meta.evaluator_info.judges),
+            )
 
     def _with_outcome(self, meta: RunMeta, record: RunRecord, served: tuple[str, ...]) -> RunMeta:
         """Add what only the finished calls can tell."""

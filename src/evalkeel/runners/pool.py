@@ -57,6 +57,10 @@ class ModelPool:
         """The model under test. If not `cached`, it is asked even where the cache is on."""
         return self._client("candidate", model, cached=cached)
 
+    @property
+    def has_judges(self) -> bool:
+        return bool(self._judges)
+
     def judges(self) -> list[ModelClient]:
         """The judges that the user named for the run; there may be none."""
         self._judges_used = True

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Literal
 
 from msgspec.structs import replace
 
 from evalkeel.analysis.pairing import Pair, Pairing, pair_cases
 from evalkeel.analysis.results import CaseResult, RunResults
+from evalkeel.base.errors import InputError
 from evalkeel.base.hashing import content_hash
 from evalkeel.core.case import EvalSample
 from evalkeel.evaluators.scoring import Metric, Scoring
@@ -18,6 +20,7 @@ from evalkeel.suite.suite import EvalSuite
 from evalkeel.workflows.sources import ComparedRun
 
 _RESCORED_AT_ONCE = 32
+_PAID = "The new evaluator calls a paid judge. --rescore lets it score the base's answers."
 
 SuiteLoader = Callable[[], EvalSuite | None]
 Rescoring = Literal["rules", "free", "paid"]
@@ -78,20 +81,32 @@ async def rescore_base(
             "baseline that it carries over."
         ]
     by_new_id = {pair.new.id: pair for pair in pairs}
-    work: dict[str, tuple[Pair, int, list[Metric]]] = {}
+    work: dict[str, tuple[Pair, int, Sequence[Metric]]] = {}
     obstacles: dict[str, None] = {}
     for index, case in enumerate(suite):
         if pair := by_new_id.get(case.id):
-            usable, obstacle = _usable_metrics(scoring.metrics(case), pair, allowed)
+            metrics, obstacle = _metrics_as_run(scoring, case, pair, allowed)
             if obstacle:
                 obstacles[obstacle] = None
-            if usable:
-                work[pair.base.id] = pair, index, usable
+            else:
+                work[pair.base.id] = pair, index, metrics
 
     async def score_each(record: RunRecord, cases: Iterator[list[Row]]) -> None:
         for rows in cases:
-            pair, index, metrics = work[rows[0].id]
-            if error := await _rescore(record, rows, suite[index], metrics):
+            pair, index, wanted = work[rows[0].id]
+            case = suite[index]
+            metrics = [
+                metric
+                for metric in wanted
+                if allowed == "paid"
+                or pair.base.scored_by(metric.hash)
+                or await _is_free(metric, record, rows, case)
+            ]
+            if len(metrics) < len(wanted):
+                obstacles[_PAID] = None
+            if not metrics:
+                continue
+            if error := await _rescore(record, rows, case, metrics):
                 obstacles.setdefault(f"The new evaluator failed on a base answer: {error}")
             result = CaseResult.of(rows)
             if not error and result.evaluator_hash == pair.new.evaluator_hash:
@@ -116,22 +131,36 @@ def _without_failures(result: CaseResult, rows: Sequence[Row]) -> CaseResult | N
     return replace(result, metrics=sound) if sound else None
 
 
-def _usable_metrics(
-    metrics: Sequence[Metric], pair: Pair, allowed: Rescoring
-) -> tuple[list[Metric], str | None]:
-    """The metrics that may score the base's answers, and why any others may not."""
-    if combined_hash([metric.hash for metric in metrics]) != pair.new.evaluator_hash:
-        names = ", ".join(metric.scorer.name for metric in metrics)
-        return [], f"'{names}' has changed since the new run. Rescore that run, and compare again."
-    usable = [
-        metric
-        for metric in metrics
-        if allowed == "paid"
-        or pair.base.scored_by(metric.hash)
-        or not metric.scorer.evaluator.paid_calls()
-    ]
-    paid = "The new evaluator calls a paid judge. --rescore lets it score the base's answers."
-    return usable, paid if len(usable) < len(metrics) else None
+def _metrics_as_run(
+    scoring: Scoring, case: EvalSample, pair: Pair, allowed: Rescoring
+) -> tuple[Sequence[Metric], str | None]:
+    """The metrics that scored the new case, or else why they cannot be had."""
+
+    def are_the_same(metrics: Sequence[Metric]) -> bool:
+        return combined_hash([metric.hash for metric in metrics]) == pair.new.evaluator_hash
+
+    # A judge may be at hand that the new run's `auto` did not have.
+    with suppress(InputError):
+        if are_the_same(metrics := scoring.metrics(case, judged=False)):
+            return metrics, None
+    if allowed == "rules" and scoring.judged:
+        return (
+            (),
+            "The new evaluator may need a judge, which a page never calls. Use 'evalkeel compare'.",
+        )
+    if are_the_same(metrics := scoring.metrics(case)):
+        return metrics, None
+    names = ", ".join(metric.scorer.name for metric in metrics)
+    return (), f"'{names}' has changed since the new run. Rescore that run, and compare again."
+
+
+async def _is_free(metric: Metric, record: RunRecord, rows: list[Row], case: EvalSample) -> bool:
+    """Whether the metric can score these answers without a paid call."""
+    evaluator = metric.scorer.evaluator
+    for row in rows if evaluator.paid_calls() else ():
+        if (answer := record.answer(row, case)) and await evaluator.calls_needed(case, answer):
+            return False
+    return True
 
 
 async def _rescore(

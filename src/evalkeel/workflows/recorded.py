@@ -94,7 +94,14 @@ def rescore(
     if run_id is not None:
         check_run_id(run_id, settings.results_dir)
     plan = plan_rescore(source, evaluator, judges, settings)
-    return block_on(start(plan, plan.describe("rescore", run_id), settings, observers))
+    meta = plan.describe("rescore", run_id)
+    if settings.limits.has_floors and not meta.dataset_info.filters:
+        from evalkeel.analysis.limits import unknown_floors  # numpy is slow to import
+
+        categories = {case.category for case in source.suite()}
+        if faults := unknown_floors(settings.limits, categories, meta.evaluator_info.metric_names):
+            raise InputError(*faults)
+    return block_on(start(plan, meta, settings, observers))
 
 
 def plan_rescore(

@@ -228,9 +228,9 @@ class _HistoryRescorer:
         async with self._plan(job, dry=True) as plan:
             if any(_lacks_a_metric(row, each) for row, _, each in _rows(job.source, plan)):
                 started = RunRecord(self._store.results_dir / _describe(job, plan).run_id)
-                self._add_cost(started if _has_rows(started) else job.source, plan)
+                await self._add_cost(started if _has_rows(started) else job.source, plan)
             elif self._left_errors(job.source):
-                self._add_cost(job.source, plan)
+                await self._add_cost(job.source, plan)
                 job = job._replace(retry=True)
             else:
                 self.outcome.unchanged += 1
@@ -238,13 +238,14 @@ class _HistoryRescorer:
         self._jobs.append(job)
         self.outcome.to_rescore.append(job.source.run_id)
 
-    def _add_cost(self, record: RunRecord, plan: Plan) -> None:
+    async def _add_cost(self, record: RunRecord, plan: Plan) -> None:
         total = Usage(0, 0, cost=self.outcome.estimated_cost)
         for row, case, metrics in _rows(record, plan):
             kept = kept_scores(row, metrics)
             lacking = (each.scorer.evaluator for each in metrics if each.name not in kept)
-            judges = [judge for each in lacking for judge in each.paid_calls()]
-            if judges and row.prediction is not None and not row.masked:
+            paid = [each for each in lacking if each.paid_calls()]
+            if paid and not row.masked and (answer := record.answer(row, case)):
+                judges = [judge for each in paid for judge in await each.calls_needed(case, answer)]
                 sent = record.messages(row, case)
                 shown = estimate_tokens(f"{sent}{row.prediction}{case.reference or ''}")
                 total = sum((judge_usage(judge, shown) for judge in judges), total)

@@ -13,9 +13,11 @@ from evalkeel.analysis.compare.changes import Change, Changes, Verdict, overall,
 from evalkeel.analysis.compare.differences import (
     FlagChange,
     SettingChange,
+    UnsureChange,
     flag_changes,
     losses_by_symptom,
     setting_changes,
+    unsure_change,
 )
 from evalkeel.analysis.compare.error_rates import ERROR_ALPHA, ErrorRise, error_rises
 from evalkeel.analysis.compare.sufficiency import unchecked_categories
@@ -123,6 +125,7 @@ class Comparison(Change, frozen=True, kw_only=True):
     """Where more rows went unscored than chance explains. Any makes the comparison incomplete."""
     unasked: float = 0.0
     """The part of `causes.suite` that comes from cases which one run did not ask."""
+    unsure: UnsureChange = UnsureChange()
     notes: list[str] = []
     summary: dict[str, str] = {}
     """A few plain sentences, by language: `en` and `zh`."""
@@ -211,6 +214,7 @@ def compare_results(
         unchecked=unchecked,
         error_rises=rises,
         unasked=moved_by_leaving_out(pairing, unasked),
+        unsure=unsure_change(scored),
         notes=_cache_notes(new.cases),
     )
 

@@ -30,6 +30,16 @@ class FlagChange(msgspec.Struct, frozen=True):
     p_value: float
 
 
+class UnsureChange(msgspec.Struct, frozen=True):
+    """The part of a change that rests on cases with an unsure row, in either run."""
+
+    cases: int = 0
+    broken: int = 0
+    fixed: int = 0
+    delta: float = 0.0
+    """Their part of the comparison's `delta`. The rest is on cases that the rules are sure of."""
+
+
 def setting_changes(base: RunMeta, new: RunMeta) -> list[SettingChange]:
     before, after = dict(_settings(base)), dict(_settings(new))
     sources = {base.model_info.source_hash, new.model_info.source_hash} - {None}
@@ -84,6 +94,16 @@ def flag_changes(pairs: Sequence[Pair], repeats: tuple[int, int]) -> dict[str, F
             test = SignFlipTest(shares[:, 1] - shares[:, 0])
             changes[str(flag)] = FlagChange(before, after, test.p_value)
     return changes
+
+
+def unsure_change(scored: ScoredPairs) -> UnsureChange:
+    unsure = [(base, new) for base, new in scored if Flag.UNSURE in base.flags + new.flags]
+    return UnsureChange(
+        len(unsure),
+        sum(base.passes and not new.passes for base, new in unsure),
+        sum(new.passes and not base.passes for base, new in unsure),
+        round(sum(new.score - base.score for base, new in unsure) / max(1, len(scored)), 12),
+    )
 
 
 def losses_by_symptom(scored: ScoredPairs) -> dict[str, float]:

@@ -50,9 +50,12 @@ class LlmJudge(Evaluator):
     samples: Annotated[int, msgspec.Meta(ge=1, le=100)] = 1
     combine: Literal["mean", "median", "vote"] = "mean"
     language: Language | None = None
-    pass_mark: Share = 0.6
+    pass_mark: Share = math.nan
+    """If unset, 0.6. One unsupported claim fails `factual_consistency`, so there it is 1."""
 
     def __post_init__(self) -> None:
+        if math.isnan(self.pass_mark):
+            self.pass_mark = 1.0 if self.preset == "factual_consistency" else 0.6
         self.criteria = _listed(self.criteria)
         if not all(map(str.strip, self.criteria)):
             raise InputError("a criterion is blank. Say what the judge should look for.")

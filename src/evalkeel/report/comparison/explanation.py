@@ -26,7 +26,7 @@ def explain(comparison: Comparison) -> dict[str, str]:
 
 def sentences(found: Comparison, t: Translator) -> Iterator[str]:
     """Whether it got worse, where, and why."""
-    parts = [_errors, _verdict, _categories, _not_asked, _causes, _symptom]
+    parts = [_errors, _verdict, _unsure, _categories, _not_asked, _causes, _symptom]
     if facts.stopped_by_must_pass(found):
         parts = []
     elif found.metrics:
@@ -70,7 +70,7 @@ def _metric(found: MetricComparison, t: Translator) -> Iterator[str]:
     elif found.verdict == "regressed":
         yield from sentences(found, t)
     else:
-        for part in (_errors, _verdict, _categories):
+        for part in (_errors, _verdict, _unsure, _categories):
             yield from part(found, t)
 
 
@@ -102,6 +102,16 @@ def _verdict(found: Comparison, t: Translator) -> Iterator[str]:
     )
     if key == "inconclusive" and found.cases_needed:
         yield t("needed", cases=found.cases_needed)
+
+
+def _unsure(found: Comparison, t: Translator) -> Iterator[str]:
+    unsure = found.unsure
+    if found.delta is not None and (unsure.delta or unsure.broken):
+        figures = {
+            "delta": _signed(unsure.delta),
+            "rest": _signed(round(found.delta - unsure.delta, 9)),
+        }
+        yield t("unsure", n=unsure.cases, broken=unsure.broken, fixed=unsure.fixed, **figures)
 
 
 def _categories(found: Comparison, t: Translator) -> Iterator[str]:

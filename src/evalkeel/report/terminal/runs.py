@@ -27,6 +27,7 @@ def print_run(report: Report, path: Path) -> None:
         ),
         table(("category", *_HEADINGS), rows),
         *_metric_tables(report),
+        *_doubt(report),
         *_footnotes(report),
         styled(f"run {report['run_id']}, in {path}", "dim"),
         "",
@@ -46,6 +47,30 @@ def _metric_tables(report: Report) -> Iterator[RenderableType]:
         )
         yield ""
         yield table(("score by category", *metrics), rows)
+
+
+def _doubt(report: Report) -> Iterator[RenderableType]:
+    """How many rows the rules were unsure of, and how far that leaves the accuracy open."""
+    unsure, unsettled = report["unsure"], report["unsettled"]
+    if unsure > unsettled:
+        yield f"unsure: {unsure - unsettled:,} of the rows, which the judge settled"
+    if not unsettled:
+        return
+    parts: list[tuple[str, Figures]] = [(f"metric {n}", m) for n, m in report["metrics"].items()]
+    parts += report["categories"].items() if len(report["categories"]) > 1 else ()
+    rows = [
+        [name, count(own["unsettled"]), percent_range(own["accuracy_range"])]
+        for name, own in parts
+        if own.get("unsettled")
+    ]
+    if rows:
+        yield from ("", table(("", "unsure rows", "accuracy range"), rows))
+    yield styled(
+        f"unsure: {unsettled:,} of the rows, scored by a rule's best guess; the accuracy lies "
+        f"within {percent_range(report['accuracy_range'])}. To settle them, score with 'auto' and "
+        f"a judge: evalkeel rescore {report['run_id']} --judge provider:model",
+        "yellow",
+    )
 
 
 def _score_of(name: str, slices: Mapping[str, Figures]) -> str:
@@ -174,3 +199,8 @@ def print_estimates(estimates: Sequence[Estimate]) -> None:
         table(("model", "calls", "judge calls", "tokens in", "tokens out", "cost"), rows),
         styled("Estimates from the length of the text. Nothing was called.", "dim"),
     )
+    if any(each.judge_calls for each in estimates):
+        note = (
+            "Judge calls are an upper bound: 'auto' sends only the rows that a rule is unsure of."
+        )
+        show(styled(note, "dim"))
