@@ -7,6 +7,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from evalkeel.core.completion import Flag
+from evalkeel.core.score import Score, is_unsettled
 from evalkeel.record.labels import Label, RowKey
 from evalkeel.record.row import Row
 from evalkeel.record.tally import Z95, wilson
@@ -17,6 +19,9 @@ _FEWEST_TO_FIT = 20
 # As if this many more labels had disagreed, so that a sample which happens to hold no
 # disagreement does not claim to know the rest.
 _PSEUDO_DISAGREEMENTS = Z95**2 / 2
+
+CERTAINTIES = ("sure", "doubtful", "settled", "unsure")
+"""How a verdict came about: see `_certainty`. A row takes the last that one of its metrics has."""
 
 Floats = NDArray[np.float64]
 
@@ -58,6 +63,8 @@ class MetricCalibration(Agreement, frozen=True, kw_only=True):
     own_labels: bool
     """False for a metric that has no labels, and is set against those of the whole answers."""
     categories: dict[str, Agreement]
+    certainty: dict[str, Agreement]
+    """By each of `CERTAINTIES` that has labels."""
     pass_marks: list[PassMark]
     """For each evaluator with graded scores and enough labels of its own."""
     notes: list[str]
@@ -80,6 +87,7 @@ class LabelledScores(NamedTuple):
     case: NDArray[np.int64]
     category: NDArray[np.object_]
     evaluator: NDArray[np.object_]
+    certainty: NDArray[np.object_]
     score: Floats
     passed: Floats
     people: Floats
@@ -98,16 +106,26 @@ class LabelledScores(NamedTuple):
                 people = (label.score, label.passed) if label else (np.nan, np.nan)
                 case = cases.setdefault(row.group or row.id, len(cases))
                 evaluator = own.evaluator if metric or len(row.scores) < 2 else ""
-                values = (case, row.category, evaluator, own.score, own.passed, *people)
+                scores = [own] if isinstance(own, Score) else row.metric_scores().values()
+                certainty = max(map(_certainty, scores), key=CERTAINTIES.index)
+                values = (case, row.category, evaluator, certainty, own.score, own.passed, *people)
                 for column, value in zip(columns, values, strict=True):
                     column.append(value)
-        return cls._make(map(np.array, columns, (np.int64, object, object, *[np.float64] * 4)))
+        return cls._make(map(np.array, columns, (np.int64, *[object] * 3, *[np.float64] * 4)))
 
     def where(self, keep: NDArray[np.bool_]) -> "LabelledScores":
         return LabelledScores._make([column[keep] for column in self])
 
     def labelled(self) -> "LabelledScores":
         return self.where(~np.isnan(self.people))
+
+
+def _certainty(score: Score) -> str:
+    """A judge is in doubt when it gives neither end of its scale, or disagrees with another."""
+    if Flag.UNSURE in score.flags:
+        return "unsure" if is_unsettled(score) else "settled"
+    is_between = score.evaluator == "llm_judge" and score.score not in (0, 1)
+    return "doubtful" if is_between or Flag.JUDGES_DISAGREE in score.flags else "sure"
 
 
 def calibration(
@@ -127,6 +145,11 @@ def calibration(
         categories={
             name: _agreement(scored.where(scored.category == name))
             for name in _names(sample.category)
+        },
+        certainty={
+            name: _agreement(scored.where(scored.certainty == name))
+            for name in CERTAINTIES
+            if (sample.certainty == name).any()
         },
         pass_marks=[mark for mark in marks if mark],
         notes=notes,

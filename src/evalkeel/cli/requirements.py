@@ -1,12 +1,10 @@
 """What a run on its own must meet: `must_pass`, coverage, floors and limits."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from evalkeel.base.errors import ExitStatus, InputError
+from evalkeel.base.errors import ExitStatus
 from evalkeel.cli import output
-from evalkeel.evaluators.metrics import MetricConfig
 from evalkeel.record.directory import RunRecord
 from evalkeel.record.summary import MetricReport, Report
 from evalkeel.report.text import one_line
@@ -14,7 +12,7 @@ from evalkeel.run.plan import resume_command
 from evalkeel.settings.limits import Limits
 from evalkeel.settings.project import Settings
 from evalkeel.suite.suite import EvalSuite
-from evalkeel.workflows.running import metrics_for
+from evalkeel.workflows.validating import refuse_floors_on_unknown_names
 
 if TYPE_CHECKING:  # the analysis is imported only by a run that needs it
     from evalkeel.analysis.limits import LimitCheck
@@ -23,15 +21,8 @@ _ERROR_WIDTH = 200
 
 
 def refuse_unknown_floors(path: str, settings: Settings) -> None:
-    """Look in the whole suite, since a run with filters cannot tell a typo from a name left out."""
-    if not settings.limits.has_floors:
-        return
-    from evalkeel.analysis.limits import unknown_floors
-
-    suite = whole_suite(path, settings)
-    metrics = {metric.name for metric in metrics_of_cases(suite, settings)}
-    if faults := unknown_floors(settings.limits, {case.category for case in suite}, metrics):
-        raise InputError(*faults)
+    if settings.limits.has_floors:
+        refuse_floors_on_unknown_names(whole_suite(path, settings), settings)
 
 
 def whole_suite(path: str, settings: Settings) -> EvalSuite:
@@ -39,13 +30,6 @@ def whole_suite(path: str, settings: Settings) -> EvalSuite:
     return EvalSuite.from_file(
         path, columns=settings.map, encoding=settings.encoding, strict=settings.strict
     )
-
-
-def metrics_of_cases(suite: EvalSuite, settings: Settings) -> Iterator[MetricConfig]:
-    chosen = metrics_for(suite, None, settings)
-    for case in suite:
-        with suppress(InputError):  # the check of the suite names these faults with their places
-            yield from chosen.for_case(case)
 
 
 def checked_limits(record: RunRecord, settings: Settings) -> list["LimitCheck"]:

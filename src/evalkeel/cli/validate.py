@@ -1,27 +1,16 @@
 """Check a suite, its prompt and its evaluators, and list every fault. No model is called."""
 
 from argparse import ArgumentParser, Namespace
-from typing import TypedDict
 
 from evalkeel.base.errors import InputError
 from evalkeel.base.redaction import redact
 from evalkeel.cli import options, output
-from evalkeel.cli.requirements import metrics_of_cases, refuse_unknown_floors, whole_suite
-from evalkeel.core.score import UNNAMED
 from evalkeel.report.text import count, one_line
-from evalkeel.settings.project import Settings
-from evalkeel.suite.suite import EvalSuite
-from evalkeel.workflows.pipeline import filter_suite
-from evalkeel.workflows.validating import Validation, validate
+from evalkeel.workflows.validating import FailingReference, Validation, validate
 
 _LEVELS = ("easy", "medium", "hard")
 _CATEGORIES_SHOWN = 40
-
-
-class _Metric(TypedDict):
-    cases: int
-    must_pass: int
-    """In how many of those the metric itself is marked so."""
+_FAILURES_SHOWN = 20
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -35,31 +24,33 @@ def main(args: Namespace) -> int:
     settings = options.settings_from(args)
     try:
         found = validate(options.suite_path(settings), settings)
-        refuse_unknown_floors(options.suite_path(settings), settings)
     except InputError as error:
         if args.json:
             output.emit({"valid": False, "faults": [redact(fault) for fault in error.faults]})
         raise
-    suite = filter_suite(whole_suite(options.suite_path(settings), settings), settings)
-    metrics, must_pass = _metrics(suite, settings), sum(case.must_pass for case in suite)
     if args.json:
-        output.emit({"valid": True, **found, "metrics": metrics, "must_pass": must_pass})
+        output.emit({"valid": True, **found})
     else:
-        _print(found, metrics, must_pass)
+        _print(found)
+    if failing := found["failing_references"]:
+        _warn(failing)
     return 0
 
 
-def _metrics(suite: EvalSuite, settings: Settings) -> dict[str, _Metric]:
-    """Empty if no metric has a name."""
-    found: dict[str, _Metric] = {}
-    for metric in metrics_of_cases(suite, settings):
-        counts = found.setdefault(metric.name, _Metric(cases=0, must_pass=0))
-        counts["cases"] += 1
-        counts["must_pass"] += metric.must_pass
-    return {} if list(found) == [UNNAMED] else found
+def _warn(failing: list[FailingReference]) -> None:
+    cases = len({each["id"] for each in failing})
+    output.note(
+        f"warning: a perfect model would fail {cases:,} of the cases: their own reference, given "
+        "as the answer, does not pass. Mend the reference, or choose another evaluator."
+    )
+    for each in failing[:_FAILURES_SHOWN]:
+        metric = f", metric '{each['metric']}'" if each["metric"] else ""
+        output.note(f"  {one_line(each['where'] + metric, 160)}: {one_line(each['reason'], 200)}")
+    if (hidden := len(failing) - _FAILURES_SHOWN) > 0:
+        output.note(f"  ... and {hidden:,} more, which --json lists")
 
 
-def _print(found: Validation, metrics: dict[str, _Metric], must_pass: int) -> None:
+def _print(found: Validation) -> None:
     from evalkeel.report.terminal.console import show, table
 
     rows = [
@@ -75,8 +66,8 @@ def _print(found: Validation, metrics: dict[str, _Metric], must_pass: int) -> No
         *([f"... and {hidden:,} more categories"] if hidden > 0 else []),
         "\nScored by: " + ", ".join(f"{name} {n:,}" for name, n in found["evaluators"].items()),
     )
-    if metrics:
+    if metrics := found["metrics"]:
         lines = ([name, count(n["cases"]), count(n["must_pass"])] for name, n in metrics.items())
         show("", table(["metric", "cases", "must pass in"], lines))
-    if must_pass:
+    if must_pass := found["must_pass"]:
         show(f"Cases that must pass: {must_pass:,}")

@@ -108,11 +108,7 @@ async def rescore_base(
                 continue
             if error := await _rescore(record, rows, case, metrics):
                 obstacles.setdefault(f"The new evaluator failed on a base answer: {error}")
-            result = CaseResult.of(rows)
-            if not error and result.evaluator_hash == pair.new.evaluator_hash:
-                pair.like = result
-            elif pair.new.metrics:
-                pair.rescored = _without_failures(result, rows)
+            _keep(pair, rows, failed=bool(error))
 
     cases = base.rows_of(work)
     await asyncio.gather(*(score_each(base.record, cases) for _ in range(_RESCORED_AT_ONCE)))
@@ -121,6 +117,15 @@ async def rescore_base(
 
 def _new(pair: Pair) -> Iterable[CaseResult]:
     return pair.new.by_metric().values()
+
+
+def _keep(pair: Pair, rows: Sequence[Row], *, failed: bool) -> None:
+    """Put the base's new scores in its pair: all of them, or those of some metrics."""
+    result = CaseResult.of(rows)
+    if not failed and result.evaluator_hash == pair.new.evaluator_hash:
+        pair.like = result
+    elif pair.new.metrics:
+        pair.rescored = _without_failures(result, rows)
 
 
 def _without_failures(result: CaseResult, rows: Sequence[Row]) -> CaseResult | None:

@@ -40,6 +40,9 @@ class UnsureChange(msgspec.Struct, frozen=True):
     """Their part of the comparison's `delta`. The rest is on cases that the rules are sure of."""
 
 
+_ALL_SURE = UnsureChange()
+
+
 def setting_changes(base: RunMeta, new: RunMeta) -> list[SettingChange]:
     before, after = dict(_settings(base)), dict(_settings(new))
     sources = {base.model_info.source_hash, new.model_info.source_hash} - {None}
@@ -98,6 +101,8 @@ def flag_changes(pairs: Sequence[Pair], repeats: tuple[int, int]) -> dict[str, F
 
 def unsure_change(scored: ScoredPairs) -> UnsureChange:
     unsure = [(base, new) for base, new in scored if Flag.UNSURE in base.flags + new.flags]
+    if not unsure:
+        return _ALL_SURE
     return UnsureChange(
         len(unsure),
         sum(base.passes and not new.passes for base, new in unsure),

@@ -18,6 +18,7 @@ from evalkeel.analysis.compare.comparison import (
     MetricComparison,
     compare_results,
 )
+from evalkeel.analysis.compare.differences import UnsureChange, unsure_change
 from evalkeel.analysis.compare.sufficiency import (
     too_few_alike,
     too_few_scored,
@@ -189,6 +190,7 @@ class _SharedMetrics(msgspec.Struct, gc=False):
     broken: bool
     """Some metric went from pass to fail, whatever the others did."""
     fixed: bool
+    unsure: UnsureChange
 
 
 def _shared_metrics(pair: Pair) -> _SharedMetrics | None:
@@ -199,7 +201,17 @@ def _shared_metrics(pair: Pair) -> _SharedMetrics | None:
         for side in zip(*scored, strict=True)
     )
     moves = {after.passes - before.passes for before, after in scored}
-    return _SharedMetrics(base, new, -1 in moves, 1 in moves)
+    return _SharedMetrics(base, new, -1 in moves, 1 in moves, unsure_change(scored))
+
+
+def _unsure(cases: Sequence[UnsureChange]) -> UnsureChange:
+    """From each case's own, over its metrics."""
+    return UnsureChange(
+        sum(case.cases > 0 for case in cases),
+        sum(case.broken > 0 for case in cases),
+        sum(case.fixed > 0 for case in cases),
+        round(sum(case.delta for case in cases) / max(1, len(cases)), 12),
+    )
 
 
 def _combined(
@@ -244,6 +256,7 @@ def _combined(
         unchecked=sorted({name for metric in each for name in metric.unchecked}),
         unpaired=replace(whole.unpaired, unscored=unscored, scored_unlike=left_out - unscored),
         rescored=max((metric.rescored for metric in each), default=0),
+        unsure=_unsure([row.unsure for row in rows if row]),
         metrics=metrics,
         dropped_metrics=dropped,
     )

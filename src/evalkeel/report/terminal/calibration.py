@@ -16,6 +16,12 @@ _HEADINGS = (
     "corrected",
     "95% interval",
 )
+_CERTAINTIES = {
+    "sure": "sure",
+    "doubtful": "the judge was in doubt",
+    "settled": "settled by the judge",
+    "unsure": "a rule's best guess",
+}
 
 
 def print_calibration(result: Calibration) -> None:
@@ -29,6 +35,9 @@ def print_calibration(result: Calibration) -> None:
         *_findings(result),
         *(styled(note, "dim") for note in result.notes),
     )
+    if result.certainty.keys() != {"sure"}:
+        rows = [_row(_CERTAINTIES[name], part) for name, part in result.certainty.items()]
+        show("", table(("how it was decided", *_HEADINGS), rows, spare=(4, 6)))
     if result.metrics:
         _print_metrics(result)
 
