@@ -1,6 +1,9 @@
 """Replay recorded pairwise judges through `compare(prefer=)`, beside the published figures.
 
 python -m benchmarks.preference DATA    (a folder that holds llmbar, judgebench and pandalm)
+
+The source reads a reply that opens "Output (b) is better." as (a) if a later line starts with
+"Output (a)". PaLM2/CoT often writes so, and its published figures are too low for that reason.
 """
 
 import json

@@ -77,7 +77,9 @@ async def judge_preference(
 ) -> Preference:
     if not criterion.strip():
         raise InputError("the criterion is blank. Say what makes one answer better than another.")
-    judges = judges or settings.judge
+    if not judges:  # --base-url is for this judge, also where the settings file names it
+        settings = replace(settings, overridden=settings.overridden | {"judge": settings.judge})
+        judges = settings.judge
     if len(judges) != 1:
         raise InputError(
             f"--prefer needs one judge, and has {len(judges) or 'none'}. "
