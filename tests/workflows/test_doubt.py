@@ -131,6 +131,31 @@ class TestWithAJudge:
         assert cli(*words, "--judge", JUDGE, "--dry-run").json["judge_calls"] == 2
         assert cli(*words, "--judge", "python:panel:witness").json["accuracy"] == 1
 
+    def test_the_budget_covers_it(self, cli, server):
+        server.reply = lambda call: '{"reason": "checked", "score": 5}'
+        judge = "--judge", "openai:gpt-4o", "--base-url", server.url
+        stopped = cli("score", suite(["maybe"] * 200), *judge, "--budget", 0.001, "--json")
+        assert (stopped.status, "budget" in stopped.json["stop_error"]) == (3, True)
+        assert len(server.calls) < 200
+
+    def test_a_worker_scores_a_slow_metric_beside_it(self):
+        def slow(pred, ref):
+            return 1.0
+
+        metrics = {"right": "auto", "slow": slow, "good": "llm_judge"}
+        [report] = score(suite(), judge=JUDGE, metrics=metrics, cluster="local:1")
+        assert (report["coverage"], report["metrics"]["right"]["accuracy"]) == (1, 0.5)
+        assert asked() == 4 + 6
+
+    def test_the_gate_pays_nothing_for_a_sure_base(self, cli):
+        cases = [{"prompt": f"The first of {n}?", "reference": "Oslo"} for n in range(30)]
+        score(write("s.jsonl", [case | {"response": "Oslo"} for case in cases]), run_id="base")
+        words = write("s.jsonl", cases), "--model", "python:panel:model", "--judge", JUDGE
+        found = cli("gate", *words, "--baseline", "base", "--markdown", "c.md", "--json").json
+        assert (found["verdict"], found["unsure"]["delta"]) == ("regressed", -1)
+        assert asked() == found["calls"]
+        assert "that a rule was unsure of" in Path("c.md").read_text()
+
     def test_a_run_with_a_judged_metric_says_that_auto_uses_the_judge(self, cli):
         metrics = "--metric", "right=auto", "--metric", "good=llm_judge"
         assert "also settles" in cli("score", suite(), "--judge", JUDGE, *metrics).err
@@ -182,6 +207,11 @@ class TestWithNoJudge:
         cli("report", "r", "--output", "r.html")
         assert "rescore r --judge" in Path("r.html").read_text()
         assert cli("rescore", "r", "--judge", JUDGE, "--json").json["unsettled"] == 0
+
+    def test_the_remedy_works_for_a_named_rule(self, cli):
+        shown = cli("score", suite(), "--run-id", "r", "--evaluator", "short_answer").out
+        remedy = shown.partition("evalkeel")[2].partition("provider:model")[0].split()
+        assert cli(*remedy, JUDGE, "--json").json["unsettled"] == 0
 
     def test_a_row_that_surely_fails_another_metric_cannot_pass(self):
         [report] = score(suite(), metrics={"right": "auto", "same": "exact"})

@@ -63,12 +63,13 @@ def _doubt(report: Report) -> Iterator[RenderableType]:
         for name, own in parts
         if own.get("unsettled")
     ]
+    auto = "" if report["evaluator"] == "auto" or report["metrics"] else " --evaluator auto"
     if rows:
         yield from ("", table(("", "unsure rows", "accuracy range"), rows))
     yield styled(
         f"unsure: {unsettled:,} of the rows, scored by a rule's best guess; the accuracy lies "
         f"within {percent_range(report['accuracy_range'])}. To settle them, score with 'auto' and "
-        f"a judge: evalkeel rescore {report['run_id']} --judge provider:model",
+        f"a judge: evalkeel rescore {report['run_id']}{auto} --judge provider:model",
         "yellow",
     )
 
