@@ -36,6 +36,12 @@ def test_the_expected_fields_are_compared_with_the_state(reference, options, sco
     assert reason in verdict.detail["reason"] if reason else "reason" not in verdict.detail
 
 
+def test_a_wrong_item_of_a_list_is_named():
+    expected = {"lines": [{"sku": "a"}, {"sku": "b", "sizes": [1, 2]}]}
+    given = {"lines": [{"sku": "a", "new": True}, {"sku": "b", "sizes": [1, 3]}]}
+    assert grade(expected, given).detail["reason"] == "lines[1].sizes[1] is 3, not 2"
+
+
 def test_a_missing_state_is_an_error_but_an_empty_one_is_scored():
     with pytest.raises(EvaluatorError, match="no 'state'"):
         grade({"open": []}, None)

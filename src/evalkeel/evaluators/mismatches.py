@@ -1,18 +1,19 @@
 """Say in words how a JSON value differs from the expected one."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from evalkeel.base.text import as_text
+from evalkeel.evaluators.rules.structured.fields import FieldMatcher
 
 _LONGEST_VALUE = 200
 _FIELDS_NAMED = 3
 _ABSENT = object()
 
 
-def describe_mismatches(given: Any, expected: Any, paths: Sequence[str]) -> str:
-    """`paths` are the dotted paths of the wrong fields, as `FieldMatcher` gives them."""
-    parts = [_mismatch(p, _at(given, p), _at(expected, p)) for p in paths[:_FIELDS_NAMED]]
+def describe_mismatches(matcher: FieldMatcher, given: Any, expected: Any) -> str:
+    """The first few wrong fields, each with what it is and what it should be."""
+    paths = matcher.wrong(given, expected)
+    parts = [_mismatch(matcher, given, expected, path, path) for path in paths[:_FIELDS_NAMED]]
     if more := len(paths[_FIELDS_NAMED:]):
         parts.append(f"{more} more wrong")
     return "; ".join(parts)
@@ -24,12 +25,18 @@ def brief(value: Any) -> str:
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
 
 
-def _mismatch(path: str, given: Any, expected: Any) -> str:
+def _mismatch(matcher: FieldMatcher, given: Any, expected: Any, path: str, name: str) -> str:
+    given, expected = _at(given, path), _at(expected, path)
     if given is _ABSENT:
-        return f"{path} is missing, and should be {brief(expected)}"
+        return f"{name} is missing, and should be {brief(expected)}"
     if expected is _ABSENT:
-        return f"{path} should not be there"
-    return f"{'it' if path == '$' else path} is {brief(given)}, not {brief(expected)}"
+        return f"{name} should not be there"
+    if isinstance(given, list) and isinstance(expected, list) and len(given) == len(expected):
+        for index, items in enumerate(zip(given, expected, strict=True)):
+            for inner in matcher.wrong(*items)[:1]:
+                place = f"{name}[{index}].{inner}".removesuffix(".$")
+                return _mismatch(matcher, items[0], items[1], inner, place)
+    return f"{'it' if name == '$' else name} is {brief(given)}, not {brief(expected)}"
 
 
 def _at(value: Any, path: str) -> Any:

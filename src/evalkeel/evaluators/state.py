@@ -60,8 +60,9 @@ class State(Rule):
         return max(verdicts, key=lambda verdict: verdict.score)
 
     def _by_field(self, state: Any, expected: Any) -> Verdict:
-        fields = dict(_StateMatcher(self.case_sensitive, self.allow_extra).fields(state, expected))
+        matcher = _StateMatcher(self.case_sensitive, self.allow_extra)
+        fields = dict(matcher.fields(state, expected))
         detail: dict[str, Any] = {"rule": "by field", "fields": fields}
-        if wrong := [path for path, right in fields.items() if not right]:
-            detail["reason"] = describe_mismatches(state, expected, wrong)
-        return Verdict(1 - len(wrong) / len(fields), None, detail)
+        if not all(fields.values()):
+            detail["reason"] = describe_mismatches(matcher, state, expected)
+        return Verdict(sum(fields.values()) / len(fields), None, detail)

@@ -191,8 +191,8 @@ class Trajectory(Rule):
             return _at(step, f"but its arguments are not a JSON object: {brief(call.arguments)}")
         if namesakes := [wanted for wanted in missing if wanted.name == call.name]:
             nearest = min(namesakes, key=lambda wanted: len(self._wrong_arguments(call, wanted)))
-            wrong = self._wrong_arguments(call, nearest)
-            return _at(step, f"but {describe_mismatches(call.arguments, nearest.arguments, wrong)}")
+            wrong = describe_mismatches(self._matcher, call.arguments, nearest.arguments)
+            return _at(step, f"but {wrong}")
         if missing:
             return _at(step, f"where {_written(missing[0])} is expected")
         hint = "" if self._only else " (if it does no harm, list the tools that count under only)"
