@@ -2,8 +2,8 @@
 
 python -m benchmarks.preference DATA    (a folder that holds llmbar, judgebench and pandalm)
 
-The source reads a reply that opens "Output (b) is better." as (a) if a later line starts with
-"Output (a)". PaLM2/CoT often writes so, and its published figures are too low for that reason.
+The source reads a reply that opens "Output (b) is better." as (a) where a later line starts with
+"Output (a)". PaLM2/CoT often writes so, and its published figures differ from ours for that reason.
 """
 
 import json

@@ -1,6 +1,9 @@
+import asyncio
 import json
+import os
 import random
 import re
+import signal
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -120,6 +123,20 @@ def test_a_budget_stops_it_and_nothing_is_paid_twice(prefer, server, cli):
     assert len(server.calls) == 60
 
 
+def test_ctrl_c_keeps_the_calls_in_flight(prefer, server):
+    async def reply(call):
+        if len(server.calls) == 5:
+            os.kill(os.getpid(), signal.SIGINT)
+        await asyncio.sleep(0.1)
+        return fair(call.prompt)
+
+    runs([WIN] * 20)
+    server.reply = reply
+    assert prefer().status == 130
+    assert len(server.calls) < 40
+    assert (prefer().status, len(server.calls)) == (0, 40)
+
+
 def test_a_refused_key_stops_the_calls(prefer, server):
     runs([WIN] * 50)
     server.reply = lambda call: error_reply(401)
@@ -188,3 +205,14 @@ def test_equal_runs_seldom_regress():
         covered += found.ci95[0] <= 0.5 <= found.ci95[1]
     assert alarms <= 10
     assert covered >= 186
+
+
+def test_the_choosing_judge_does_not_rescore_the_base(prefer, server, cli):
+    runs([WIN] * 3)
+    grade = '{"reason": "Fine.", "score": 5}'
+    server.reply = lambda call: grade if call.body["model"] == "grader" else fair(call.prompt)
+    judged = ("--evaluator", "llm_judge", "--judge", "openai:grader", "--base-url", server.url)
+    cli("score", "b.jsonl", *judged, "--run-id", "c")
+    found = prefer("--judge", "j", "--rescore", "--json", sides="ac").json
+    assert (found["rescored"], found["preference"]["wins"]) == (3, 3)
+    assert sum(call.body["model"] == "grader" for call in server.calls) == 6

@@ -213,5 +213,10 @@ def preference_junit(
         failed = "failure" if own.verdict == "regressed" else None
         outcome = "skipped" if own.win_rate is None else failed
         tests.append((f"preference, category {name}", outcome, words.tally(own), ""))
-    strict = strict and words.scores is not None
-    return comparison_junit(comparison.of_scores(), language=language, strict=strict, more=tests)
+    return comparison_junit(
+        words.scores or comparison,
+        language=language,
+        strict=strict,
+        more=tests,
+        scores=bool(words.scores),
+    )

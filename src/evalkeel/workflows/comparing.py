@@ -81,10 +81,8 @@ def compare(
     # The judge that was named to choose must not replace those that scored the new run.
     flags = {key: value for key, value in settings.overridden.items() if key != "judge"}
     objects = [each for each in judges if not isinstance(each, str | dict)]
-    scores = compare_sources(
-        *(before, after, replace(settings, overridden=flags)),
-        *(allowed, examples, evaluator, objects, budget),
-    )
+    settings = replace(settings, overridden=flags)
+    scores = compare_sources(before, after, settings, allowed, examples, evaluator, objects, budget)
     both = PreferenceComparison.of(explained(scores, before, after), found)
     return replace(both, summary=summaries(both))
 

@@ -189,7 +189,14 @@ class _Judge:
             while not self.stopped and (ask := next(queue, None)):
                 await self._ask(ask)
 
-        await asyncio.gather(*(work() for _ in range(min(len(left), self.client.concurrency))))
+        workers = asyncio.gather(*(work() for _ in range(min(len(left), self.client.concurrency))))
+        try:
+            await asyncio.shield(workers)
+        except asyncio.CancelledError:
+            log.info("waiting for the calls in flight, which are paid for. Ctrl-C drops them.")
+            self.client.stop("interrupted")
+            await workers
+            raise
 
     def judgement(self, ask: _Ask) -> Judgement:
         found = Judgement(base=ask.first, new=ask.second)

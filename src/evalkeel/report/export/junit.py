@@ -32,9 +32,10 @@ def comparison_junit(
     language: str = "en",
     strict: bool = False,
     more: Iterable[tuple[str, str | None, str, str]] = (),
+    scores: bool = True,
 ) -> str:
     """`more` are tests to put first, each as its name, outcome, message and body."""
-    tests = [*map(_Test._make, more), *_tests(comparison, language, strict)]
+    tests = [*map(_Test._make, more), *(_tests(comparison, language, strict) if scores else ())]
     outcomes = [test.outcome for test in tests]
     counts = {
         "tests": str(len(tests)),
