@@ -75,3 +75,45 @@ def test_cmmlu_takes_its_examples_from_dev():
     said = [message["content"] for message in suite.prompt.render(suite[0])]
     assert said == [f"一加一{options}", "B", f"二加二{options}"]
     assert (suite[0].id, suite[0].reference) == ("0", "D")
+
+
+def test_bbh_lists_its_cases_as_examples():
+    document = {"canary": "keep out", "examples": [{"input": "not True is", "target": "False"}]}
+    (case,) = load(json.dumps(document), "s.json", strict=True)
+    assert (case.prompt, case.reference) == ("not True is", "False")
+
+
+def test_mbpp_shows_its_tests_and_runs_them_after_their_setup():
+    row = {"task_id": 2, "code": "def one(): return 1", "test_list": ["assert one() == x"]}
+    full = row | {"text": "Return one.", "test_setup_code": "x = 1", "challenge_test_list": []}
+    sanitized = row | {"prompt": "Return one.", "test_imports": ["x = 1"]}
+    for written in (full, sanitized):
+        (case,) = load([written], strict=True)
+        assert case.prompt.startswith("Return one.")
+        assert case.prompt.endswith("assert one() == x")
+        assert case.evaluator_config["tests"].replace("\n\n", "\n") == "x = 1\nassert one() == x"
+
+
+def test_arc_is_read_nested_or_flat_with_numbered_options():
+    options = [{"text": "2", "label": "1"}, {"text": "1", "label": "2"}]
+    nested = {"question": {"stem": "q", "choices": options}, "answerKey": "2"}
+    flat = {"question": "q", "choices": {"text": ["2", "1"], "label": ["A", "B"]}, "answerKey": "B"}
+    for case in load([nested, flat], strict=True):
+        assert (case.prompt, case.choices, case.reference) == ("q", ("2", "1"), "B")
+
+
+def test_c_eval_has_lettered_columns():
+    (case,) = load("id,question,A,B,C,D,answer,explanation\n0,一加一____,1,2,3,4,B,略\n", "s.csv")
+    assert (case.id, case.choices, case.reference) == ("0", ("1", "2", "3", "4"), "B")
+
+
+def test_openai_evals_may_ask_and_give_examples_in_system_messages():
+    def said(*turns):
+        (case,) = load([{"input": turns, "ideal": "4"}])
+        return [(turn["role"], turn["content"]) for turn in case.messages]
+
+    system = {"role": "system", "content": "s"}
+    assert said(system) == [("user", "s")]
+    shown = [system | {"name": name} for name in ("example_user", "example_assistant")]
+    roles = [role for role, _ in said(system, *shown, {"role": "user", "content": "2+2"})]
+    assert roles == ["system", "user", "assistant", "user"]

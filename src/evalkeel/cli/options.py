@@ -33,7 +33,14 @@ def add_suite(parser: ArgumentParser, metavar: str = "SUITE") -> None:
     add("--difficulty", choices=("easy", "medium", "hard"), **MANY)
     add("--tag", help="only cases with one of these tags", **MANY)
     add("--limit", type=int, metavar="N", help="only the first N cases")
-    add("--map", type=_pair, metavar="FIELD=COLUMN", help="such as prompt=问题", **MANY)
+    add(
+        "--map",
+        type=_pair,
+        metavar="FIELD=COLUMN",
+        help="such as prompt=问题 or prompt=doc.text",
+        **MANY,
+    )
+    add("--sheet", metavar="NAME", help="a workbook's sheet, by name or by position from 1")
     add("--encoding", help="the file's text encoding, if it is found wrongly")
     add("--strict", help="refuse unknown keys instead of keeping them as metadata", **SWITCH)
 

@@ -12,6 +12,7 @@ from evalkeel.run.plan import resume_command
 from evalkeel.settings.limits import Limits
 from evalkeel.settings.project import Settings
 from evalkeel.suite.suite import EvalSuite
+from evalkeel.workflows.pipeline import open_suite
 from evalkeel.workflows.validating import refuse_floors_on_unknown_names
 
 if TYPE_CHECKING:  # the analysis is imported only by a run that needs it
@@ -27,9 +28,7 @@ def refuse_unknown_floors(path: str, settings: Settings) -> None:
 
 def whole_suite(path: str, settings: Settings) -> EvalSuite:
     """Without the notes of `read_suite`, which the command has given or will give."""
-    return EvalSuite.from_file(
-        path, columns=settings.map, encoding=settings.encoding, strict=settings.strict
-    )
+    return open_suite(path, settings)
 
 
 def checked_limits(record: RunRecord, settings: Settings) -> list["LimitCheck"]:

@@ -32,6 +32,8 @@ class EvalSample(
     prompt: str = ""
     messages: tuple[Message, ...] = ()
     """A conversation, in place of `prompt`."""
+    system: str | None = None
+    """System text for this case alone. It follows the prompt's."""
     reference: Any = None
     """A string or number, a list (any one is right) or an object (matched by field)."""
     expected_pattern: str | None = None
@@ -76,6 +78,7 @@ class EvalSample(
         content = [self.prompt, str(reference) if type(reference) in (int, float) else reference]
         inputs = {
             "messages": self.messages,
+            "system": self.system,
             "choices": self.choices,
             "context": self.context,
             "relevant": self.relevant,

@@ -39,6 +39,7 @@ class Settings(Frozen, frozen=True, kw_only=True):
     suites: tuple[str, ...] = ()
     map: dict[str, str] = {}
     encoding: str | None = None
+    sheet: str | int | None = None
     strict: bool = False
     category: tuple[str, ...] = ()
     difficulty: tuple[Difficulty, ...] = ()

@@ -72,6 +72,8 @@ class Prompt(Frozen, frozen=True, kw_only=True):
         system = []
         if self.system:
             system.append(_fill(self.system, case))
+        if case.system:
+            system.append(case.system)
         if turns and turns[0]["role"] == "system":
             system.append(turns.pop(0)["content"])
         messages = [{"role": "system", "content": "\n\n".join(system)}] if system else []
@@ -150,6 +152,8 @@ def _values(case: EvalSample) -> Mapping[str, Any]:
     values = {**case.metadata, "metadata": case.metadata, "category": case.category}
     if case.question:
         values |= {"prompt": _with_options(case), "question": case.question}
+    if case.system:
+        values["system"] = case.system
     if case.choices:
         values["choices"] = case.choices
     if case.context is not None:

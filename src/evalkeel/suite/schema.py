@@ -23,6 +23,7 @@ _WRITTEN: dict[str, tuple[Any, str]] = {
     "id": (_Text, "Unique in the suite. By default it comes from the case's hash."),
     "prompt": (_Text, "What the model is asked."),
     "messages": (list[_Message], "A conversation, in place of the prompt."),
+    "system": (_Text, "System text for this case alone."),
     "reference": (Any, "Text or a number, a list (any one is right) or an object (by field)."),
     "expected_pattern": (str, "A regular expression, for the regex and auto evaluators."),
     "choices": (str | list[_Text] | dict[str, _Text], "The options: a list, or by letter."),

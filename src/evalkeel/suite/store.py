@@ -13,6 +13,7 @@ from evalkeel.base import limits
 from evalkeel.base.errors import InputError
 from evalkeel.base.lines import LineFile
 from evalkeel.core.case import EvalSample
+from evalkeel.suite.readers.keys import KeyColumn
 from evalkeel.suite.readers.rows import RowReader, Rows, check_nesting
 from evalkeel.suite.readers.spellings import INDEX, RECORDED
 
@@ -21,6 +22,7 @@ _PLACES_PER_FAULT = 10
 _MAX_FAULTY_ROWS = 10_000
 
 _encode = msgspec.json.Encoder().encode
+decode_case = msgspec.json.Decoder(EvalSample).decode
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Collector:
     reader: RowReader
     source: str
     unit: str
+    keys: KeyColumn | None = None
+    """Settles the keys of a file. Those of Python objects are taken as they are."""
     _faults: dict[str, list[int]] = field(default_factory=dict)
     _numbers: "array[int]" = field(default_factory=lambda: array("q"))
     _models: list[str | None] = field(default_factory=list)
@@ -50,6 +54,9 @@ class Collector:
 
     def collect(self, rows: Rows) -> CaseStore:
         lines = LineFile.spool(self._lines(rows))
+        if self.keys and self.keys.is_doubtful:
+            self.keys.own_name = self.reader.own_name
+            lines = LineFile.spool(self._settled(lines, self.keys))
         return CaseStore(lines, self._numbers, self.unit, self._models if self._by_model else ())
 
     def faults(self) -> list[str]:
@@ -58,7 +65,7 @@ class Collector:
         return list_faults(self._faults, lambda number: f"{self.source}, {self.unit} {number}")
 
     def notes(self) -> list[str]:
-        notes = self.reader.notes()
+        notes = self.reader.notes() + list(self.keys.notes if self.keys else ())
         if self._only_numbered:
             notes.append(f"rows that hold only their number are left out: {self._only_numbered}.")
         if count := self._repeats.total():
@@ -91,6 +98,14 @@ class Collector:
                 if len(self._numbers) > limits.MAX_CASES:
                     raise InputError(f"it has over {limits.MAX_CASES:,} cases. Split it.")
 
+    def _settled(self, lines: LineFile, keys: KeyColumn) -> Iterator[bytes]:
+        for line, number in zip(lines, self._numbers, strict=True):
+            try:
+                yield _encode(keys.settle(decode_case(line))) + b"\n"
+            except InputError as error:
+                self._faults.setdefault(error.faults[0], []).append(number)
+                yield line
+
     def _line(self, case: EvalSample, number: int) -> bytes:
         model = None if case.response is None else _model_of(case)
         if not case.id:
@@ -113,6 +128,8 @@ class Collector:
                     f"duplicate id '{case.id}': {self.unit} {place} has it too. Change one."
                 )
             self._by_model[case.id, model] = index
+        if self.keys:
+            self.keys.see(case)
         self._numbers.append(number)
         self._models.append(model)
         return line

@@ -8,8 +8,6 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Any, overload
 
-import msgspec
-
 from evalkeel.base.documents import is_gzipped, reading
 from evalkeel.base.errors import InputError
 from evalkeel.base.lines import LineFile
@@ -18,11 +16,11 @@ from evalkeel.suite.dataset import EvalDataset
 from evalkeel.suite.evaluator_config import as_config, as_metrics
 from evalkeel.suite.prompt import Prompt
 from evalkeel.suite.readers.header import as_example
+from evalkeel.suite.readers.keys import KeyColumn
 from evalkeel.suite.readers.rows import RowReader
 from evalkeel.suite.readers.sources import object_rows, open_source
-from evalkeel.suite.store import CaseStore, Collector
+from evalkeel.suite.store import CaseStore, Collector, decode_case
 
-_decode = msgspec.json.Decoder(EvalSample).decode
 _VALUES_NAMED = 30
 
 
@@ -46,6 +44,7 @@ class EvalSuite(EvalDataset):
         metrics: Mapping[str, Any] | None = None,
         prompt: Prompt | None = None,
         required_fields: Sequence[str] = (),
+        variables: Collection[str] = (),
     ) -> None:
         self.name = name
         self.version = version
@@ -56,7 +55,9 @@ class EvalSuite(EvalDataset):
         self.path: Path | None = None
         self.filters: dict[str, Any] = {}
         """How this subset was chosen; empty for a whole suite."""
-        reader = RowReader(required=required_fields, variables=self.prompt.variables())
+        reader = RowReader(
+            required=required_fields, variables=self.prompt.variables(), read_later=variables
+        )
         collector = Collector(reader, name, "case")
         self._hold(collector.collect(object_rows(cases)))
         self.notes = collector.notes()
@@ -70,23 +71,30 @@ class EvalSuite(EvalDataset):
         *,
         columns: Mapping[str, str] | None = None,
         encoding: str | None = None,
+        sheet: str | int | None = None,
         strict: bool = False,
+        variables: Collection[str] = (),
+        evaluators: Iterable[Any] = (),
     ) -> "EvalSuite":
         """Read JSON, JSONL, YAML, CSV, TSV or xlsx, or raise one `InputError` with every fault.
 
         `columns` gives the column of a field, such as `{"prompt": "Input"}`. `strict` refuses
-        unknown keys, which otherwise become metadata.
+        unknown keys, which otherwise become metadata. `variables` are columns that a template
+        will read, and `evaluators` those that will score: both settle what a column means.
         """
         path = Path(path).expanduser()
-        with reading(path), open_source(path, encoding, columns or {}) as source:
+        with reading(path), open_source(path, encoding, columns or {}, sheet) as source:
             header = source.header
             reader = RowReader(
                 columns=columns,
                 defaults=header.defaults,
                 variables=header.prompt.variables(),
+                read_later=variables,
                 strict=strict,
             )
-            collector = Collector(reader, str(path), source.unit)
+            chosen = [*evaluators, header.evaluator_config, *header.metrics.values()]
+            keys = KeyColumn(chosen, source.separator)
+            collector = Collector(reader, str(path), source.unit, keys)
             store = collector.collect(source.rows)
         suite = cls(
             name=header.name or (Path(path.stem) if is_gzipped(path) else path).stem,
@@ -113,7 +121,7 @@ class EvalSuite(EvalDataset):
         return suite
 
     @classmethod
-    def from_dataset(cls, dataset: EvalDataset) -> "EvalSuite":
+    def from_dataset(cls, dataset: EvalDataset, variables: Collection[str] = ()) -> "EvalSuite":
         if isinstance(dataset, EvalSuite):
             return dataset
         required: Any = dataset.required_fields
@@ -123,6 +131,7 @@ class EvalSuite(EvalDataset):
             name=str(getattr(dataset, "name", type(dataset).__name__)),
             version=None if version is None else str(version),
             required_fields=list(required() if callable(required) else required),
+            variables=variables,
         )
 
     @classmethod
@@ -161,10 +170,10 @@ class EvalSuite(EvalDataset):
     def __getitem__(self, index: int | slice) -> "EvalSample | EvalSuite":
         if isinstance(index, slice):
             return self._view(self._chosen[index], slice=[index.start, index.stop, index.step])
-        return _decode(self._store.lines[self._chosen[index]])
+        return decode_case(self._store.lines[self._chosen[index]])
 
     def __iter__(self) -> Iterator[EvalSample]:
-        return map(_decode, self._lines())
+        return map(decode_case, self._lines())
 
     def __repr__(self) -> str:
         return f"<EvalSuite '{self.name}': {len(self):,} cases>"

@@ -27,6 +27,7 @@ from evalkeel.workflows.running import budget_of, metrics_for, start, with_judge
 log = logging.getLogger(__name__)
 
 Dataset = str | PathLike[str] | EvalDataset | Sequence[EvalSample | Mapping[str, Any]]
+PromptChoice = str | PathLike[str] | Prompt
 
 
 class EvalPipeline:
@@ -44,13 +45,13 @@ class EvalPipeline:
         output_dir: str | PathLike[str] | None = None,
         *,
         judge: Model | Sequence[Model] = (),
-        prompt: str | PathLike[str] | Prompt | None = None,
+        prompt: PromptChoice | None = None,
         observers: Iterable[Observer] = (),
         settings: Settings | None = None,
         **options: Any,
     ) -> None:
         self.settings, self._judges = with_judges(settings, judge, dir=output_dir, **options)
-        self.suite = load_suite(dataset, self.settings)
+        self.suite = load_suite(dataset, self.settings, [prompt] if prompt else (), evaluator)
         self.prompt = load_prompt(prompt, self.suite, self.settings)
         self._model = model
         self._evaluator = evaluator or self.settings.evaluator
@@ -100,14 +101,35 @@ class EvalPipeline:
         )
 
 
-def read_suite(dataset: Dataset, settings: Settings) -> EvalSuite:
-    if isinstance(dataset, EvalDataset):
-        return EvalSuite.from_dataset(dataset)
-    if not isinstance(dataset, str | PathLike):
-        return EvalSuite(dataset)
-    suite = EvalSuite.from_file(
-        dataset, columns=settings.map, encoding=settings.encoding, strict=settings.strict
+def open_suite(
+    path: str | PathLike[str],
+    settings: Settings,
+    prompts: Iterable[PromptChoice] = (),
+    evaluator: EvaluatorChoice = None,
+) -> EvalSuite:
+    """The file's cases, read in the light of the prompts and evaluators that will use them."""
+    return EvalSuite.from_file(
+        path,
+        columns=settings.map,
+        encoding=settings.encoding,
+        sheet=settings.sheet,
+        strict=settings.strict,
+        variables=_variables(prompts, settings),
+        evaluators=[evaluator or settings.evaluator, *settings.metrics.values()],
     )
+
+
+def read_suite(
+    dataset: Dataset,
+    settings: Settings,
+    prompts: Iterable[PromptChoice] = (),
+    evaluator: EvaluatorChoice = None,
+) -> EvalSuite:
+    if isinstance(dataset, EvalDataset):
+        return EvalSuite.from_dataset(dataset, _variables(prompts, settings))
+    if not isinstance(dataset, str | PathLike):
+        return EvalSuite(dataset, variables=_variables(prompts, settings))
+    suite = open_suite(dataset, settings, prompts, evaluator)
     for note in suite.notes:
         log.info("%s", note)
     return suite
@@ -122,8 +144,13 @@ def filter_suite(suite: EvalSuite, settings: Settings) -> EvalSuite:
     )
 
 
-def load_suite(dataset: Dataset, settings: Settings) -> EvalSuite:
-    suite = read_suite(dataset, settings)
+def load_suite(
+    dataset: Dataset,
+    settings: Settings,
+    prompts: Iterable[PromptChoice] = (),
+    evaluator: EvaluatorChoice = None,
+) -> EvalSuite:
+    suite = read_suite(dataset, settings, prompts, evaluator)
     if suite.by_model():
         raise InputError(
             f"{suite.path or suite.name} holds several models' answers under the same ids. "
@@ -132,13 +159,18 @@ def load_suite(dataset: Dataset, settings: Settings) -> EvalSuite:
     return filter_suite(suite, settings)
 
 
-def load_prompt(
-    prompt: str | PathLike[str] | Prompt | None, suite: EvalSuite, settings: Settings
-) -> Prompt:
+def _variables(prompts: Iterable[PromptChoice], settings: Settings) -> set[str]:
+    used = [Prompt(system=settings.system), *map(_as_prompt, prompts or settings.prompt)]
+    return {name for prompt in used for name in prompt.variables()}
+
+
+def _as_prompt(prompt: PromptChoice) -> Prompt:
+    return prompt if isinstance(prompt, Prompt) else Prompt.from_file(Path(prompt))
+
+
+def load_prompt(prompt: PromptChoice | None, suite: EvalSuite, settings: Settings) -> Prompt:
     """The given prompt, over the settings' system text, over the suite's own."""
     if prompt is None and len(settings.prompt) > 1:
         raise InputError("the settings name several prompts. Choose one for this run.")
-    chosen = prompt or next(iter(settings.prompt), Prompt())
-    if not isinstance(chosen, Prompt):
-        chosen = Prompt.from_file(Path(chosen))
+    chosen = _as_prompt(prompt or next(iter(settings.prompt), Prompt()))
     return chosen.over(Prompt(system=settings.system)).over(suite.prompt).with_shots(settings.shots)

@@ -39,7 +39,7 @@ def score(
     """Score rows that hold a `response`: one run, or one for each `model` where ids repeat."""
     settings, judges = with_judges(settings, judge, **options)
     moment = parse_past_time(at) if at else None
-    suites = _suites_by_name(read_suite(dataset, settings), name)
+    suites = _suites_by_name(read_suite(dataset, settings, evaluator=evaluator), name)
     budget = budget_of(settings)
     planned = []
     for (model, whole), own_id in zip(suites.items(), run_ids(run_id, len(suites)), strict=True):

@@ -7,6 +7,7 @@ from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 from evalkeel.base.errors import InputError
+from evalkeel.suite.readers.nested import reach
 
 Row = dict[str, Any]
 
@@ -51,6 +52,35 @@ def _humaneval(row: Row) -> Row:
         "reference": row.get("canonical_solution"),
         "evaluator_config": config,
     }
+
+
+def _mbpp(row: Row) -> Row | None:
+    tests, task = row["test_list"], row.get("text") or row.get("prompt")
+    imports = row.get("test_imports") or []
+    if not (task and isinstance(tests, list) and isinstance(imports, list)):
+        return None
+    shown = "\n".join(map(str, tests))
+    setup = [*map(str, imports), str(row.get("test_setup_code") or "")]
+    return {
+        "id": row["task_id"],
+        # Only the tests say what the function is called.
+        "prompt": f"{task}\nYour code should pass these tests:\n\n{shown}",
+        "reference": row["code"],
+        "evaluator_config": {"method": "unit_test", "tests": "\n".join([*setup, shown]).lstrip()},
+    }
+
+
+def _arc(row: Row) -> Row | None:
+    """As its makers nest it, or flattened as on Hugging Face. Some options are numbered."""
+    question = row.get("question") or row.get("question_stem")
+    asked = question if isinstance(question, dict) else {"stem": question} | row
+    labels, texts = reach(asked, "choices.label"), reach(asked, "choices.text")
+    if not (isinstance(labels, list) and isinstance(texts, list)):
+        return None
+    if (key := row["answerKey"]) and key not in labels:
+        raise InputError("its 'answerKey' is not the label of an option. Mend it.")
+    letter = _letter(labels.index(key), texts) if key else None
+    return {"prompt": asked.get("stem"), "choices": texts, "reference": letter}
 
 
 def _ifeval(row: Row) -> Row:
@@ -119,6 +149,22 @@ _BENCHMARKS = (
         _humaneval,
         extras=("entry_point",),
         used=("task_id", "test", "canonical_solution"),
+    ),
+    Benchmark(
+        "MBPP",
+        {"task_id", "code", "test_list"},
+        _mbpp,
+        extras=(
+            "test_list",
+            "test_setup_code",
+            "test_imports",
+            "challenge_test_list",
+            "source_file",
+        ),
+        used=("task_id", "text", "prompt", "code"),
+    ),
+    Benchmark(
+        "ARC", {"answerKey"}, _arc, used=("question", "question_stem", "choices", "answerKey")
     ),
     Benchmark(
         "IFEval",

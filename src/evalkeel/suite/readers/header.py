@@ -49,6 +49,8 @@ def cases_key(keys: Mapping[str, Any]) -> str:
         return "cases"
     if "keywords" in keys and "example" in keys:  # GAOKAO
         return "example"
+    if keys.keys() - {"canary"} == {"examples"}:  # BBH
+        return "examples"
     raise InputError(
         "a suite is a list of cases, or an object with 'cases'. "
         f"This object has: {', '.join(list(keys)[:12]) or 'no keys'}."
@@ -97,13 +99,10 @@ def _fill(header: Header, written: dict[str, Any]) -> None:
     header.evaluator_config = header.defaults.pop("evaluator_config", {})
     header.metrics = header.defaults.pop("metrics", {})
     examples = convert(written.get("examples", []), list[dict[str, Any]], "'examples'")
-    prompt = Prompt(
-        system=texts.get("system"),
-        template=texts.get("template"),
-        examples=tuple(_example(row, number) for number, row in enumerate(examples, 1)),
-    )
-    prompt.variables()  # a template that does not parse is a fault of the file
-    header.prompt = prompt
+    prompt = Prompt(system=texts.get("system"), template=texts.get("template"))
+    reader = RowReader(variables=prompt.variables())
+    shown = tuple(_example(reader, row, number) for number, row in enumerate(examples, 1))
+    header.prompt = prompt.over(Prompt(examples=shown))
 
 
 def _text(key: str, value: Any) -> str:
@@ -113,9 +112,9 @@ def _text(key: str, value: Any) -> str:
         raise error.at(f"'{key}'") from None
 
 
-def _example(row: dict[str, Any], number: int) -> Example:
+def _example(reader: RowReader, row: dict[str, Any], number: int) -> Example:
     try:
-        return as_example(RowReader().read(row))
+        return as_example(reader.read(row))
     except InputError as error:
         raise error.at(f"example {number}") from None
 

@@ -13,12 +13,15 @@ from evalkeel.base.validation import suggest
 from evalkeel.core.case import EvalSample
 from evalkeel.core.outputs import final_text
 from evalkeel.suite.readers.benchmarks import Benchmark, recognise
+from evalkeel.suite.readers.loose import NAME, place, refuse_assertions
+from evalkeel.suite.readers.nested import open_reply, root_of, with_paths, with_request
 from evalkeel.suite.readers.spellings import Layout, check_columns, field_of, lay_out, mapped_keys
 from evalkeel.suite.readers.values import READERS, from_cell
 
 _MAX_LAYOUTS = 1000
 _KEYS_NAMED = 12
 _TURNS = re.compile(r"\s*\[\s*[{\]]")
+_OWN_NAMES = ("reference", "references", "expected_output")
 
 
 class Cells(dict[str, str]):
@@ -48,9 +51,14 @@ class RowReader:
         defaults: Mapping[str, Any] | None = None,
         required: Sequence[str] = (),
         variables: Collection[str] = (),
+        read_later: Collection[str] = (),
         strict: bool = False,
     ) -> None:
         self._columns = check_columns(columns or {})
+        self._paths = [path for path in self._columns.values() if root_of(path) != path]
+        self._mapped = {*self._columns.values(), *map(root_of, self._paths)}
+        self._templated = {*variables, *read_later, *required}
+        """Keys that stay as they are, such as those that any template of the run reads."""
         self._defaults = dict(defaults or {})
         self._required = required
         self.variables = variables
@@ -62,6 +70,8 @@ class RowReader:
         self._unknown: dict[str, None] = {}
         self.benchmark: Benchmark | None = None
         """The benchmark whose rows these are."""
+        self.own_name = True
+        """Whether every key came from a column with the field's own name."""
 
     def read(self, row: Row) -> EvalSample:
         if isinstance(row, dict):
@@ -104,23 +114,31 @@ class RowReader:
 
     def _read_data(self, row: dict[str, Any]) -> EvalSample:
         in_cells = isinstance(row, Cells)
-        benchmark, row = recognise(row, self._columns.values())
-        self.benchmark = benchmark or self.benchmark
+        row = self._flattened(row)
         layout = self._layout(tuple(row))
         faults = list(layout.faults)
+        if layout.assertions:
+            refuse_assertions(row, layout.assertions)
         written, nested = _written(row, layout, in_cells), layout.nested
+        loose = layout.loose
         if "transcript" in written or "state" in written:
             own = self._own_columns(written, layout)
             nested = [*nested, *(("metadata", key, key) for key in own.values())]
+            if "transcript" in own and own["transcript"] not in self._templated:
+                loose = loose | {own["transcript"]: "doubtful"}
             written = {field: value for field, value in written.items() if field not in own}
         fields = self._defaults | _values(written, faults)
         if "transcript" in fields and not fields.get("response"):
             fields["response"] = final_text(fields["transcript"])
         for field, name, key in nested:
             if (value := row[key]) != "" or not in_cells:
-                if in_cells and field == "evaluator_config":
+                if in_cells and field == "evaluator_config" and isinstance(value, str):
                     value = from_cell(value)
                 fields[field] = {**fields.get(field, {}), name: value}
+        if "response" in fields:
+            _tidy_recorded(fields)
+        if loose and not faults:
+            self._place(fields, loose, layout.unknown, in_cells)
         if "tags" in self._defaults:
             fields["tags"] = tuple(dict.fromkeys(self._defaults["tags"] + fields["tags"]))
         case = EvalSample(**fields)
@@ -133,6 +151,16 @@ class RowReader:
             raise InputError(*faults)
         return case
 
+    def _flattened(self, row: dict[str, Any]) -> dict[str, Any]:
+        """The row with a key for each nested value that a case needs."""
+        if self._paths:
+            row = with_paths(row, self._paths)
+        if ("request" in row or "body" in row) and self._templated.isdisjoint(("request", "body")):
+            row = with_request(row)
+        benchmark, row = recognise(row, self._mapped)
+        self.benchmark = benchmark or self.benchmark
+        return row
+
     def _own_columns(self, written: dict[str, Any], layout: Layout) -> dict[str, str]:
         """The keys of a `transcript` and a `state` that are a template's input, and no output."""
         transcript = written.get("transcript")
@@ -142,23 +170,46 @@ class RowReader:
         return {
             field: key
             for field in is_output.keys() & written.keys()
-            if (key := layout.fields[field]) in self.variables or not is_output[field]
+            if (key := layout.fields[field]) in self._templated or not is_output[field]
         }
+
+    def _place(
+        self, fields: dict[str, Any], loose: dict[str, str], unknown: list[str], in_cells: bool
+    ) -> None:
+        had_key = "reference" in fields
+        place(fields, loose, in_cells)
+        self.own_name &= had_key or "reference" not in fields
+        metadata = fields.get("metadata", {})
+        if kept := [key for key in loose if key in unknown and metadata.get(key)]:
+            if self._strict:
+                raise InputError(_not_strict(kept))
+            self._unknown |= dict.fromkeys(kept)
 
     def _layout(self, keys: tuple[str, ...]) -> Layout:
         if (layout := self._layouts.get(keys)) is None:
-            layout = lay_out(keys, self._columns)
+            layout = lay_out(keys, self._columns, self._templated)
             self._keys |= dict.fromkeys(keys)
-            unknown = [k for k in layout.unknown if k not in (*self._required, *self.variables)]
+            self.own_name &= layout.fields.get("reference", "reference") in _OWN_NAMES
+            unknown = [k for k in layout.unknown if k not in (*self._templated, *layout.loose)]
             if not self._strict:
                 self._unknown |= dict.fromkeys([] if layout.faults else unknown)
             elif unknown and not layout.faults:
-                layout.faults.append(
-                    f"--strict refuses unknown keys: {_named(unknown)}. Move them into 'metadata'."
-                )
+                layout.faults.append(_not_strict(unknown))
             if len(self._layouts) < _MAX_LAYOUTS:
                 self._layouts[keys] = layout
         return layout
+
+
+def _tidy_recorded(fields: dict[str, Any]) -> None:
+    if fields["response"].startswith("{") and (reply := open_reply(fields["response"])):
+        fields["response"], fields["metadata"] = reply[0], reply[1] | fields.get("metadata", {})
+    if "system" in fields and NAME.fullmatch(fields["system"]):
+        # It names what gave the answer, and two systems' answers must still pair.
+        fields["metadata"] = {"system": fields.pop("system"), **fields.get("metadata", {})}
+
+
+def _not_strict(keys: Collection[str]) -> str:
+    return f"--strict refuses unknown keys: {_named(keys)}. Move them into 'metadata'."
 
 
 def _is_finished(case: EvalSample) -> bool:
@@ -168,6 +219,8 @@ def _is_finished(case: EvalSample) -> bool:
         or case.id != case.id.strip()
         or case.category != (case.category.strip() or None)
         or "" in (case.reference, case.group, case.expected_pattern)
+        or case.system is not None
+        or (case.response and case.response[0] == "{")
         or case.messages
         or case.tools
         or case.choices
@@ -191,7 +244,7 @@ def _written(row: dict[str, Any], layout: Layout, in_cells: bool) -> dict[str, A
     }
     if in_cells:
         for field in written.keys() & {"reference", "context", "state"}:
-            parsed = from_cell(written[field])
+            parsed = from_cell(cell) if isinstance(cell := written[field], str) else cell
             if field != "context" or isinstance(parsed, list):
                 written[field] = parsed
     if layout.options:

@@ -31,18 +31,20 @@ class SuiteFile(NamedTuple):
     rows: Rows
     unit: str
     notes: list[str]
+    separator: str | None = None
+    """Of a table's cells; empty for a workbook."""
 
 
 @contextmanager
 def open_source(
-    path: Path, encoding: str | None, columns: Mapping[str, str]
+    path: Path, encoding: str | None, columns: Mapping[str, str], sheet: str | int | None = None
 ) -> Iterator[SuiteFile]:
     kind = documents.format_of(path)
     if kind in _WORKBOOKS:
         from evalkeel.suite.readers.workbook import open_sheet
 
-        with open_sheet(path, columns) as (rows, notes):
-            yield SuiteFile(Header(), rows, "row", notes)
+        with open_sheet(path, columns, sheet) as (rows, notes):
+            yield SuiteFile(Header(), rows, "row", notes, "")
         return
     if kind not in (".json", *JSON_LINES, *YAML, *_SEPARATED):
         path.stat()  # a name that is mistyped is better told as missing
@@ -53,14 +55,16 @@ def open_source(
     with documents.open_text(path, encoding) as file:
         guessed = not (encoding or file.encoding.startswith("utf"))
         notes = [f"read as {file.encoding}. If that is wrong, give --encoding."] if guessed else []
+        if sheet is not None:
+            notes.append("--sheet is left out, since only a workbook has sheets.")
         if kind in JSON_LINES:
             rows = ((n, line) for n, line in enumerate(_lines(file), 1) if not line.isspace())
             yield SuiteFile(Header(), rows, "line", notes)
         elif kind in _SEPARATED:
             from evalkeel.suite.readers.tables import separated_rows
 
-            rows = separated_rows(_lines(file), _SEPARATED[kind], columns)
-            yield SuiteFile(Header(), rows, "row", notes)
+            rows, separator = separated_rows(_lines(file), _SEPARATED[kind], columns)
+            yield SuiteFile(Header(), rows, "row", notes, separator)
         else:
             header, cases, lines = _json_suite(file) if kind == ".json" else _yaml_suite(file)
             if lines and all(starmap(lt, pairwise(lines))):
@@ -119,7 +123,8 @@ def _split(document: Any) -> tuple[Header, list[Any]]:
     key = cases_key(document if isinstance(document, dict) else {})
     if not isinstance(cases := document.pop(key), list):
         raise InputError(f"'{key}' must be a list of cases.")
-    return read_header(document if key == "cases" else gaokao_header(document)), cases
+    document.pop("canary", None)
+    return read_header(gaokao_header(document) if key == "example" else document), cases
 
 
 def object_rows(items: Iterable[Any]) -> Rows:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import suggest
+from evalkeel.suite.readers.loose import ANSWERING, ASKING, ROLES
 
 # Where a row has several spellings of one field, the first wins and the rest are metadata.
 SPELLINGS = {
@@ -16,6 +17,7 @@ SPELLINGS = {
         "id": "case_id 编号 用例编号 用例id 题号 序号",
         "prompt": "question 问题 题目 题干 提问 提示词 测试问题 用户问题 用户输入",
         "messages": "对话",
+        "system": "system_prompt system_message 系统提示词 系统提示",
         "reference": "expected_output reference_answer expected_answer correct_answer expected "
         "ground_truth references answer answers 参考答案 标准答案 正确答案 期望输出 预期输出 "
         "期望答案 预期答案 期望结果 预期结果 答案",
@@ -55,8 +57,9 @@ _ORDINARY_WORDS = (
     "metric",
 )
 # `status`, `relevance` and `retriever` are no typos of these.
-_NEAR_OTHER_WORDS = ("relevant", "retrieved", "transcript", "state")
+_NEAR_OTHER_WORDS = ("relevant", "retrieved", "transcript", "state", "system")
 _DECORATION = re.compile(r"[\s_\-*:\u200b\ufeff]+|(?<=.)\([^()]*\)\W*$")
+_PROMPTFOO = re.compile(r"__(expected\d*|prefix|suffix)")
 _OPTION = re.compile(r"(?:选项|option|choice)?([a-z])(?:选项)?")
 
 
@@ -77,6 +80,17 @@ def field_of(key: str) -> str | None:
     return _FIELDS.get(_folded(key), (None,))[0]
 
 
+def _role_of(key: str) -> str | None:
+    """A numbered column, such as `image_2`, has the role of the plain one."""
+    return ROLES.get(_folded(key).rstrip("0123456789"))
+
+
+def meant_field(key: str) -> str | None:
+    """The field that a column stands for, or would if the row had no better one."""
+    role = _role_of(key)
+    return "prompt" if role in ASKING else "reference" if role in ANSWERING else field_of(key)
+
+
 class Layout(NamedTuple):
     """Where the keys of a row go. Rows with the same keys share one."""
 
@@ -88,6 +102,10 @@ class Layout(NamedTuple):
     """The keys of options A, B, C and so on."""
     unknown: list[str]
     faults: list[str]
+    loose: dict[str, str]
+    """The role of each key whose place depends on the row's values."""
+    assertions: list[str]
+    """The keys that are promptfoo's."""
 
 
 def check_columns(columns: Mapping[str, str]) -> dict[str, str]:
@@ -113,14 +131,25 @@ def mapped_keys(keys: Collection[str], columns: Mapping[str, str]) -> dict[str, 
     return {name: key for name, key in found.items() if key is not None}
 
 
-def lay_out(keys: Collection[str], columns: Mapping[str, str]) -> Layout:
+def lay_out(
+    keys: Collection[str], columns: Mapping[str, str], variables: Collection[str]
+) -> Layout:
+    """`variables` are the names that a template reads. Such a column is left to it."""
     mapped = mapped_keys(keys, columns)
     own = [(key, key) for key in keys if key not in mapped.values()]
     # A mapped column comes first, so that it wins over one that has the field's own name.
     names = sorted([*mapped.items(), *own], key=lambda pair: _rank(pair[0]))
-    layout = Layout({}, [], _option_keys(names), [], [])
+    layout = Layout({}, [], _option_keys(names), [], [], {}, [])
     for name, key in names:
         field = field_of(name)
+        role = None if key in mapped.values() or key in variables else _role_of(key)
+        if key not in mapped.values() and (key in variables or "metadata" in variables):
+            field = None if field == "system" else field
+            role = role if role in ANSWERING else None
+        elif field == "prompt" and field in layout.fields and field not in mapped:
+            role = "doubtful"
+        if _PROMPTFOO.fullmatch(key) and key not in mapped.values():
+            layout.assertions.append(key)
         if field and field not in layout.fields:
             layout.fields[field] = key
         elif nested := _nested(name):
@@ -128,9 +157,11 @@ def lay_out(keys: Collection[str], columns: Mapping[str, str]) -> Layout:
         elif recorded := _RECORDED.get(_folded(name)):
             if recorded not in mapped or mapped[recorded] == key:
                 layout.nested.append(("metadata", recorded, key))
+                layout.loose.update({recorded: role} if role else {})
         elif key not in layout.options:
             layout.nested.append(("metadata", key, key))
             layout.unknown.append(key)
+            layout.loose.update({key: role} if role else {})
     layout.faults.extend(_slips(layout, mapped))
     return layout
 
@@ -159,7 +190,7 @@ def _option_keys(names: list[tuple[str, str]]) -> list[str]:
         if letter not in lettered:
             break
         keys.append(lettered[letter])
-    asks = any(field_of(name) in ("prompt", "messages") for name, _ in names)
+    asks = any(meant_field(name) in ("prompt", "messages") for name, _ in names)
     return keys if asks and len(keys) >= (4 if "a" in keys else 2) else []
 
 
@@ -172,13 +203,15 @@ def _slips(layout: Layout, mapped: Collection[str]) -> Iterable[str]:
         if field not in _NEAR_OTHER_WORDS
     ]
     for key in layout.unknown:
+        if _role_of(key) or key in layout.assertions:
+            continue
         if (field := field_of(key)) is None:
             if meant := resembled(key, lacking):
                 yield (
                     f"unknown key '{key}'. Did you mean '{meant}'? "
                     f"If it is your own, name it 'metadata.{key}'."
                 )
-        elif field not in mapped and _same_name(key, layout.fields[field]):
+        elif field not in mapped and _same_name(key, layout.fields.get(field, "")):
             yield f"'{layout.fields[field]}' and '{key}' are the same field. Remove one."
 
 

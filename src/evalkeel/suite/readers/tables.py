@@ -10,7 +10,7 @@ from evalkeel.base import limits
 from evalkeel.base.errors import InputError
 from evalkeel.suite.readers.benchmarks import plain_number
 from evalkeel.suite.readers.rows import Cells, Rows
-from evalkeel.suite.readers.spellings import INDEX, field_of, mapped_keys
+from evalkeel.suite.readers.spellings import INDEX, mapped_keys, meant_field
 
 Record = tuple[int, list[str]]
 """A row's number as a spreadsheet shows it, and its cells."""
@@ -23,14 +23,17 @@ _NUMBER = re.compile(r"-?\d[\d,]*(\.\d+)?")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)
 
 
-def separated_rows(lines: Iterator[str], usual: str, columns: Mapping[str, str]) -> Rows:
+def separated_rows(
+    lines: Iterator[str], usual: str, columns: Mapping[str, str]
+) -> tuple[Rows, str]:
+    """The rows, and the separator that was found."""
     csv.field_size_limit(limits.MAX_LINE_CHARACTERS)
     head = list(islice(lines, _HEAD_LINES))
     if head and (declared := _SEPARATOR_LINE.fullmatch(head[0])):
         separator, head[0] = declared[1], "\n"
     else:
         separator = max(usual + _SEPARATORS, key=lambda each: _fit(head, each, usual, columns))
-    return table_rows(_records(chain(head, lines), separator), columns)
+    return table_rows(_records(chain(head, lines), separator), columns), separator
 
 
 def _fit(
@@ -61,7 +64,7 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[Record]:
 
 def known_columns(cells: list[str], columns: Mapping[str, str]) -> int:
     names = [cell for cell in cells if cell]
-    return len({*filter(None, map(field_of, names)), *mapped_keys(names, columns)})
+    return len({*filter(None, map(meant_field, names)), *mapped_keys(names, columns)})
 
 
 def table_rows(records: Iterable[Record], columns: Mapping[str, str], padded: bool = False) -> Rows:
@@ -103,7 +106,7 @@ def _trimmed(cell: str) -> str:
 def _likeness_to_header(cells: list[str], columns: Mapping[str, str]) -> tuple[bool, bool, bool]:
     """A coarse grade of how like a header the row is. A title, with one cell, ranks lower."""
     several = sum(map(bool, cells)) > 1
-    asks = "prompt" in map(field_of, cells) or bool(mapped_keys(cells, columns))
+    asks = "prompt" in map(meant_field, cells) or bool(mapped_keys(cells, columns))
     return asks and several, known_columns(cells, columns) > 0, several
 
 

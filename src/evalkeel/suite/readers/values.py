@@ -77,7 +77,7 @@ def _parsed_list(cell: str) -> Any:
         return parse_json(cell)
 
 
-def _structured(value: Any) -> Any:
+def structured(value: Any) -> Any:
     """A list or object, which a table's cell holds as JSON."""
     if not (isinstance(value, str) and value.lstrip().startswith(("[", "{"))):
         return value
@@ -92,7 +92,7 @@ def _texts(value: Any) -> tuple[str, ...]:
 
 
 def _tags(value: Any) -> tuple[str, ...]:
-    value = _structured(value)
+    value = structured(value)
     tags = _TAG_SEPARATOR.split(value) if isinstance(value, str) else _texts(value)
     return tuple(dict.fromkeys(filter(None, map(str.strip, tags))))
 
@@ -103,7 +103,7 @@ def _response(value: Any) -> str:
 
 
 def _choices(value: Any) -> tuple[str, ...]:
-    value = _structured(value)
+    value = structured(value)
     if isinstance(value, str):
         value = list(filter(None, map(str.strip, value.split("\n" if "\n" in value else "|"))))
     if isinstance(value, dict):
@@ -140,7 +140,7 @@ def _difficulty(value: Any) -> str:
 
 
 def _evaluator(value: Any) -> dict[str, Any]:
-    value = _structured(value)
+    value = structured(value)
     if not isinstance(value, str | dict | list):
         raise InputError('name an evaluator, or give an object such as {"method": "exact"}.')
     return as_config(value)
@@ -154,7 +154,7 @@ def _switch(value: Any) -> bool:
 
 
 def _object(value: Any) -> dict[str, Any]:
-    value = _structured(value)
+    value = structured(value)
     if not isinstance(value, dict):
         raise InputError('it must be an object, such as {"source": "support"}.')
     return value
@@ -162,7 +162,7 @@ def _object(value: Any) -> dict[str, Any]:
 
 def _relevant(value: Any) -> dict[str, float]:
     """Grades by id. A plain list of ids gives each the grade 1."""
-    value = _structured(value)
+    value = structured(value)
     if isinstance(value, str):
         value = _tags(value)
     try:
@@ -180,7 +180,7 @@ def _relevant(value: Any) -> dict[str, float]:
 
 
 def _retrieved(value: Any) -> tuple[Passage, ...]:
-    value = _structured(value)
+    value = structured(value)
     if isinstance(value, str):
         names = _tags(value)
         value = [{"id": name} for name in names] if all(map(_ID.fullmatch, names)) else [value]
@@ -192,7 +192,7 @@ def _retrieved(value: Any) -> tuple[Passage, ...]:
 
 def _transcript(value: Any) -> tuple[Message, ...]:
     try:
-        return read_transcript(_structured(value))
+        return read_transcript(structured(value))
     except ValueError as error:
         raise InputError(str(error)) from None
 
@@ -200,19 +200,20 @@ def _transcript(value: Any) -> tuple[Message, ...]:
 READERS: dict[str, Callable[[Any], Any]] = {
     "id": _name,
     "prompt": text,
-    "messages": lambda value: read_messages(_structured(value)),
+    "messages": lambda value: read_messages(structured(value)),
+    "system": text,
     "reference": lambda value: value,
     "expected_pattern": text,
     "choices": _choices,
     "context": _texts,
     "relevant": _relevant,
-    "tools": lambda value: read_tools(_structured(value)),
+    "tools": lambda value: read_tools(structured(value)),
     "category": _name,
     "difficulty": _difficulty,
     "tags": _tags,
     "group": _name,
     "evaluator_config": _evaluator,
-    "metrics": lambda value: as_metrics(_structured(value)),
+    "metrics": lambda value: as_metrics(structured(value)),
     "must_pass": _switch,
     "metadata": _object,
     "response": _response,

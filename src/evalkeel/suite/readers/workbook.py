@@ -31,8 +31,10 @@ _LITERALS = re.compile(r'"[^"]*"|\\.|_.')
 
 
 @contextmanager
-def open_sheet(path: Path, columns: Mapping[str, str]) -> Iterator[tuple[Rows, list[str]]]:
-    """The rows of the first visible sheet with the most known columns, and notes."""
+def open_sheet(
+    path: Path, columns: Mapping[str, str], wanted: str | int | None
+) -> Iterator[tuple[Rows, list[str]]]:
+    """The rows of the wanted sheet, or else the first visible one with known columns; and notes."""
     with documents.open_bytes(path) as stream, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of styles and extensions, which are not needed
         file = io.BytesIO(stream.read()) if documents.is_gzipped(path) else stream
@@ -40,10 +42,12 @@ def open_sheet(path: Path, columns: Mapping[str, str]) -> Iterator[tuple[Rows, l
             _check_archive(file)
             book = load_workbook(file, read_only=True, data_only=True, keep_links=False)
         with closing(book):
+            sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+            if wanted is not None:
+                sheets = [_named_sheet(book.worksheets, sheets, str(wanted))]
             heads = {
                 sheet: [cells for _, cells in islice(_records(sheet), HEAD_ROWS)]
-                for sheet in book.worksheets
-                if sheet.sheet_state == "visible"
+                for sheet in sheets
             }
             known = {
                 sheet: min(2, max(known_columns(cells, columns) for cells in head))
@@ -51,12 +55,24 @@ def open_sheet(path: Path, columns: Mapping[str, str]) -> Iterator[tuple[Rows, l
                 if head
             }
             if not known:
-                raise InputError("its sheets are empty.")
+                raise InputError(
+                    "its sheets are empty." if wanted is None else "that sheet is empty."
+                )
             chosen = max(known, key=known.__getitem__)
             others = ", ".join(f"'{sheet.title}'" for sheet in known if sheet is not chosen)
-            notes = [f"read the sheet '{chosen.title}', and not {others}."] if others else []
+            note = f"read the sheet '{chosen.title}', and not {others}. Choose one with --sheet."
             records = _unmerged(_records(chosen), _merges(chosen))
-            yield table_rows(records, columns, padded=True), notes
+            yield table_rows(records, columns, padded=True), [note] if others else []
+
+
+def _named_sheet(sheets: list[Any], visible: list[Any], name: str) -> Any:
+    """The sheet with this name, or else the visible one at this position, counted from 1."""
+    known = {str(number): sheet for number, sheet in enumerate(visible, 1)}
+    known |= {sheet.title.strip().casefold(): sheet for sheet in sheets}
+    if (sheet := known.get(name.strip().casefold())) is None:
+        titles = ", ".join(f"'{each.title}'" for each in sheets)
+        raise InputError(f"it has no sheet '{name}'. Give --sheet one of: {titles}.")
+    return sheet
 
 
 @contextmanager
