@@ -128,7 +128,7 @@ class RowReader:
                 loose = loose | {own["transcript"]: "doubtful"}
             written = {field: value for field, value in written.items() if field not in own}
         fields = self._defaults | _values(written, faults)
-        if "transcript" in fields and not fields.get("response"):
+        if "transcript" in fields and fields.get("response") in (None, "" if in_cells else None):
             fields["response"] = final_text(fields["transcript"])
         for field, name, key in nested:
             if (value := row[key]) != "" or not in_cells:

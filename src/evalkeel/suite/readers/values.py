@@ -167,9 +167,8 @@ def _relevant(value: Any) -> dict[str, float]:
         value = _tags(value)
     try:
         if not isinstance(value, dict):
-            value = dict.fromkeys(
-                map(as_id, value if isinstance(value, list | tuple) else [value]), 1
-            )
+            names = value if isinstance(value, list | tuple) else [value]
+            value = dict.fromkeys(map(as_id, names), 1)
         grades = {as_id(name): grade for name, grade in value.items()}
         return msgspec.convert(grades, _GRADES, strict=False)
     except (ValueError, msgspec.ValidationError):
@@ -191,10 +190,16 @@ def _retrieved(value: Any) -> tuple[Passage, ...]:
 
 
 def _transcript(value: Any) -> tuple[Message, ...]:
+    check_depth(value)
     try:
         return read_transcript(structured(value))
     except ValueError as error:
         raise InputError(str(error)) from None
+
+
+def _state(value: Any) -> Any:
+    check_depth(value)
+    return value
 
 
 READERS: dict[str, Callable[[Any], Any]] = {
@@ -219,5 +224,5 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "response": _response,
     "retrieved": _retrieved,
     "transcript": _transcript,
-    "state": lambda value: value,
+    "state": _state,
 }
