@@ -22,6 +22,7 @@ from evalkeel.reading.expression_values import (
     Formula,
     UnreadableError,
     equal,
+    factors,
     parse,
     ratio_sign,
     real_value,
@@ -35,11 +36,15 @@ _ASKS_ORDER = re.compile(
 )
 _ASKS_ALL = re.compile(r"\b(?:all|solve|roots|solutions|zeros|possible)\b|所有|[解根]|可能", re.I)
 _ASKS_SEVERAL = re.compile(r"(?:\$|\b[a-z]),? ?(?:and|和|与) ?(?:\$|[a-z]\b)|\beach\b")
-_ASKS_EQUATION = re.compile(r"\bequations? (?:of|for)\b|的\w{0,4}方程", re.I)
+_ASKS_EQUATION = re.compile(r"\bequations? (?:of|for) \w\w|的\w{0,4}方程", re.I)
 _ASKS_ROUNDING = re.compile(
     r"\bround|nearest|decimal places?|significant|approximate|保留|精确到|近似|四舍五入", re.I
 )
 _ASKS_EXACT = re.compile(r"\bexact|simplest|radical|in terms of|fraction|精确值|最简|根号", re.I)
+_ASKS_RANGE = re.compile(r"inequalit|interval|\brange|domain|不等式|区间|范围|[值义]域", re.I)
+_ASKS_FACTORS = re.compile(r"\bfactor(?:i[sz]e)?\b(?! of)|因式分解|分解因式", re.I)
+_ASKS_EXPANSION = re.compile(r"\bexpand|展开(?!式)", re.I)
+_QUALIFIES = re.compile(r"\b(?:or|least|most|than|not|wrong)\b|以[上下内]|至[少多]|不")
 _UNIT = re.compile(
     r"(?:(?<=[\d})a-z]) ?\\text ?\{ ?[^\d{}]+\}(?:[ /^{}\d-]|\\cdot|\\text ?\{[^\d{}]+\})*"
     rf"|(?<=[\d}})])(?: ?[{HAN}]+|(?:st|nd|rd|th)\b[A-Za-z ]*|_\{{?\d+\}}?"
@@ -47,6 +52,8 @@ _UNIT = re.compile(
 )
 _DECIMAL = re.compile(r"-?(\d*)(?:\.(\d+))?(?: ?\\(?:times|cdot) ?10\^\{?(-?\d{1,3})\}?)?( ?%)?")
 _MARK = re.compile(r" ?(?:%|\^\\circ(?: ?[CF])?)$")
+_IS_TEXT = re.compile(rf"[A-Za-z]{{2}} [a-z]{{2}}|\\text|[{HAN}]|dots|\.\.")
+_SIGNS = {"<": "<", ">": ">", r"\le": "<=", r"\ge": ">=", r"\ne": "!=", "=": "=="}
 _FLIPPED = {"<": ">", ">": "<", r"\le": r"\ge", r"\ge": r"\le", r"\ne": r"\ne", "=": "="}
 
 
@@ -57,6 +64,7 @@ class Match(NamedTuple):
 
 
 SAME, DIFFERENT = Match(True), Match(False)
+_ROUNDED = "the answer is the key, rounded"
 _UNREADABLE = Match(False, "the answer or the key cannot be read as mathematics")
 
 
@@ -103,75 +111,76 @@ class _Comparison(NamedTuple):
 
     def answers(self, answer: str, key: str) -> Match:
         said, wanted = _listed(answer), _listed(key)
-        regions = _region(said, OR in answer), _region(wanted, OR in key)
-        if None not in regions and re.search(r"[<>]|\\(?:le|ge|ne|cup|in|mathbb)", answer + key):
-            return _every([Match(regions[0] == regions[1]), self._names(said[0], wanted[0])])
-        return self._lists(said, wanted, is_set=OR in key or key.startswith("\\{"))
-
-    def _lists(self, said: list[Part], wanted: list[Part], *, is_set: bool) -> Match:
-        said, wanted = _as_points(said, wanted), _as_points(wanted, said)
-        is_point = False
+        if re.search(r"[<>]|\\(?:le|ge|ne|cup|in|mathbb)", answer + key):
+            regions = _region(said, OR in answer), _region(wanted, OR in key)
+            if None not in regions:
+                return Match(regions[0] == regions[1] and len(_variables(said + wanted)) < 2)
+        said, wanted = _as_points(said), _as_points(wanted)
+        is_set = OR in key or key.startswith("\\{")
         if (len(said) == 1) != (len(wanted) == 1) and not is_set:
-            is_point = any(len(_coordinates(side)) > len(side) for side in (said, wanted))
-            said, wanted = _coordinates(said), _coordinates(wanted)
+            spread = _coordinates(said), _coordinates(wanted)
+            if len(spread[0]) == len(spread[1]):
+                is_interval = len(spread[0]) == 2 and _ASKS_RANGE.search(self.asking)
+                return DIFFERENT if is_interval else self._lists(*spread, is_ordered=True)
+        is_asked = wanted[0].label == "0" or bool(_ASKS_ORDER.search(self.asking))
+        return self._lists(said, wanted, is_ordered=is_asked or (False if is_set else None))
+
+    def _lists(self, said: list[Part], wanted: list[Part], *, is_ordered: bool | None) -> Match:
+        """`is_ordered` is None where neither the key nor the question has settled it."""
         if len(said) > len(wanted):  # a reply may say a value twice
             said = [part for place, part in enumerate(said) if part not in said[:place]]
         if len(said) != len(wanted):
-            return (
-                _every(map(_readable, said + wanted))
-                if self._has_words(said, wanted)
-                else DIFFERENT
-            )
+            is_text = any(_IS_TEXT.search(part.sides[-1]) for part in said + wanted)
+            return _UNREADABLE if is_text else DIFFERENT
+        if len(wanted) == 1:
+            return self._parts(said[0], wanted[0])
+        if _has_names(said) and _has_names(wanted):
+            return _paired(said, wanted, self._parts)
+        if asked := self._as_asked(said) or self._as_asked(wanted):
+            said, wanted = (asked, wanted) if _has_names(said) else (said, asked)
+            is_ordered = True
         in_order = _every(map(self._parts, said, wanted))
-        if in_order == SAME or len(wanted) == 1:
-            return in_order
-        is_named = _has_names(said) and _has_names(wanted)
-        is_ordered = is_point or wanted[0].label == "0" or _ASKS_ORDER.search(self.asking)
-        if is_ordered and not is_named:
+        if in_order.equal or is_ordered:
             return in_order
         any_order = _paired(said, wanted, self._parts)
-        if is_named or is_set or not any_order.equal or in_order.equal:
-            return _best([in_order, any_order])
-        if _has_names(wanted) or _has_names(said) or _ASKS_SEVERAL.search(self.asking[-60:]):
-            is_free = not _has_names(wanted) and bool(_ASKS_ALL.search(self.asking))
-            return Match(is_free, "the values are the key's, in another order")
-        if _ASKS_ALL.search(self.asking):
+        is_named = _has_names(said) or _has_names(wanted)
+        is_free = is_ordered is False or (_ASKS_ALL.search(self.asking) and not is_named)
+        if is_free or not any_order.equal:
             return any_order
-        return Match(True, "the values are the key's, in another order")
+        has_roles = is_named or _ASKS_SEVERAL.search(self.asking[-60:])
+        return Match(not has_roles, "the values are the key's, in another order")
 
-    def _has_words(self, said: list[Part], wanted: list[Part]) -> bool:
-        return any(_readable(part) != SAME for part in said + wanted)
+    def _as_asked(self, listed: list[Part]) -> list[Part]:
+        """Named values in the order in which the question asks for them, if it names them all."""
+        asking = re.sub(r"[{}_]", "", self.asking)
+        places = {
+            part.name: found.start()
+            for part in (listed if _has_names(listed) else [])
+            for found in re.finditer(rf"(?<![\w\\]){re.escape(part.name)}(?!\w)", asking, re.ASCII)
+        }
+        return sorted(listed, key=lambda p: places[p.name]) if len(places) == len(listed) else []
 
     def _parts(self, said: Part, wanted: Part) -> Match:
-        try:
-            if said.is_inequality or wanted.is_inequality:
-                return _relations(said, wanted)
-            if _is_equation(wanted) or (_is_equation(said) and wanted.name):
-                match = self._equations(said, wanted)
-                if match.equal or not self._is_asked(wanted if _is_equation(wanted) else said):
-                    return match
-            is_line = wanted.name in ("x", "y") and _ASKS_EQUATION.search(self.asking)
-            if is_line and not said.relations and not parse(wanted.sides[-1]).free_symbols:
-                return DIFFERENT
-        except UnreadableError:
-            return SAME if _bare(str(said[1:])) == _bare(str(wanted[1:])) else _UNREADABLE
+        if said.is_inequality or wanted.is_inequality:
+            return _relations(_as_bounds(said, wanted), _as_bounds(wanted, said))
+        if _is_equation(wanted) and not self._is_asked(wanted):
+            return _relations(said, wanted)
         match = _every([self._values(said.sides[-1], wanted.sides[-1]), self._names(said, wanted)])
+        if _is_equation(said) and not self._is_asked(said):
+            if wanted.relations:
+                return _relations(said, wanted)
+            return Match(False, "the answer is an equation, and the key a value" * match.equal)
         if not match.equal and said.name and wanted.name and said.name != wanted.name:
-            return _best([match, self._equations(said, wanted)])
-        if match.equal and _is_equation(said) and not self._is_asked(said):
-            return Match(False, "the answer is an equation, and the key is a value")
+            return _best([match, _relations(said, wanted)])
+        is_line = wanted.name in ("x", "y") and not re.search("[xy]", wanted.sides[-1])
+        if is_line and not said.relations and _ASKS_EQUATION.search(self.asking):
+            return DIFFERENT
         return match
 
     def _is_asked(self, part: Part) -> bool:
         """After "Find x + y", x + y = 4 gives a value. After "Find the line", it is an equation."""
         is_mentioned = re.search(rf"{re.escape(_bare(part.sides[0]))}(?![-+=])", _bare(self.asking))
         return bool(is_mentioned) and not _ASKS_EQUATION.search(self.asking)
-
-    def _equations(self, said: Part, wanted: Part) -> Match:
-        try:
-            return _relations(said, wanted)
-        except UnreadableError:
-            return SAME if _bare(str(said[1:])) == _bare(str(wanted[1:])) else _UNREADABLE
 
     def _names(self, said: Part, wanted: Part) -> Match:
         """x = 2 is not y = 2, but y = 2x is f(x) = 2x, and x_1 = 2 is x = 2."""
@@ -220,6 +229,8 @@ class _Comparison(NamedTuple):
         (said, unit), (wanted, key_unit) = self._without_unit(answer), self._without_unit(key)
         if _bare(unit) == _bare(key_unit):
             return self._marked(said, wanted)
+        if _QUALIFIES.search(unit + key_unit):
+            raise UnreadableError
         one, other = (self.read_number(f"1 {plain(name)}") for name in (unit, key_unit))
         if one and other and (one.number != other.number or (one.unit and other.unit)):
             if one.unit and other.unit and one.unit.kind != other.unit.kind:
@@ -229,9 +240,10 @@ class _Comparison(NamedTuple):
             scale = Fraction(*sizes)
             return self._formulas(parse(said) * sympy.Rational(scale), parse(wanted), "", wanted)
         match = self._marked(said, wanted)
-        if match.equal and unit and key_unit:
-            return Match("_" not in unit, "the answer's unit is not written as the key's")
-        return match
+        if not (match.equal and unit and key_unit):
+            return match
+        is_base = unit.startswith("_")
+        return DIFFERENT if is_base else Match(True, "the unit is not written as the key's")
 
     def _without_unit(self, latex: str) -> tuple[str, str]:
         found = _UNIT.search(latex)
@@ -256,6 +268,10 @@ class _Comparison(NamedTuple):
 
     def _formulas(self, said: Formula, wanted: Formula, answer: str, key: str) -> Match:
         if equal(said, wanted):
+            if _ASKS_FACTORS.search(self.asking) and factors(said) < factors(wanted):
+                return DIFFERENT
+            if _ASKS_EXPANSION.search(self.asking) and factors(said) > factors(wanted) == 1:
+                return DIFFERENT
             if not said.free_symbols | wanted.free_symbols or equal(said, wanted, sign=-1):
                 return SAME
             has_bars = said.has(sympy.Abs) != wanted.has(sympy.Abs)
@@ -298,10 +314,9 @@ class _Comparison(NamedTuple):
                     digits >= 4 and _is_endless(wanted) and not _ASKS_EXACT.search(self.asking)
                 )
                 return Match(is_fine, _ROUNDED)
-        return DIFFERENT
-
-
-_ROUNDED = "the answer is the key, rounded"
+        # A key that was worked out from rounded steps is a little off.
+        is_near = "." in key and _DECIMAL.fullmatch(key) and abs(said - wanted) < abs(wanted) / 500
+        return Match(False, "the answer is close to a key that may be rounded" * bool(is_near))
 
 
 def _digits_if_rounded(written: str, rounded: Fraction, exact: Fraction) -> int:
@@ -315,14 +330,6 @@ def _digits_if_rounded(written: str, rounded: Fraction, exact: Fraction) -> int:
 
 def _is_endless(number: Fraction) -> bool:
     return 10**25 % number.denominator != 0
-
-
-def _readable(part: Part) -> Match:
-    return (
-        _UNREADABLE
-        if re.search(rf"[A-Za-z]{{2,}} [a-z]{{2}}|\\text|[{HAN}]|dots", part.sides[-1])
-        else SAME
-    )
 
 
 def _paired(said: Sequence[Any], wanted: Sequence[Any], same: Callable[[Any, Any], Match]) -> Match:
@@ -359,7 +366,7 @@ def _has_names(listed: list[Part]) -> bool:
     return "" not in names and len(names) == len(listed)
 
 
-def _as_points(listed: list[Part], other: list[Part]) -> list[Part]:
+def _as_points(listed: list[Part]) -> list[Part]:
     """Turns "x = 1, y = 2 or x = 2, y = 1" into (1, 2), (2, 1), so that pairs stay together."""
     names = list(dict.fromkeys(part.name for part in listed))
     size, count = len(names), len(listed) // len(names)
@@ -400,22 +407,34 @@ def _relations(said: Part, wanted: Part) -> Match:
         sign = ratio_sign(one[0], other[0])
         return Match(bool(sign) and other[1] == (one[1] if sign > 0 else _FLIPPED.get(one[1])))
 
-    return _paired(steps(said), steps(wanted), same)
+    try:
+        return _paired(steps(said), steps(wanted), same)
+    except UnreadableError:
+        return SAME if _bare(str(said[1:])) == _bare(str(wanted[1:])) else _UNREADABLE
+
+
+def _as_bounds(part: Part, other: Part) -> Part:
+    """An interval such as (-a, a], written in the way of the other side's -a < x ≤ a."""
+    brackets, ends = bracketed(part.sides[-1]) or ("", [])
+    if len(ends) != 2 or len(brackets) != 2 or len(other.sides) != 3:
+        return part
+    signs = ["<" if bracket in "()" else r"\le" for bracket in brackets]
+    return Part("", [ends[0], other.sides[1], ends[1]], signs)
+
+
+def _variables(listed: list[Part]) -> set[str]:
+    sides = (side for part in listed if part.relations for side in part.sides)
+    return {side for side in sides if NAME.fullmatch(side)} - {"e", r"\infty"}
 
 
 def _region(listed: list[Part], is_union: bool) -> Any:
     """The real numbers that intervals or bounds on one variable cover. None for anything else."""
-    variables = {
-        side
-        for part in listed
-        for side in part.sides
-        if part.relations and NAME.fullmatch(side) and side not in ("e", r"\infty")
-    }
+    variables = _variables(listed)
     try:
-        if len(variables) > 1:
-            return None
         sets = [_numbers(part, variables) for part in listed]
     except UnreadableError:
+        return None
+    if len(variables) > 1:
         return None
     common = sympy.Intersection(*sets)
     return sympy.Union(*sets) if is_union or common.is_empty else common
@@ -432,9 +451,6 @@ def _numbers(part: Part, variables: set[str]) -> Any:
             raise UnreadableError
         covered &= sympy.Rel(sympy.Symbol("x", real=True), _bound(right), _SIGNS[sign]).as_set()
     return covered
-
-
-_SIGNS = {"<": "<", ">": ">", r"\le": "<=", r"\ge": ">=", r"\ne": "!=", "=": "=="}
 
 
 def _interval(latex: str) -> Any:

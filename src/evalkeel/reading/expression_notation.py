@@ -24,6 +24,7 @@ _SYMBOLS |= {"\\$": "", "$": "", "\\%": "%", "{,}": "", ",\\!": "", "~": " ", "�
 _SYMBOLS |= {sign: f"\\{name} " for sign, name in zip("αβγθλμρσφω", _GREEK.split(), strict=True)}
 # In JSON or YAML with single backslashes, the start of \frac or \times becomes a control character.
 _SYMBOLS |= {"\frac": r"\frac", "\times": r"\times", "\text": r"\text", "\beta": r"\beta"}
+_SYMBOLS |= {"<sup>": "^{", "</sup>": "}", "<sub>": "_{", "</sub>": "}"}
 _COMMANDS = {
     "": "left right big Big bigl bigr Bigl Bigr displaystyle quad qquad , ; : ! ( ) [ ]",
     r"\frac": "dfrac tfrac cfrac",
@@ -43,8 +44,8 @@ _COMMANDS = {
 }
 _SYNONYMS = {name: usual or " " for usual, names in _COMMANDS.items() for name in names.split()}
 _COMMAND = re.compile(r"\\([A-Za-z]+|.)")
-_FIRST_PART = re.compile(r"\(?(?:a|i|1)\) ?[^-+*/^,()]")
-_PART = re.compile(r"(?:^|[ ,;。]+)\(?([a-h]|[iv]{1,3}|[1-9])\)(?! ?(?:[+*/^,)]|$)):? ?")
+_FIRST_PART = re.compile(r"\(?(?:a|i|1)\)(?: -\d| ?[^-+*/^,()])")
+_PART = re.compile(r"(?:^|[\s,;:。]\s?)\(?([a-h]|[iv]{1,3}|[1-9])\)(?! ?(?:[+*/^,)]|$)):? ?")
 _REWRITES = [
     (r"\\text ?\{ ?([eid]|[^{}]*[,:]|\(?\w\)|[-\d.]+) ?\}", r"\1"),
     (r",? ?(?:\\text ?\{ ?(?:or|或者?) ?\}|\bor\b(?![^{}]*(?<!\\)\})|或者?) ?", r" \\lor "),
@@ -155,7 +156,7 @@ def split(text: str, separator: str) -> list[str]:
     pieces, start, depth = [], 0, 0
     for token in re.finditer(f"(?P<separator>{separator})|{_BRACKET}", text):
         depth += bool(token["open"]) - bool(token["close"])
-        if token["separator"] and depth == 0:
+        if token["separator"] is not None and depth == 0:
             pieces += [text[start : token.start()].strip(), token[0].strip()]
             start = token.end()
     return [*pieces, text[start:].strip()]
@@ -170,7 +171,7 @@ def bracketed(text: str) -> tuple[str, list[str]] | None:
     if len(terms := split(text, ":")[::2]) > 1:
         return ":", terms
     ends = re.fullmatch(r"(\\\{|[(\[])(.*?)(\\\}|[)\]])", text)
-    if not ends or len(split(text, r"(?<=[)\]}]).")) > 1:
+    if not ends or len(split(text, r"(?<=[)\]}])(?=.)")) > 1:
         return None
     members = split(ends[2], ",")[::2]
     return (ends[1][-1] + ends[3][-1], members) if len(members) > 1 or "{" in ends[1] else None

@@ -27,20 +27,28 @@ _DIGITS = 40
 _NORMALIZATION = NormalizationConfig(
     basic_latex=True, units=False, malformed_operators=True, nits=False, boxed="none"
 )
-# With its defaults the parser reads 2(3) as the mixed number 5, and R - r as 0.
-_CONVERSION = ConversionConfig(interpret_as_mixed_fractions=False, lowercase_symbols=False)
+_CONVERSION = ConversionConfig(lowercase_symbols=False)
 # What the parser would misread or refuse.
 _REWRITES = [
-    (r"(?<![\w.^}])(\d+)(?: ?\\frac ?(?:\{(\d+)\}\{(\d+)\}|(\d)(\d))| (\d+)/(\d+))",
-     r"(\1+\\frac{\2\4\6}{\3\5\7})"),
+    (r"\\frac ?(\d) ?(\d|\{[^{}]*\})|\\frac ?(\{[^{}]*\}) ?(\d)", r"\\frac{\1\3}{\2\4}"),
+    (r"(?<![\w.^}])(\d+)(?: ?\\frac ?\{(\d+)\}\{(\d+)\}| (\d+)/(\d+))",
+     r"(\1+\\frac{\2\4}{\3\5})"),
     (r"(?<=\d) (?=\d{3}\b)", ""),
     (r"(?<!\d)\.(?=\d)", "0."),
     (r"([\d.]+) ?\^\\circ", r"(\\frac{\1\\pi}{180})"),
-    (r"(?<=[})]) ?\^\\circ", r"\\cdot\\frac{\\pi}{180}"),
+    (r" ?\^\\circ", r"\\cdot\\frac{\\pi}{180}"),
     (r" ?%", r"\\cdot\\frac{1}{100}"),
     (r"C_\{?(\w+)\}?\^\{?(\w+)\}?", r"\\binom{\1}{\2}"),
-    (r"(?<![\\A-Za-z])([a-z]?d) ?(?=[a-z])", r"\1\\cdot "),
+    (r"(?<![\\A-Za-z])([A-Za-z])(\d+)", r"\1_{\2}"),
+    (r"(?<![\\A-Za-z])([a-z]?)d(?= ?[a-z\\])", r"\1{d}"),
+    (r"(\\(?:ln|log(?:_\w|_\{\w+\})?)) ?([\d.]+|[a-z])(?= ?(?:/|\\cdot|\\times))", r"\1(\2)"),
+    (r"(\\(?:sin|cos|tan)) ?(\d?[a-z]|\\theta|\\alpha)(?= ?(?:\\cdot|\\times))", r"\1(\2)"),
 ]  # fmt: skip
+# The parser takes any two numbers side by side for a mixed number: to it, 2(3) is 5.
+_SIDE_BY_SIDE = re.compile(
+    r"(\\(?:log|sum|prod|int|lim|sin|cos|tan|cot|sec|csc|ln)(?: ?[_^](?:\{[^{}]*\}|\w))+)"
+    r"|[\d)}] ?(?=\(|\\binom|\\frac)|[)}] ?(?=\d)"
+)
 _REPEATING = re.compile(r"(\d*\.(\d*))\\(?:overline|bar|dot) ?\{(\d+)\}")
 _UNSUPPORTED = re.compile(r"!!|(?<![\w^])\d+_|\\[lc]?dots|\.\.")
 
@@ -59,6 +67,7 @@ def parse(latex: str) -> Formula:
     )
     for pattern, new in _REWRITES:
         latex = re.sub(pattern, new, latex)
+    latex = _SIDE_BY_SIDE.sub(lambda left: left[1] or rf"{left[0]}\cdot ", latex)
     try:
         formula = latex2sympy(
             latex, normalization_config=_NORMALIZATION, conversion_config=_CONVERSION
@@ -92,6 +101,15 @@ def real_value(formula: Formula) -> Fraction | None:
             return None
         value = sympy.Rational(str(value.evalf(_DIGITS)))
     return Fraction(value.p, value.q)
+
+
+def factors(formula: Formula) -> int:
+    """How many sums and variables it multiplies, as it is written."""
+    if formula.is_Mul:
+        return sum(map(factors, formula.args))
+    if formula.is_Pow and formula.exp.is_Integer:
+        return abs(int(formula.exp)) * factors(formula.base)
+    return int(bool(formula.free_symbols))
 
 
 def equal(one: Formula, other: Formula, sign: int = 1) -> bool:
