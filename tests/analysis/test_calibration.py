@@ -14,6 +14,7 @@ def scored(score, people, mark=0.5):
         np.arange(len(score)),
         names,
         names,
+        np.array(["sure"] * len(score), object),
         score,
         1.0 * (score >= mark),
         people,

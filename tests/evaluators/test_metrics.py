@@ -246,7 +246,7 @@ def test_a_judge_that_auto_picks_inside_weighted_is_hashed_and_estimated(cli, se
     path = suite(evaluator={"method": "weighted", "evaluators": ["auto", {"criteria": "polite"}]})
     assert (
         cli("run", path, "--model", "openai:m", *judged, "--dry-run", "--json").json["judge_calls"]
-        == 1
+        == 2  # the criterion, and `auto` if its rule is unsure
     )
     for name in ("one", "two"):
         cli("score", path, "--judge", f"openai:{name}", "--base-url", server.url, "--run-id", name)

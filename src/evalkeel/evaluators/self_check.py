@@ -65,6 +65,8 @@ def _perfect_answers(scorer: Scorer, case: EvalSample) -> Iterator[str]:
         elif scorer.name == "tool_call":
             yield as_text(_call(one))
         yield as_text(one)
+        if scorer.name == "math":
+            yield f"\\boxed{{{as_text(one)}}}"
     if several and scorer.name in ("json", "contains", "tool_call"):
         yield as_text(list(map(_call, reference)) if scorer.name == "tool_call" else reference)
 
