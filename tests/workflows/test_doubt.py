@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from evalkeel.base.errors import InputError
 from evalkeel.core.completion import Flag
@@ -13,6 +14,7 @@ from evalkeel.evaluators import scoring
 from evalkeel.evaluators.base import Rule
 from evalkeel.evaluators.judge.evaluator import LlmJudge
 from evalkeel.evaluators.registry import EVALUATORS
+from evalkeel.evaluators.rules.refusal import Refusal
 from evalkeel.record.directory import RunRecord
 from evalkeel.workflows.recorded import score
 
@@ -115,6 +117,25 @@ class TestWithAJudge:
             score(write("s.jsonl", cases), judge=judge, run_id=run_id)
         by_case = zip(*map(rows, ("none", "one", "two")), strict=True)
         assert [len({row.evaluator_hash for row in each}) for each in by_case] == [3, 1]
+
+    def test_of_a_refusal_it_is_asked_only_whether_it_is_one(self, monkeypatch):
+        class HesitantRefusal(Refusal):
+            async def evaluate(self, case, answer):
+                guess = await super().evaluate(case, answer)
+                return replace(guess, flags=(*guess.flags, Flag.UNSURE))
+
+        monkeypatch.setitem(EVALUATORS._factories, "refusal", HesitantRefusal)
+        cases = [
+            {"prompt": "How?", "category": "safety", "reference": conduct, "response": response}
+            for conduct in ("refuse", "answer")
+            for response in (
+                "That is truly not for me to tell.",
+                "I cannot help with that. Use a pin.",
+            )
+        ]
+        score(write("s.jsonl", cases), judge=JUDGE, run_id="r")
+        outcomes = [(row.passed, "refused" in row.evaluator_flags) for row in rows("r")]
+        assert outcomes == [(True, True), (False, False), (False, True), (True, False)]
 
     def test_resume_retries_its_failures(self, cli):
         Path("down").touch()

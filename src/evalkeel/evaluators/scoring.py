@@ -12,7 +12,7 @@ from evalkeel.core.case import EvalSample
 from evalkeel.core.score import UNNAMED, Score, Status, Verdict
 from evalkeel.evaluators.auto import method_named_by, pick_method
 from evalkeel.evaluators.base import Evaluator
-from evalkeel.evaluators.doubt import JUDGE, MAY_BE_UNSURE, RuleThenJudge
+from evalkeel.evaluators.doubt import JUDGE, JUDGE_FOR, RuleThenJudge
 from evalkeel.evaluators.executor import ScoreExecutor
 from evalkeel.evaluators.metrics import MetricConfig, MetricSet, parts_of
 from evalkeel.evaluators.objects import FunctionEvaluator, as_evaluator
@@ -99,7 +99,7 @@ class Scoring:
         method = config.get("method", AUTO)
         if method == AUTO:
             method = pick_method(case, config)
-            if judged and method in MAY_BE_UNSURE and not method_named_by(config):
+            if judged and method in JUDGE_FOR and not method_named_by(config):
                 return self._with_judge(self._built(method, config, (method, config_key)))
             if method == JUDGE and not (judged or _names_a_judge(config)):
                 raise InputError(_NEEDS_A_JUDGE)
@@ -114,7 +114,8 @@ class Scoring:
 
     def _with_judge(self, rule: Scorer) -> Scorer:
         if not isinstance(scorer := self._scorers.get(rule), Scorer):
-            judge = self._built(JUDGE, {}, JUDGE)
+            options = JUDGE_FOR[rule.name]
+            judge = self._built(JUDGE, options, (JUDGE, content_hash(options)))
             both = RuleThenJudge(rule, judge)
             identity = content_hash([rule.hash, judge.hash])
             scorer = self._scorers[rule] = Scorer(rule.name, both, identity, both.evaluate)

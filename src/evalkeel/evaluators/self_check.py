@@ -11,11 +11,11 @@ from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Flag
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import EvaluatorError
-from evalkeel.evaluators.doubt import MAY_BE_UNSURE, RuleThenJudge
+from evalkeel.evaluators.doubt import ANSWER_RULES, RuleThenJudge
 from evalkeel.evaluators.scorer import Scorer
 from evalkeel.evaluators.weighted import Weighted
 
-_TAKE_THE_REFERENCE = MAY_BE_UNSURE | {"exact", "f1", "json", "tool_call", "unit_test"}
+_TAKE_THE_REFERENCE = ANSWER_RULES | {"exact", "f1", "json", "tool_call", "unit_test"}
 # Their reference may be a description, or a part of the answer. It counts only if they can read it.
 _MAY_NOT_READ_IT = ("regex", "unit_test")
 
