@@ -103,7 +103,7 @@ def test_an_edited_baseline_is_refused(cli, has_checksum):
     if has_checksum:
         shutil.rmtree("eval_results/old")
     else:
-        change_first_line(path, lambda heading: heading | {"checksum": None})
+        change_first_line(path, lambda heading: heading | {"checksum": None, "baseline_format": 1})
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     assert cli("compare", "baseline", "new").status == 1
     edit(path, '"scores":[1.0],"passed":1', '"scores":[0.0],"passed":0')
