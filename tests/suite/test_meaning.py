@@ -138,6 +138,8 @@ def test_a_key_that_the_column_does_not_decide_is_refused(cells, message):
 
 def test_a_date_serial_is_told_from_a_number_by_the_question():
     assert "2024-01-31" in faults(column(["45322"], question="What date was it?"), "s.csv")[0]
+    assert "2024-01-31" in faults(column(["45322", "13662", "20000"]), "s.csv")[0]
+    assert load(column(["45322", "13662", "20000"], question="How many?"), "s.csv")
     assert load(column(["45322", "12", "2024-02-01"]), "s.csv")[0].reference == "45322"
 
 
@@ -163,7 +165,20 @@ def test_promptfoo_checks_are_no_references(cell):
     [
         {"id": "c", "choices": [{"message": {"content": "Sent"}, "finish_reason": "stop"}]},
         {"id": "m", "content": [{"type": "text", "text": "Sent"}], "stop_reason": "end_turn"},
-        {"object": "response", "output": [{"summary": []}, {"content": [{"text": "Sent"}]}]},
+        {"choices": [{"message": {"content": "Sent"}}]},
+        {"role": "assistant", "content": "Sent"},
+        {
+            "object": "response",
+            "output": [
+                {"type": "reasoning"},
+                {"role": "assistant", "content": [{"type": "output_text", "text": "Sent"}]},
+            ],
+        },
+        {
+            "candidates": [
+                {"content": {"parts": [{"text": "Hm", "thought": True}, {"text": "Sent"}]}}
+            ]
+        },
         {"status_code": 200, "body": {"object": "chat.completion", "choices": [{"text": "Sent"}]}},
     ],
 )
@@ -171,6 +186,21 @@ def test_promptfoo_checks_are_no_references(cell):
 def test_an_api_log_gives_the_conversation_and_the_answer(reply, write):
     (case,) = load([{"request": write({"messages": [ASK]}), "response": write(reply)}])
     assert (case.messages, case.response) == ((ASK,), "Sent")
+
+
+def test_a_logged_tool_call_is_scored_and_a_structured_answer_is_no_log():
+    call = {"id": "1", "type": "function", "function": {"name": "f", "arguments": '{"n": 1}'}}
+    chat = {"choices": [{"message": {"content": None, "tool_calls": [call]}}]}
+    block = {"type": "tool_use", "id": "1", "name": "f", "input": {"n": 1}}
+    message = {"id": "m", "content": [block], "stop_reason": "tool_use"}
+    case = {
+        "prompt": "p",
+        "tools": [{"name": "f", "parameters": {"properties": {"n": {}}}}],
+        "reference": {"name": "f", "arguments": {"n": 1}},
+    }
+    own = {"status_code": 404, "body": "gone"}
+    rows = [case | {"response": chat}, case | {"response": message}]
+    assert score([*rows, {"prompt": "p", "reference": own, "response": own}])[0]["accuracy"] == 1
 
 
 def test_map_reaches_nested_keys():

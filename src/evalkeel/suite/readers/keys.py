@@ -21,7 +21,9 @@ _ASKS_DATE = re.compile(
     r"|哪一?[天日]|什么时候|何时|日期是|几月几",
     re.IGNORECASE,
 )
-_ASKS_AMOUNT = re.compile(r"\bhow (many|much)\b|\bnumber\b|多少[^号]", re.IGNORECASE)
+_ASKS_AMOUNT = re.compile(
+    r"\bhow (many|much)\b|\b(number|code|total)\b|多少[^号]|\d ?[+*×^=]|\d [-x/] \d", re.IGNORECASE
+)
 _ASKS_SEVERAL = re.compile(
     r"all that apply|select (all|two|three)|choose (all|two|three)|which (\w+ ){0,4}are\b"
     r"|多选|多项|不定项|哪些|哪几",
@@ -39,6 +41,7 @@ _MARKS = {
     "pair": re.compile(r"\d+,\d+"),
     "point": re.compile(r"[\d,]+\.\d+|\d+(,\d+){2,}"),
 }
+_CHANCE_SERIALS = 3
 _CHANCE_ROWS = 5
 """With this many rows, it is no chance that every number could be a position."""
 
@@ -70,6 +73,7 @@ class KeyColumn:
     notes: dict[str, None] = field(default_factory=dict)
     _seen: set[str] = field(default_factory=set)
     _numbered: int = 0
+    _serials: int = 0
 
     @property
     def is_doubtful(self) -> bool:
@@ -77,8 +81,16 @@ class KeyColumn:
         return bool(
             seen & {"position", "letters", "date", "comma", "pair", "asked serial"}
             or (self.separator == ";" and "grouped" in seen)
-            or ({"serial", "plain date"} <= seen and "other" not in seen)
+            or self._is_of_dates
         )
+
+    @property
+    def _is_of_dates(self) -> bool:
+        """Whether the keys that could be serial numbers stand among dates, or fill a table."""
+        if not self._serials or "other" in self._seen:
+            return False
+        fills_table = self.separator is not None and self._serials >= _CHANCE_SERIALS
+        return fills_table or bool(self._seen & {"date", "plain date", "asked serial"})
 
     def see(self, case: EvalSample) -> None:
         key = case.reference
@@ -115,7 +127,11 @@ class KeyColumn:
         if len(key) < 5 and key.isdecimal():
             seen.add("other")
         elif _SERIAL.fullmatch(key):
-            seen.add("asked serial" if _asks_date(case) else "serial")
+            self._serials += 1
+            if _ASKS_AMOUNT.search(case.question):
+                seen.add("other")
+            elif _ASKS_DATE.search(case.question):
+                seen.add("asked serial")
         elif found := _DATE.fullmatch(key):
             seen.add("date")
             if max(first := int(found[1]), int(found[3])) > 12:
@@ -137,8 +153,7 @@ class KeyColumn:
             if number is not None and self._is_read_by(case, "choice", unless="count_from"):
                 return self._settle_position(case, number)
         elif _SERIAL.fullmatch(key):
-            is_date = "other" not in self._seen and self._seen & {"date", "plain date"}
-            if (is_date or _asks_date(case)) and self._is_read_by(case, "date"):
+            if (self._is_of_dates or _asks_date(case)) and self._is_read_by(case, "date"):
                 day = _SERIAL_START + timedelta(days=int(key[:5]))
                 raise InputError(
                     f"the key {key} looks like a spreadsheet's number for the date {day}. Format "
@@ -212,6 +227,8 @@ class KeyColumn:
         commas = "comma" in seen or (semicolons and bool(seen & {"pair", "dots"}))
         points = "point" in seen
         if marks in ("", "point") or not isinstance(case.reference, str):
+            return case
+        if points and self.separator is None:  # among JSON's decimals, `0,10` lists two roots
             return case
         if not (marks == "comma" or (marks == "pair" and semicolons) or (commas and not points)):
             # Outside a table, `1,250` is a thousand and `2,3` a list.

@@ -4,8 +4,6 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-import msgspec
-
 from evalkeel.base.documents import parse_json
 from evalkeel.base.errors import InputError
 
@@ -13,15 +11,6 @@ Row = dict[str, Any]
 
 _STEP = re.compile(r"[^.\[\]]+")
 _INDEX = re.compile(r"-?\d{1,9}")
-# Where each API's reply has its text: OpenAI's chat, completions and responses; Anthropic; Gemini.
-_TEXTS = (
-    "choices.0.message.content",
-    "choices.0.text",
-    "output.content.text",
-    "content.text",
-    "candidates.0.content.parts.text",
-)
-_REPLY_MARKS = ("object", "usage", "usageMetadata", "stop_reason", "model", "id")
 _FACTS = {
     "model": ("model", "modelVersion"),
     "finish_reason": ("choices.0.finish_reason", "stop_reason", "candidates.0.finishReason"),
@@ -86,35 +75,41 @@ def with_request(row: Row) -> Row:
     return row
 
 
-def open_reply(response: Any) -> tuple[str, Row] | None:
-    """The answer inside an API's reply and what it says of the call, if `response` is one."""
+def open_reply(response: Any) -> tuple[list[Any], Row] | None:
+    """The turns in an API's reply and what it says of the call, if `response` is such a reply."""
     if not isinstance(reply := _opened(response), dict):
         return None
     if "status_code" in reply and "body" in reply:  # a line of a batch's output
-        if found := open_reply(reply["body"]):
+        if (found := open_reply(reply["body"])) or "request_id" not in reply:
             return found
         raise InputError("its response is a call that failed. Remove the row, or ask again.")
-    if reply.keys().isdisjoint(_REPLY_MARKS):
-        return None
     facts = {
         name: value
         for name, paths in _FACTS.items()
         for path in paths
         if (value := reach(reply, path)) is not None
     }
-    if not (facts.keys() - {"model"} or reply.get("object") in ("chat.completion", "response")):
-        return None
-    calls = reach(reply, "choices.0.message.tool_calls") or reach(reply, "content.input")
-    if calls and "choices" not in reply:
-        calls = [block for block in reply["content"] if reach(block, "input") is not None]
-    if calls:
-        return msgspec.json.encode(calls).decode(), facts
-    for path in _TEXTS:
-        if (said := reach(reply, path)) is not None:
-            return "".join(map(str, said)) if isinstance(said, list) else str(said), facts
-    if "finish_reason" in facts:
-        return "", facts
-    raise InputError(
-        "its response is an API's reply in which no answer was found. "
-        "Name the text inside it, such as --map response=response.output.text."
-    )
+    is_marked = "object" in reply or bool(facts.keys() - {"model"})
+    match reply:
+        case {"choices": [{"message": dict(turn)}, *_]} | {
+            "message": {"role": _} as turn,
+            "done": _,
+        }:
+            return [{"role": "assistant"} | turn], facts
+        case {"role": "assistant"}:
+            return [{key: reply.get(key) for key in ("role", "content", "tool_calls")}], facts
+        case {"output": list(items)} if is_marked:  # OpenAI's Responses API
+            return items, facts
+        case {"choices": [{"text": said}, *_]} | {"content": list(said)} if is_marked:
+            return [{"role": "assistant", "content": said}], facts
+        case {"candidates": [{"content": {"parts": list(parts)}}, *_]}:  # Gemini
+            spoken = [part for part in parts if not reach(part, "thought")]
+            said = "".join(map(str, reach(spoken, "text") or ()))
+            calls = reach(spoken, "functionCall")
+            return [{"role": "assistant", "content": said, "tool_calls": calls}], facts
+        case {"object": _, "usage": _} | {"usageMetadata": _}:
+            raise InputError(
+                "its response is an API's reply in which no answer was found. "
+                "Name the text inside it, such as --map response=response.output.text."
+            )
+    return None

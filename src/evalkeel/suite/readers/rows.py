@@ -82,7 +82,7 @@ class RowReader:
                 if _is_finished(case := _decode_plain(row)):
                     return case
             except (msgspec.DecodeError, RecursionError):
-                pass
+                self._as_stored = False  # the other rows are most likely written as this one is
         if not isinstance(data, dict) or ("cases" in data and "prompt" not in data):
             raise InputError(
                 'a case is an object, such as {"prompt": "...", "reference": "..."}. '
@@ -177,6 +177,8 @@ class RowReader:
         self, fields: dict[str, Any], loose: dict[str, str], unknown: list[str], in_cells: bool
     ) -> None:
         had_key = "reference" in fields
+        if had_key and len(loose) == 1 and "label" in loose:  # the usual recorded row
+            return
         place(fields, loose, in_cells)
         self.own_name &= had_key or "reference" not in fields
         metadata = fields.get("metadata", {})
@@ -202,7 +204,11 @@ class RowReader:
 
 def _tidy_recorded(fields: dict[str, Any]) -> None:
     if fields["response"].startswith("{") and (reply := open_reply(fields["response"])):
-        fields["response"], fields["metadata"] = reply[0], reply[1] | fields.get("metadata", {})
+        turns = READERS["transcript"](reply[0])
+        calls = (call["function"] for turn in turns for call in turn.get("tool_calls", ()))
+        tagged = (f"<tool_call>{msgspec.json.encode(call).decode()}</tool_call>" for call in calls)
+        fields["response"] = "".join((final_text(turns), *tagged))
+        fields["metadata"] = reply[1] | fields.get("metadata", {})
     if "system" in fields and NAME.fullmatch(fields["system"]):
         # It names what gave the answer, and two systems' answers must still pair.
         fields["metadata"] = {"system": fields.pop("system"), **fields.get("metadata", {})}
