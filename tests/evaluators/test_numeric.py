@@ -7,7 +7,7 @@ import pytest
 from evalkeel.base.errors import InputError
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Flag
-from evalkeel.evaluators.extraction.quantities import find_quantities
+from evalkeel.reading.quantities import find_quantities
 from evalkeel.evaluators.rules.numeric import Numeric
 
 EGGS = (

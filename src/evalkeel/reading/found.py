@@ -1,7 +1,7 @@
 """What a reading gives, and the verdict that follows from it."""
 
-from collections.abc import Callable
-from typing import Generic, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
@@ -11,6 +11,8 @@ from evalkeel.core.completion import Completion, Flag
 from evalkeel.core.score import Verdict
 
 T = TypeVar("T")
+Outcome = tuple[bool, str]
+"""Whether a value is right, and why that is in doubt, if it is."""
 
 
 class Found(msgspec.Struct, Generic[T], frozen=True, gc=False):
@@ -22,9 +24,18 @@ class Found(msgspec.Struct, Generic[T], frozen=True, gc=False):
     """The reply offers several answers where one is wanted."""
     unsure: str = ""
     """Why this may not be what the reply means. Empty if there is no such doubt."""
+    forms: tuple[T, ...] = ()
+    """Other forms in which the sentence gives the same answer, as in "3/4, or 75%"."""
+    rivals: tuple[T, ...] = ()
+    """Other values that might have been chosen."""
+    fit: int = 0
+    """Above 0 if it is the sort of value that is asked for, and below if it is unlikely."""
+
+    def but(self, **changes: Any) -> "Found[T]":
+        return msgspec.structs.replace(self, **changes)
 
     def by(self, rule: str, unsure: str = "") -> "Found[T]":
-        return Found(self.value, self.text, rule, self.hedged, self.unsure or unsure)
+        return self.but(rule=rule, unsure=self.unsure or unsure)
 
     def verdict(self, right: bool, unsure: str = "") -> Verdict:
         """`unsure` adds a doubt about the comparison to any about the reading."""
@@ -35,6 +46,11 @@ class Found(msgspec.Struct, Generic[T], frozen=True, gc=False):
             detail["unsure"] = doubt
         flags = (Flag.UNSURE,) if doubt else ()
         return Verdict(float(right and not self.hedged), self.text, detail, flags)
+
+
+def best(outcomes: Iterable[Outcome]) -> Outcome:
+    """A sure pass, else a doubtful one, else a doubtful failure, else a sure one."""
+    return max(outcomes, key=lambda o: (o[0], o[0] != bool(o[1])), default=(False, ""))
 
 
 def no_answer(unsure: str = "") -> Verdict:

@@ -26,6 +26,16 @@ CONCLUDES = any_word(
     "therefore|thus|hence|so|in conclusion|in summary|in total|in short|overall|altogether",
     "所以|因此|综上|故(?![事宫障意乡])|可见|总之|总的来说|由此|最终",
 )
+SETTLES = any_word(
+    "therefore|thus|hence|so|in conclusion|in summary|overall|altogether|result|total",
+    "所以|因此|综上|最终|结果|共|合计",
+)
+WORKS_ON = any_word(
+    "therefore|thus|hence|so|in conclusion|in summary|overall|altogether|result|total|then|now"
+    "|next|finally|leaves|leaving|left|adding|gives|giving|makes|making|together|combined",
+    "=|≈|所以|因此|综上|最终|结果|共|合计|然后|接着|最后|现在|剩|加上|得",
+)
+"""A step of working, or its result: what came before is not the answer."""
 GIVES_REASON = any_word(
     "because|since|given that|as there|as it|as the|as they|which is|which means|which was",
     "因为|由于|其中|原因是",
@@ -36,15 +46,44 @@ NEGATES = any_word(
 )
 SUPPOSES = any_word("if|had|suppose|assuming|otherwise|might", "如果|假如|假设|若(?!干)|否则")
 DOUBTS = any_word(
-    "whether|not sure|unsure|don't know|do not know|no idea|cannot say|cannot tell",
+    "whether|not sure|unsure|don't know|do not know|no idea|cannot say|cannot tell|hard to say"
+    "|hard to tell",
     "是否|是不是|不确定|不知道|不清楚|无法(?:确定|判断)",
 )
 CONTRASTS = any_word("but|although|though|however", "但|虽然|然而|而是")
 REMARKS = re.compile(
     r"[,;] ?(?:这|如果|若|也就是|相当于|比|而(?!是)|其次|while |whereas |although "
-    r"|compared|followed by|(?:up|down) from)"
+    r"|compared|followed by|(?:up|down) from)|:(?!\d)(?!.*=)|namely|分别是|它们是|包括"
 )
 """What follows only adds to what the sentence has said."""
+DENIES_NEXT = re.compile(
+    r"(?:\bnot|n't|\bnever|rather than|instead of|(?:more|less|fewer|greater) than|≠"
+    r"|不是|不为|不等于|并非|而非|(?<![看找买想达做赚拿])不到|不足|不止|(?<!不)(?:[大小多少高低]于|超过))"
+    r"(?: be| equal to| on| in)? ?$|(?:whether it(?: is|'s)|是否[是为]|是不是) ?$",
+    re.IGNORECASE,
+)
+CIRCUMSTANCE = re.compile(
+    r"(?:(?:after|before|despite) [a-z]+ing|according to|as of|which ha(?:s|ve))(?: [a-z]+)? $"
+    r"|原(?:定|计划)[于在]?$"
+)
+EXPLAINS = re.compile(
+    r"\W{0,6}(?:(?:this is |that's |that is )?because|here(?:'s| is) (?:how|why|the)|explanation"
+    r"|reasoning|(?:这是)?因为|解析|解释|理由|原因|(?:具体)?(?:计算|解题|推理)(?:过程|步骤|如下))",
+    re.IGNORECASE,
+)
+AFTERTHOUGHT = re.compile(
+    r"\W{0,6}(?:where\b|assuming\b|in other words|let me know|by the way|tip\b"
+    r"|for (?:example|comparison|reference)|其中|换句话说|例如|另外|顺便)",
+    re.IGNORECASE,
+)
+ASIDES = re.compile(
+    r"check ?[:\n]|verify ?[:\n]|verification ?[:\n]|proof ?[:\n]|note ?[:\n]|sources? ?[:\n]"
+    r"|references? ?[:\n]|to (?:verify|double.check|confirm)\b|back into the original equation"
+    r"|let(?: me|'s) (?:double-)?(?:check|verify)(?:[:.]| this| that| it\b| by| the answer)"
+    r"|can (?:double-)?(?:check|verify) (?:this|that|it\b|by)"
+    r"|代入原方程|验算|检验|验证|注意?:|参考(?:资料|文献)"
+)
+"""A check, a note or a list of sources starts here. For text in lower case."""
 SECOND_THOUGHT = re.compile(
     r"wait(?=[,.!:—-])|actually(?=[,:]| no\b| it)|oops|sorry\b|correction:|on second thought"
     r"|i made (?:a mistake|an error)|scratch that|that(?: was|'s) wrong|let me (?:re-?c|redo)"

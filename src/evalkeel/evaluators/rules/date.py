@@ -1,12 +1,13 @@
 """The answer is the reference's date, however each is written."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from evalkeel.core.case import EvalSample
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Rule
-from evalkeel.evaluators.extraction.dates import Day, extract_date, read_date
-from evalkeel.reading.found import no_answer, read_references
+from evalkeel.reading.dates import Dates, Day, read_date
+from evalkeel.reading.found import best, read_references
 
 _WANTED = 'one date, such as "2024-03-05", "2024年3月5日", "March 5" or "2024-03"'
 
@@ -15,16 +16,16 @@ _WANTED = 'one date, such as "2024-03-05", "2024年3月5日", "March 5" or "2024
 class Date(Rule):
     day_first: bool = False
     """Whether 03/05/2024 is the third of May."""
+    revision: ClassVar[int] = 2
 
     def check(self, case: EvalSample) -> None:
         self._references(case)
 
     def verdict(self, case: EvalSample, text: str) -> Verdict:
-        found = extract_date(text, case.question, self.day_first)
-        if found is None:
-            return no_answer()
-        references = self._references(case)
-        return found.verdict(any(found.value[0].agrees_with(day) for day in references))
+        dates, references = Dates(case.question, self.day_first), self._references(case)
+        return dates.verdict(
+            text, lambda day, written: best(dates.check(day, written, key) for key in references)
+        )
 
     def _references(self, case: EvalSample) -> list[Day]:
         return read_references(case, lambda written: read_date(written, self.day_first), _WANTED)

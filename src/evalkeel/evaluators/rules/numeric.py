@@ -1,7 +1,7 @@
 """The answer is the reference's number."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import msgspec
 
@@ -9,7 +9,7 @@ from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Rule
-from evalkeel.reading.found import no_answer, read_references, stops_in_working
+from evalkeel.reading.found import best, no_answer, read_references, stops_in_working
 
 Margin = Annotated[float, msgspec.Meta(ge=0, le=1e300)]
 
@@ -24,10 +24,11 @@ class Numeric(Rule):
     """The same, as a share of the reference."""
     percent_as_fraction: bool | None = None
     """Whether 35% equals 0.35. If unset, only where the question asks for a share."""
+    revision: ClassVar[int] = 2
 
     def check(self, case: EvalSample) -> None:
         if not _is_count(str(case.reference)):
-            from evalkeel.evaluators.extraction.numbers import read_number
+            from evalkeel.reading.numbers import read_number
 
             read_references(case, read_number, _WANTED)
 
@@ -38,21 +39,19 @@ class Numeric(Rule):
     def verdict(self, case: EvalSample, text: str) -> Verdict:
         if (bare := text.strip()) == str(case.reference) and _is_count(bare):
             return Verdict(1.0, bare, {"rule": "whole answer"})
-        from evalkeel.evaluators.extraction.equality import Comparison
-        from evalkeel.evaluators.extraction.numbers import extract_number, read_number
+        from evalkeel.reading.numbers import FORMULA, Numbers, read_number
+        from evalkeel.reading.tolerance import target
 
-        found = extract_number(text, case.question)
-        if found is None:
-            return no_answer()
-        matches = Comparison(
-            case.question,
-            found.text,
-            self.tolerance,
-            self.relative_tolerance,
-            self.percent_as_fraction,
-        ).matches
-        references = read_references(case, read_number, _WANTED)
-        return found.verdict(any(matches(a, r) for r in references for a in found.value))
+        options = self.tolerance, self.relative_tolerance, self.percent_as_fraction
+        targets = read_references(
+            case,
+            lambda key: (n := read_number(key)) and target(n, key, case.question, *options),
+            _WANTED,
+        )
+        return Numbers(case.question).verdict(
+            text,
+            lambda value, written: (False, "the answer is a formula") if value is FORMULA else best([t.check(value, written) for t in targets]),
+        )
 
 
 def _is_count(text: str) -> bool:

@@ -5,10 +5,11 @@ from datetime import date
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from evalkeel.evaluators.extraction.mentions import Mention
-from evalkeel.evaluators.extraction.numerals import chinese_value
-from evalkeel.evaluators.extraction.prose import Reader
-from evalkeel.reading.found import Found
+from evalkeel.reading.candidates import Candidate, Role
+from evalkeel.reading.numerals import chinese_value
+from evalkeel.reading.pipeline import Kind
+from evalkeel.reading.lexicon import ORDINALS
+from evalkeel.reading.found import Outcome
 from evalkeel.reading.normalising import plain
 
 
@@ -27,17 +28,12 @@ class Day(NamedTuple):
 _MONTH_NAMES = "january february march april may june july august september october november"
 _MONTH_NAMES += " december"
 _MONTHS = {name[:3]: number for number, name in enumerate(_MONTH_NAMES.split(), 1)}
-_UP_TO_NINTH = "first second third fourth fifth sixth seventh eighth ninth"
-_UP_TO_TWENTIETH = (
-    f"{_UP_TO_NINTH} tenth eleventh twelfth thirteenth fourteenth fifteenth sixteenth "
-    "seventeenth eighteenth nineteenth twentieth"
-)
-_ORDINAL_NAMES = _UP_TO_TWENTIETH.split() + [f"twenty-{name}" for name in _UP_TO_NINTH.split()]
-_ORDINAL_NAMES += ["thirtieth", "thirty-first"]
+_DAYS = ORDINALS | {f"twenty-{name}": 20 + n for name, n in ORDINALS.items() if n < 10}
+_DAYS |= {"thirtieth": 30, "thirty-first": 31}
 
 _YEAR = r"(?P<year>\d{4})(?!\d)"
 _MONTH = rf"\b(?P<month>{_MONTH_NAMES.replace(' ', '|')}|{'|'.join(_MONTHS)}|sept)\b\.?"
-_DAY = rf"(?P<day>\d{{1,2}}(?!\d)|\b(?:{'|'.join(_ORDINAL_NAMES)})\b)(?:st|nd|rd|th)?"
+_DAY = rf"(?P<day>\d{{1,2}}(?!\d)|\b(?:{'|'.join(_DAYS)})\b)(?:st|nd|rd|th)?"
 _HAN_YEAR = r"(?P<year>\d{3,4}|[〇零○一二三四五六七八九]{4}) ?年 ?"
 _HAN_MONTH = r"(?P<month>\d{1,2}|十[一二]?|[一二三四五六七八九]) ?月份? ?"
 _HAN_DAY = r"(?P<day>\d{1,2}(?!\d)|[一二三四五六七八九十]{1,3}(?= ?[日号]))(?: ?[日号])?"
@@ -71,33 +67,30 @@ _BOUND = re.compile(r"\b(?:before|after|prior to) $|(?:早于|晚于)$", re.IGNO
 _AROUND_REFERENCE = re.compile(
     r"[\W_]|公元|(?:星期|周).|\b[a-z]{3,6}day\b|\bthe\b|T?\d\d:\d\d[\d:.+Z-]*", re.IGNORECASE
 )
+_ASKS_YEAR = re.compile(r"(?i:(?:what|which) year)|哪一?年|年份")
 _LEAP_YEAR = 2000
-
-
-def extract_date(reply: str, question: str, day_first: bool) -> Found[tuple[Day, ...]] | None:
-    return _DateReader(question, day_first).read(reply)
 
 
 @lru_cache(maxsize=4096)
 def read_date(written: str, day_first: bool = False) -> Day | None:
     """The date that a reference spells. A weekday or a time of day may go with it."""
     text = plain(written[:100])
-    if len(dates := _find_dates(text, day_first)) != 1:
+    if len(dates := find_dates(text, day_first)) != 1:
         return None
     rest = f"{text[: dates[0].start]} {text[dates[0].end :]}"
     return None if _AROUND_REFERENCE.sub("", rest) else dates[0].value
 
 
-def _find_dates(text: str, day_first: bool) -> list[Mention[Day]]:
-    mentions = []
+def find_dates(text: str, day_first: bool) -> list[Candidate[Day]]:
+    candidates = []
     signs = {sign: sign.search(text) for sign in (_HAS_YEAR, _HAS_HAN_PART, _HAS_MONTH)}
     for sign, form in _FORMS:
         for found in form.finditer(text) if signs[sign] else ():
             if day := _day(found.groupdict(), day_first):
-                mentions.append(Mention(found.start(), found.start() + len(found[0].strip()), day))
+                candidates.append(Candidate(found.start(), found.start() + len(found[0].strip()), day))
             text = text[: found.start()] + "_" * len(found[0]) + text[found.end() :]
             signs[sign] = sign.search(text)
-    return sorted(mentions, key=lambda mention: mention.start)
+    return sorted(candidates, key=lambda found: found.start)
 
 
 def _day(parts: dict[str, str | None], day_first: bool) -> Day | None:
@@ -119,49 +112,52 @@ def _number(written: str | None) -> int | None:
         return None
     if (digits := written.translate(_HAN_DIGITS)).isdecimal():
         return int(digits)
-    if written.lower() in _ORDINAL_NAMES:
-        return _ORDINAL_NAMES.index(written.lower()) + 1
+    if written.lower() in _DAYS:
+        return _DAYS[written.lower()]
     return _MONTHS[written[:3].lower()] if written.isascii() else int(chinese_value(written) or 0)
 
 
-class _DateReader(Reader[Day]):
-    def __init__(self, question: str, day_first: bool) -> None:
+class Dates(Kind[Day]):
+    def __init__(self, question: str, day_first: bool = False) -> None:
         super().__init__(question)
         self._day_first = day_first
 
-    def mentions(self, text: str) -> list[Mention[Day]]:
-        mentions = []
-        for start, end, day in _find_dates(text, self._day_first):
-            if _BOUND.search(text, start - 10, start):
-                continue
-            if day.year is None and len(years := {m.value.year for m in self._given}) == 1:
-                day = day._replace(year=None if _HAS_YEAR.search(text) else years.pop())
-            if day.day and (other := _OTHER_DAY_BEFORE.search(text, max(start - 10, 0), start)):
-                mentions.append(Mention(other.start(), other.start() + 1, day._replace(day=0)))
-            mentions.append(Mention(start, end, day))
-            if day.day and (other := _OTHER_DAY_AFTER.match(text, end)):
-                mentions.append(Mention(other.start(1), other.end(), day._replace(day=0)))
-        return mentions
+    def find(self, sentence: str) -> list[Candidate[Day]]:
+        dates = find_dates(sentence, self._day_first)
+        # A day without a year takes the sentence's only one, or else the question's.
+        years = {c.value.year for c in dates} - {None} or {c.value.year for c in self._given}
+        candidates = []
+        for found in dates:
+            start, day = found.start, found.value
+            if day.year is None and len(years) == 1:
+                found.value = day = day._replace(year=next(iter(years)))
+            if _BOUND.search(sentence, max(start - 10, 0), start):
+                found.role = Role.NEGATED
+            if day.day and (other := _OTHER_DAY_BEFORE.search(sentence, max(start - 10, 0), start)):
+                candidates.append(Candidate(other.start(), other.start() + 1, day._replace(day=0)))
+            candidates.append(found)
+            if day.day and (other := _OTHER_DAY_AFTER.match(sentence, found.end)):
+                candidates.append(Candidate(other.start(1), other.end(), day._replace(day=0)))
+        return candidates
 
-    def is_asked_for(self, sentence: str, mention: Mention[Day]) -> bool:
-        return True
-
-    def restates(self, one: Day, other: Day) -> bool:
+    def same(self, one: Day, other: Day) -> bool:
         return one.agrees_with(other) or other.agrees_with(one)
 
     def is_given(self, value: Day) -> bool:
         return any(given.value.agrees_with(value) for given in self._given)
 
-    @cached_property
-    def _given(self) -> list[Mention[Day]]:
-        return _find_dates(self.question.text, self._day_first)
+    def fit(self, sentence: str, candidate: Candidate[Day]) -> int:
+        return int(candidate.value.day is not None and not _ASKS_YEAR.search(self.question.asking))
 
-    def likeliest(self, sentence: str, mentions: list[Mention[Day]]) -> Mention[Day]:
-        """The fullest date. Of several, the first that the question's words go with."""
-        fewest = min(mention.value.count(None) for mention in mentions)
-        fullest = [mention for mention in mentions if mention.value.count(None) == fewest]
-        chosen = self.nearest_to_question(sentence, fullest)[0]
-        years = {mention.value.year for mention in mentions} - {None}
-        if chosen.value.year is None and len(years) == 1:  # "in 1969, on July 20"
-            return chosen._replace(value=chosen.value._replace(year=years.pop()))
-        return chosen
+    def check(self, day: Day, written: str, wanted: Day) -> Outcome:
+        if day.agrees_with(wanted):
+            return True, ""
+        if wanted.agrees_with(day):
+            return False, "the answer gives only a part of the date"
+        is_swapped = day._replace(month=day.day, day=day.month).agrees_with(wanted)
+        in_digits = written.isascii() and not _HAS_MONTH.search(written) and not _HAS_YEAR.match(written)
+        return False, "day and month may be the other way round" * (is_swapped and in_digits)
+
+    @cached_property
+    def _given(self) -> list[Candidate[Day]]:
+        return find_dates(self.question.text, self._day_first)

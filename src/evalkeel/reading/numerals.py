@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import lru_cache
 
+from evalkeel.reading.lexicon import SCALES, SMALL_NUMBERS, TENS
+
 Number = int | Fraction
 
 _GROUPED = r"\d{1,3}(?:(?:,\d{3})+|(?: \d{3}){2,}| 000)(?!\d)"
@@ -14,8 +16,6 @@ _MYRIADS = {"十": 10, "百": 100, "千": 1000, "万": 10**4, "亿": 10**8}
 # 千米 and 千克 are units, and the 百 of 百分点 is no multiplier.
 _MYRIAD = r"(?:[十百千]?万亿?|[十百千]?亿|千(?![米克瓦焦帕伏卡])|百(?!分))"
 _MYRIAD_PART = re.compile(rf"({_DECIMAL}) ?({_MYRIAD})?")
-SCALE_WORDS = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
-SCALE_WORDS |= {"trillion": 10**12}
 
 
 def decimal(digits: str) -> Number:
@@ -79,17 +79,11 @@ def digits_at(text: str, position: int) -> tuple[Number, int] | None:
     return None
 
 
-_SMALL = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
-    "fifteen sixteen seventeen eighteen nineteen"
-)
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _PARTS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "eighth": 8, "tenth": 10}
-_WORD_VALUES = {word: value for value, word in enumerate(_SMALL.split())}
-_WORD_VALUES |= {word: 20 + 10 * index for index, word in enumerate(_TENS.split())}
-_ANY_SMALL, _ANY_TENS = (f"(?:{words.replace(' ', '|')})" for words in (_SMALL, _TENS))
+_WORD_VALUES = SMALL_NUMBERS | TENS
+_ANY_SMALL, _ANY_TENS = (f"(?:{'|'.join(words)})" for words in (SMALL_NUMBERS, TENS))
 _UNDER_100 = rf"(?:{_ANY_TENS}(?:[- ]{_ANY_SMALL})?|{_ANY_SMALL})\b"
-_SCALED = rf"(?: (?:{'|'.join(SCALE_WORDS)})\b(?:(?: and|,)? {_UNDER_100})?)"
+_SCALED = rf"(?: (?:{'|'.join(SCALES)})\b(?:(?: and|,)? {_UNDER_100})?)"
 _ENGLISH = (
     rf"\b(?:{_UNDER_100}|a(?= (?:hundred|thousand|million))){_SCALED}{{0,8}}"
     rf"(?: and a half|[- ](?:{'|'.join(_PARTS)})s?\b)?"
@@ -101,7 +95,7 @@ _HAN_NUMBER = (
 )
 _IN_CHINESE = rf"一半|(?:(?:{_HAN_NUMBER}|[百千万])分之)?{_HAN_NUMBER}"
 _HAN_DIGIT = re.compile(f"[{_HAN_DIGITS}]")
-_NUMBER_WORDS = frozenset((*_WORD_VALUES, *SCALE_WORDS))
+_NUMBER_WORDS = frozenset((*_WORD_VALUES, *SCALES))
 _WORD = re.compile("[a-z]+")
 
 
@@ -130,8 +124,8 @@ def _english(words: str) -> Number:
     for word in _WORD.findall(words.removesuffix(" and a half")):
         if word == "hundred":
             group = (group or 1) * 100
-        elif word in SCALE_WORDS:
-            total, group = total + (group or 1) * SCALE_WORDS[word], 0
+        elif word in SCALES:
+            total, group = total + (group or 1) * SCALES[word], 0
         elif part := _PARTS.get(word.removesuffix("s")):
             group = Fraction(group, part)
         else:

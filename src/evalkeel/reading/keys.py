@@ -4,8 +4,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from evalkeel.evaluators.extraction.groups import leading_marks, selection
-from evalkeel.evaluators.extraction.options import Options
+from evalkeel.reading.choices import leading_marks
+from evalkeel.reading.options import Options, letters_of
 from evalkeel.reading.normalising import plain
 from evalkeel.reading.words import LONGEST_SENTENCE
 
@@ -37,7 +37,7 @@ def read_key(written: str, options: Options, count_from: int | None = None) -> K
         return Key(chr(ord("A") + named))
     if not letters:
         start = _LABELLED.sub("", text)[:LONGEST_SENTENCE]
-        labelled = selection(leading_marks(start, options, by_text=False)).value
+        labelled = "".join(sorted(set(letters_of(leading_marks(start, options, by_text=False)))))
         return Key(labelled) if labelled else None
     in_order = list(letters) == sorted(letters)
     by_parts = options.lists > 1 and not (text.isalpha() and in_order)

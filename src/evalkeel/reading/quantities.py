@@ -1,25 +1,29 @@
 """Numbers in running text, each with its sign, scale and unit."""
 
 import re
+from collections.abc import Iterator
 from fractions import Fraction
 
 import msgspec
 
-from evalkeel.evaluators.extraction.mentions import Mention
-from evalkeel.evaluators.extraction.numerals import (
+from evalkeel.reading.candidates import Candidate
+from evalkeel.reading.lexicon import SCALES
+from evalkeel.reading.numerals import (
     DIGITS_START,
-    SCALE_WORDS,
     Number,
     digits_at,
     find_words,
+    myriad_size,
     word_value,
 )
-from evalkeel.evaluators.extraction.units import PROPORTION, UNITS, Unit, unit_at
+from evalkeel.reading.units import PROPORTION, UNITS, Unit, unit_at
 
 
 class Quantity(msgspec.Struct, frozen=True, gc=False):
     number: Number
     unit: Unit | None = None
+    scale: int = 1
+    """That of "million" or 万, if one is written. `number` includes it."""
 
     @property
     def is_percentage(self) -> bool:
@@ -35,19 +39,26 @@ _PREFIX = re.compile(
     rf"(?P<minus>{_MINUS})?(?:(?P<sign>[$¥€£]|百分之) ?(?P<inner_minus>-)?)?(?<=\D)$"
 )
 _PREFIX_ENDS = frozenset("-$¥€£之负的下 ")
-_SCALE = re.compile(rf" ?(?i:({'|'.join(SCALE_WORDS)}))\b|(k|K|M|B|bn)\b")
+_SCALE = re.compile(rf" ?(?i:({'|'.join(SCALES)}))s?\b|(k|K|M|B|bn)\b")
 _SCALE_LETTERS = {"k": 10**3, "K": 10**3, "M": 10**6, "B": 10**9, "bn": 10**9}
 _NEXT_PART = re.compile(r"(?: and |,? |零|又)?(?=\d)")
 
-# A number next to one of these is part of a name or of a sum, not a value that is given.
-_PART_BEFORE = re.compile(
-    r"(?:[A-Za-z_]|[A-Z]-|\d[.:]|[+×*/÷^·√] ?[({]?|[\d)a-z] ?(?<!\w\w )- |[\d)] ?[-x] ?"
-    r"|\}\{|frac\{|(?:sqrt|log|ln|sin|cos|tan) ?[({]?)$"
+_NAME_BEFORE = re.compile(
+    r"(?:[A-Za-z_]|[A-Z]-|\d[.:]|第|(?i:step|option|case|method|page|item) |步骤 ?)$"
 )
-_PART_AFTER = re.compile(r" ?(?:[+×÷^·√π]|[-x*/] ?[$(]?\d|[-*/] ?$)|[a-z]\b|[.:/]\d|![*/]")
-_ORDINAL = re.compile(r"(?:第|(?i:step|option|case|method) |步骤 ?)$")
+_MONTH_BEFORE = re.compile(r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?:\.|uary|ruary|ch|il|e|y|ust|[a-z]*ber)? $")
 _DECADE = re.compile(r"[12]\d\d0s\b")
-_DAY_BEFORE_YEAR = re.compile(r"(?<=[a-z.] )[0-3]?\d,? [12]\d{3}\b")
+_NAME_AFTER = re.compile(r"[.:/]\d|-[A-Z]\b|(?<= [0-3]\d),? [12]\d{3}\b")
+# A number next to one of these is part of a formula, and is not a value that is given.
+_OPERATOR_BEFORE = re.compile(
+    r"(?:[+×*/÷^·√] ?[({\[]?|[\d)a-z] ?(?<!\w\w )- |[\d)] ?[-x] ?|[}\]]\{|\\[a-z]+(?:_\S+)? ?[({]?"
+    r"|(?:sqrt|log|ln|sin|cos|tan|root of|根号) ?[({]?)$"
+)
+_OPERATOR_AFTER = re.compile(
+    r" ?(?:[+×÷^·√πα-κ]|[-x*/] ?[$(]?\d|[-*/] ?$|\\[a-z]|(?:sqrt|log|ln|sin|cos|tan|pi)\b|根号"
+    r"|(?:squared|cubed|factorial|to the (?:power|\d)|times (?:the square|pi)|[的倍](?:平方|立方|根号|阶乘)))"
+    r"|[a-z]\b|![*/!}]|[*/][a-z(\\]\b|\(\w ?[-+]"
+)
 
 MEASURES = "个只本人名位次条张件种岁倍辆台棵颗支根块头匹页道层度分份双瓶杯箱袋场"
 # Words such as "one", 一共 and 十分 are mostly not counts.
@@ -56,39 +67,40 @@ _ENDS_CLAUSE = re.compile(rf"[{MEASURES}]?(?:$|半|[,.。!;\n\"])")
 _COUNTED = re.compile(rf"(?!分[^,.。]|度假)[{MEASURES}或到至、]|$|[,.。!;\n\")]")
 
 
-def find_quantities(text: str) -> list[Mention[Quantity]]:
-    """Those written in digits."""
-    mentions = []
+def find_quantities(text: str) -> list[Candidate[Quantity]]:
+    """Those that are written in digits, and are no part of a name or a formula."""
+    return [found for found, in_formula in scan(text) if not in_formula]
+
+
+def scan(text: str) -> Iterator[tuple[Candidate[Quantity], bool]]:
+    """Each number in digits that is no part of a name, and whether it is part of a formula."""
     position = 0
     while start := DIGITS_START.search(text, position):
-        number = digits_at(text, start.start())
-        if number is None:
+        if (number := digits_at(text, start.start())) is None:
             position = start.end()
             continue
-        mention = _with_surroundings(text, start.start(), *number)
-        position = mention.end
-        if not _is_part(text, mention):
-            mentions.append(mention)
-    return mentions
+        found = _with_surroundings(text, start.start(), *number)
+        position, reach = found.end, max(found.start - 10, 0)
+        if _OPERATOR_AFTER.match(text, position) or _OPERATOR_BEFORE.search(
+            text, reach, found.start
+        ):
+            yield found, True
+        elif not (_NAME_AFTER.match(text, position) or _is_name(text, found)):
+            yield found, False
 
 
-def find_worded_quantities(text: str) -> list[Mention[Quantity]]:
+def _is_name(text: str, found: Candidate[Quantity]) -> bool:
+    before = text[max(found.start - 11, 0) : found.start]
+    is_day = found.end - found.start < 3 and _MONTH_BEFORE.search(before)
+    return bool(is_day or _DECADE.match(text, found.start) or _NAME_BEFORE.search(before))
+
+
+def find_worded_quantities(text: str) -> list[Candidate[Quantity]]:
     return [
         _with_surroundings(text, words.start(), value, words.end())
         for words in find_words(text)
         if _is_count(text, words) and (value := word_value(words[0])) is not None
     ]
-
-
-def _is_part(text: str, mention: Mention[Quantity]) -> bool:
-    reach = max(mention.start - 8, 0)
-    return bool(
-        _PART_AFTER.match(text, mention.end)
-        or _DECADE.match(text, mention.start)
-        or _DAY_BEFORE_YEAR.match(text, mention.start)
-        or (mention.start and _PART_BEFORE.search(text, reach, mention.start))
-        or (mention.start and _ORDINAL.search(text, reach, mention.start))
-    )
 
 
 def _is_count(text: str, words: re.Match[str]) -> bool:
@@ -104,15 +116,16 @@ def _is_count(text: str, words: re.Match[str]) -> bool:
     return bool(counted) or len(words[0]) > 2
 
 
-def _with_surroundings(text: str, start: int, number: Number, end: int) -> Mention[Quantity]:
+def _with_surroundings(text: str, start: int, number: Number, end: int) -> Candidate[Quantity]:
     prefix = None
     if start and text[start - 1] in _PREFIX_ENDS:
         prefix = _PREFIX.search(text, max(start - 12, 0), start)
     sign = prefix["sign"] if prefix else None
     # K, M and B are as often kelvin, molar and bytes, unless the number is money.
-    if (scale := _SCALE.match(text, end)) and (scale[1] or scale[2] == "k" or sign):
-        number *= SCALE_WORDS[scale[1].lower()] if scale[1] else _SCALE_LETTERS[scale[2]]
-        end = scale.end()
+    scale = myriad_size(text[end - 1]) if text[end - 1] in "万亿" else 1
+    if (word := _SCALE.match(text, end)) and (word[1] or word[2] == "k" or sign):
+        scale = SCALES[word[1].lower()] if word[1] else _SCALE_LETTERS[word[2]]
+        number, end = number * scale, word.end()
     if text.startswith("个半", end):
         number, end = number + Fraction(1, 2), end + 2
     unit, end = unit_at(text, end)
@@ -126,7 +139,7 @@ def _with_surroundings(text: str, start: int, number: Number, end: int) -> Menti
         number, unit = number * 100, UNITS["%"]
     if prefix and (prefix["minus"] or prefix["inner_minus"]):
         number = -number
-    return Mention(prefix.start() if prefix else start, end, Quantity(number, unit))
+    return Candidate(prefix.start() if prefix else start, end, Quantity(number, unit, scale))
 
 
 def _with_smaller_units(text: str, number: Number, unit: Unit, end: int) -> tuple[Number, int]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 class Unit(NamedTuple):
     kind: str
-    size: Fraction
+    size: Fraction | int
 
 
 PROPORTION = "proportion"
@@ -28,9 +28,11 @@ _SIZES_BY_KIND = {
         "1609.344": "mi mile+ 英里",
     },
     "area": {
-        "0.0001": "cm^{2} cm^2 平方厘米",
+        "0.0001": "cm^{2} cm^2 square_centimeter+ square_centimetre+ 平方厘米",
         "0.01": "dm^{2} dm^2 平方分米",
         "1": "m^{2} m^2 ㎡ square_meter+ square_metre+ 平方米",
+        "0.00064516": "in^{2} in^2 square_inch square_inches",
+        "0.09290304": "ft^{2} ft^2 sq_ft square_foot square_feet 平方英尺",
         "10000": "hectare+ 公顷",
         "1e6": "km^{2} km^2 square_kilometer+ square_kilometre+ 平方千米 平方公里",
     },
@@ -38,6 +40,7 @@ _SIZES_BY_KIND = {
         "0.001": "ml mL cm^{3} cm^3 milliliter+ millilitre+ 毫升 立方厘米",
         "1": "L dm^{3} dm^3 liter+ litre+ 升 公升 立方分米",
         "1000": "m^{3} m^3 cubic_meter+ cubic_metre+ 立方米",
+        "28.316846592": "ft^{3} ft^3 cubic_foot cubic_feet",
     },
     "mass": {
         "0.001": "mg milligram+ 毫克",

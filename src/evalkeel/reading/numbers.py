@@ -1,0 +1,146 @@
+"""The number that a reply gives as its answer, and the one that a reference spells."""
+
+import re
+from functools import cached_property, lru_cache
+
+from evalkeel.reading.candidates import Candidate
+from evalkeel.reading.found import Found
+from evalkeel.reading.lexicon import ASKS_WHEN
+from evalkeel.reading.normalising import plain
+from evalkeel.reading.numerals import Number, decimal
+from evalkeel.reading.pipeline import Kind
+from evalkeel.reading.quantities import (
+    MEASURES,
+    Quantity,
+    find_quantities,
+    find_worded_quantities,
+    scan,
+)
+from evalkeel.reading.statements import CUES, cue, stated
+from evalkeel.reading.tolerance import ASKS_PERCENT, restates
+from evalkeel.reading.units import CURRENCIES, UNITS, Unit
+from evalkeel.reading.words import LONGEST_SENTENCE
+
+_ASKS_COUNT = re.compile(
+    r"how many (?:more |fewer |total )?(?!(?:in|of|is|are|was|were|do|does|did|will)\b)([a-z]+)"
+    r"|(?:多少|几)([^\W\d钱])",
+    re.IGNORECASE,
+)
+_ASKS_IN_UNIT = re.compile(r"\bin ((?:degrees )?\S+?)\)?[?.]?$")
+_ASKS_MONEY = re.compile(r"(?i:how much|cost|price)|USD|多少钱")
+_PLAIN_DECIMAL = re.compile(r"-?\d{1,30}(?:\.\d{1,30})?")
+_DIGITS = re.compile(r"\d[\d,]{0,40}(?:\.\d{1,40})?")
+_SETS_SCENE = re.compile(r"(?:\b(?:at|in|over|for|per|after|since|on) (?:[a-z]+ of )?|在)$")
+_FORMULA_GOES_ON = re.compile(r"[^=≈,;]*[=≈]")
+_BOXED_FACTORIAL = re.compile(r"(?<=\d)!(?= ?[}$])")
+_NOT_A_UNIT = re.compile(r"[\d\\=+×√π^<>≤≥!]|^[a-z]\b")
+_BEFORE_REFERENCE = re.compile(
+    r"[\s\"'(\[+≈~]*(?:[a-z] ?= ?|about |approximately |大?约为?)?", re.IGNORECASE
+)
+
+FORMULA = Quantity(0, Unit("formula", 1))
+"""Stands for an answer such as 2√3 or 5 squared, which is none of the numbers in it."""
+
+
+@lru_cache(maxsize=4096)
+def read_number(written: str) -> Quantity | None:
+    """The quantity that a reference spells, such as "$1,200", "3.5万" or "12 apples"."""
+    if _PLAIN_DECIMAL.fullmatch(written):
+        return Quantity(decimal(written))
+    found = sole_quantity(written)
+    return None if not found or _NOT_A_UNIT.search(found[1]) else found[0]
+
+
+def is_bare_quantity(written: str) -> bool:
+    """Whether a text is one number, with no more than a known unit or a measure word."""
+    found = sole_quantity(written)
+    return found is not None and len(found[1]) <= 2 and not found[1].strip(f"{MEASURES}.。")
+
+
+def sole_quantity(written: str) -> tuple[Quantity, str] | None:
+    """The one quantity that a text starts with, and what follows it."""
+    text = plain(written)
+    if inner := stated(text, lambda content: Found(content, content)):
+        text = inner.value
+    if len(text) > LONGEST_SENTENCE:
+        return None
+    found = find_quantities(text) or find_worded_quantities(text)
+    if len(found) != 1 or not _BEFORE_REFERENCE.fullmatch(text, 0, found[0].start):
+        return None
+    return found[0].value, text[found[0].end :]
+
+
+class Numbers(Kind[Quantity]):
+    cues = (*CUES, cue("stated answer", r"\na:(?![^\n]*\n+[b-d]:)"))
+
+    def read(self, reply: str) -> Found[Quantity] | None:
+        if _PLAIN_DECIMAL.fullmatch(bare := reply.strip()):
+            return Found(Quantity(decimal(bare)), bare, "whole answer")
+        return super().read(bare)
+
+    def clean(self, reply: str) -> str:
+        # Inside mathematics, "6!" is no exclamation.
+        return super().clean(_BOXED_FACTORIAL.sub(" factorial", reply) if "!" in reply else reply)
+
+    def find(self, sentence: str) -> list[Candidate[Quantity]]:
+        found: list[Candidate[Quantity]] = []
+        for candidate, in_formula in scan(sentence):
+            if not in_formula:
+                found.append(candidate)
+            elif found and found[-1].value is FORMULA:
+                found[-1].end = candidate.end
+            elif not _FORMULA_GOES_ON.match(sentence, candidate.end):
+                found.append(Candidate(candidate.start, candidate.end, FORMULA))
+        if "=" in sentence:
+            return found
+        worded = find_worded_quantities(sentence)
+        worded = [w for w in worded if not any(c.start <= w.end and w.start < c.end for c in found)]
+        return sorted(found + worded, key=lambda candidate: candidate.start) if worded else found
+
+    def same(self, one: Quantity, other: Quantity) -> bool:
+        return restates(one, other)
+
+    def is_given(self, value: Quantity) -> bool:
+        return value is not FORMULA and value.number in self._asked.given
+
+    def fit(self, sentence: str, candidate: Candidate[Quantity]) -> int:
+        asked, (number, unit) = self._asked, (candidate.value.number, candidate.value.unit)
+        written = sentence[candidate.start : candidate.end]
+        is_year = len(written.removesuffix("年")) == 4 and written[:2] in ("18", "19", "20")
+        if asked.unit and unit:
+            return 1 if unit == asked.unit else -1
+        if asked.percent:
+            fits = candidate.value.is_percentage
+        elif name := asked.counted:
+            fits = name in sentence[candidate.start : candidate.end + len(name) + 1].lower()
+        elif asked.money:
+            fits = unit is not None and unit.kind in CURRENCIES
+        else:
+            fits = asked.year and 100 <= number <= 2999
+        if fits:
+            return 1
+        in_words = not _DIGITS.search(written) and not self.question.is_about_fact
+        sets_scene = _SETS_SCENE.search(sentence, max(candidate.start - 20, 0), candidate.start)
+        return -1 if in_words or sets_scene or (is_year and "=" not in sentence) else 0
+
+    @cached_property
+    def _asked(self) -> "_Asked":
+        return _asked(self.question.text, self.question.asking)
+
+
+class _Asked:
+    """What sort of number a question asks for."""
+
+    def __init__(self, text: str, asking: str) -> None:
+        self.given: set[Number] = set(map(decimal, _DIGITS.findall(text)))
+        self.percent = bool(ASKS_PERCENT.search(asking))
+        self.money = bool(_ASKS_MONEY.search(asking))
+        self.year = bool(ASKS_WHEN.search(asking))
+        counted = _ASKS_COUNT.search(asking)
+        self.counted = (counted[1] or counted[2]).lower().removesuffix("s") if counted else ""
+        """The "leg" of "How many legs?", or the 条 of 几条腿."""
+        in_unit = _ASKS_IN_UNIT.search(text[-40:])
+        self.unit = UNITS.get(in_unit[1]) if in_unit else None
+
+
+_asked = lru_cache(maxsize=1024)(_Asked)

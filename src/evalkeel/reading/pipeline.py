@@ -1,0 +1,261 @@
+"""Which of the values in a reply is its answer.
+
+A `Kind` finds the candidates in a sentence, and `mark` gives each its role. `Kind.read` holds the
+table of places where an answer may stand, surest first. The first that holds one decides.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import ClassVar, Generic, TypeVar
+
+from evalkeel.core.score import Verdict
+from evalkeel.reading import lexicon
+from evalkeel.reading.candidates import Candidate, Role, clause_of, listed_with, mark
+from evalkeel.reading.found import Found, Outcome, best, no_answer
+from evalkeel.reading.normalising import standardize, without_markup
+from evalkeel.reading.question import Question, read_question
+from evalkeel.reading.statements import CUES, Cue, own_part, stated
+from evalkeel.reading.words import LONGEST_SENTENCE, first_sentence, split_sentences, terms
+
+T = TypeVar("T")
+
+_MOST_SENTENCES = 12
+_LEAD_IN = re.compile(
+    r"(?:[\s\"'(\[{【*_:≈~>#]|- |about|approximately|roughly|around|exactly|大?约[为是]?|[a-z] ?=)*",
+    re.IGNORECASE,
+)
+_LIST_MARKER = re.compile(r"\n[ #]{0,8}\d{1,2}(?:[.)] +|、|\.(?=[^\x00-\x7f]))(?=\S)")
+_CITATION = re.compile(r"\[(?<=[^\n:]\[)(?<!is \[)(?<!: \[)\^?\d{1,2}\^?\]|https?://\S+")
+_BOLD = re.compile(r"\*\*([^*\n]{0,80}[^*\n:])\*\*")
+
+
+class Kind(Generic[T]):
+    """What is particular to one kind of value. A subclass needs only `find`."""
+
+    cues: ClassVar[Sequence[Cue]] = CUES
+    lead_in: ClassVar[re.Pattern[str]] = _LEAD_IN
+    """What may stand before the value that a passage opens with."""
+
+    def __init__(self, question: str) -> None:
+        self.question: Question = read_question(question)
+
+    def read(self, reply: str) -> Found[T] | None:
+        prepared = Reply(self, reply)
+        for place in (self.as_stated, self.at_opening, self.in_bold, self.in_prose):
+            if found := place(prepared):
+                return found
+        return None
+
+    def verdict(self, reply: str, check: Callable[[T, str], Outcome]) -> Verdict:
+        """`check` is given a value and the answer as it is written."""
+        if not (found := self.read(reply)):
+            return no_answer(self.doubt_without_answer(reply))
+        right, doubt = best(check(value, found.text) for value in (found.value, *found.forms))
+        if not doubt and any(
+            not self.same(found.value, rival) and check(rival, found.text)[0] != right
+            for rival in found.rivals
+        ):
+            doubt = "the reply gives several values, and marks none as its answer"
+        return found.verdict(right, "" if found.hedged else doubt)
+
+    def clean(self, reply: str) -> str:
+        """The reply without markup, list numbers, citations or links."""
+        text = without_markup(reply)
+        if "\n" in text:
+            unlisted, markers = _LIST_MARKER.subn("\n", f"\n{text}")
+            text = unlisted if markers > 1 else text  # One alone may be "18. That is ...".
+        return (_CITATION.sub("", text) if "[" in text or "://" in text else text).strip()
+
+    def prepare(self, passage: str) -> str:
+        """A last step before a passage is cut into sentences."""
+        return passage
+
+    def find(self, sentence: str) -> list[Candidate[T]]:
+        raise NotImplementedError
+
+    def is_given(self, value: T) -> bool:
+        """Whether the question itself holds the value."""
+        return False
+
+    def same(self, one: T, other: T) -> bool:
+        """Whether two values are one answer, as 2 hours and 120 minutes are."""
+        return one == other
+
+    def fit(self, sentence: str, candidate: Candidate[T]) -> int:
+        """1 for the sort of value that is asked for, -1 for an unlikely one, else 0."""
+        return 0
+
+    def as_stated(self, reply: "Reply[T]") -> Found[T] | None:
+        """The latest box, "the answer is" or correction."""
+        return stated(reply.text, self.in_statement, self.cues)
+
+    def at_opening(self, reply: "Reply[T]") -> Found[T] | None:
+        """An answer that comes first, alone or with its explanation after it."""
+        first, second = [*reply.sentences[:2], "", ""][:2]
+        explained = lexicon.EXPLAINS.match(second)
+        if "=" in first or not (explained or len(first) < 40):
+            return None
+        if not (found := self.in_sentence(first)) or found.rivals:
+            return None
+        frame = first.replace(found.text, "")
+        is_bare = len(terms(frame)) <= 1 and ":" not in frame
+        if not (is_bare or (explained and found.fit >= 0)) or reply.has_second_thought:
+            return None
+        hedged = found.hedged or self._is_other_guess(first, found, second, self.in_sentence(second))
+        return found.but(rule="opening" if second else "whole answer", hedged=hedged)
+
+    def in_bold(self, reply: "Reply[T]") -> Found[T] | None:
+        """The last value in bold, unless working goes on after it."""
+        text = reply.marked_up[-4 * LONGEST_SENTENCE :]
+        for bold in reversed(list(_BOLD.finditer(text))):
+            content = self.prepare(self.clean(bold[1]))
+            if not (found := self.in_sentence(content)):
+                continue
+            after = text[bold.end() :]
+            if "=" in after or lexicon.CONCLUDES.search(after) or found.fit < 0:
+                return None
+            # Its sentence may deny it, or offer others with it.
+            sentence = next((s for s in reversed(reply.sentences) if content in s), "")
+            whole = self.in_sentence(sentence)
+            holds = whole and not whole.hedged and found.value in (whole.value, *whole.rivals)
+            return found.by("bold") if holds and not reply.has_second_thought else None
+        return None
+
+    def in_prose(self, reply: "Reply[T]") -> Found[T] | None:
+        """Of the last result and what follows it, the sentence nearest to the question."""
+        contenders: list[tuple[str, Found[T]]] = []
+        for sentence in reply.sentences[: -_MOST_SENTENCES - 1 : -1]:
+            if found := self.in_sentence(sentence):
+                contenders.append((sentence, found))
+                if found.fit >= 0 and lexicon.WORKS_ON.search(sentence):
+                    break
+            elif not contenders and sentence.endswith("="):
+                return None  # It stops in the middle of a sum.
+        if len(contenders) < 2:
+            return contenders[0][1].by(_closing_rule(contenders[0][0])) if contenders else None
+        settled = bool(lexicon.SETTLES.search(contenders[-1][0]))
+        # A fact comes before its background, and a result before remarks on it.
+        if settled or (self.question.is_about_fact and not reply.has_second_thought):
+            contenders.reverse()
+        ranks = [
+            (
+                not lexicon.AFTERTHOUGHT.match(sentence) and not (settled and _supposes(sentence)),
+                found.fit,
+                self.question.echo(sentence) // 0.25,
+            )
+            for sentence, found in contenders
+        ]
+        sentence, found = contenders[ranks.index(max(ranks))]
+        close = [f for (_, f), r in zip(contenders, ranks, strict=True) if r[:2] == max(ranks)[:2]]
+        hedged = found.hedged or any(self._is_other_guess(sentence, found, *c) for c in contenders)
+        rivals = (*found.rivals, *(other.value for other in close))
+        return found.but(rule=_closing_rule(sentence), hedged=hedged, rivals=rivals)
+
+    def in_statement(self, content: str) -> Found[T] | None:
+        """The answer in what follows "the answer is"."""
+        content = self.prepare(content)
+        sentence = first_sentence(content)
+        found = self.in_sentence(sentence, prefer_leading=True)
+        if not found or self.lead_in.fullmatch(sentence, 0, max(sentence.find(found.text), 0)):
+            return found
+        # "Answer:" may head the whole working.
+        rest = lexicon.ASIDES.split(content[len(sentence) :].lower())[0]
+        return None if lexicon.WORKS_ON.search(rest) and not lexicon.EXPLAINS.match(rest) else found
+
+    def in_sentence(self, sentence: str, *, prefer_leading: bool = False) -> Found[T] | None:
+        """The value that a sentence asserts. A negated or supposed one never counts."""
+        if not (everything := self.find(sentence)):
+            return None
+        marked = mark(sentence, everything, self.is_given)
+        if not (kept := self.asserted(sentence, marked)):
+            return None
+        leads = prefer_leading and self.lead_in.fullmatch(sentence, 0, kept[0].start)
+        if len(kept) > 1 and not (leads and "=" not in re.split("[,(;]", sentence)[0][4:]):
+            kept = self._likeliest(sentence, kept)
+        chosen = kept[0]
+        listed = listed_with(sentence, marked, chosen)
+        hedged = any(not self.same(chosen.value, other.value) for other in listed)
+        first, last = (listed[0], listed[-1]) if hedged else (chosen, chosen)
+        others = [c.value for c in marked if c is not chosen and c.role < Role.SUPPOSED]
+        return Found(
+            chosen.value,
+            sentence[first.start : last.end],
+            hedged=hedged,
+            forms=tuple(value for value in others if self.same(chosen.value, value)),
+            rivals=tuple(candidate.value for candidate in kept[1:]),
+            fit=self.fit(sentence, chosen) - 2 * (chosen.role == Role.ECHOED),
+        )
+
+    def asserted(self, sentence: str, marked: list[Candidate[T]]) -> list[Candidate[T]]:
+        """Those of the lowest role. An aside that fits the question beats a misfit."""
+        role = min(candidate.role for candidate in marked)
+        kept = [c for c in marked if c.role == role < Role.SUPPOSED]
+        asides = [c for c in marked if c.role == Role.ASIDE != role and self.fit(sentence, c) > 0]
+        return asides if asides and all(self.fit(sentence, c) < 0 for c in kept) else kept
+
+    def _likeliest(self, sentence: str, stated: list[Candidate[T]]) -> list[Candidate[T]]:
+        """The results of a sum that fit best, the one nearest to the question's words first."""
+        results_from = sentence.rfind("=", 0, stated[-1].start)
+        fits = {c.start: self.fit(sentence, c) for c in stated if c.start > results_from}
+        fittest = max(fits.values())
+        stated = [candidate for candidate in stated if fits.get(candidate.start) == fittest]
+        if len(stated) == 1:
+            return stated
+        echoes = {c.start: self.question.echo(clause_of(sentence, c, stated)) for c in stated}
+        if max(echoes.values()) < 1 and lexicon.WORKS_ON.search(sentence, stated[0].end):
+            return stated[::-1]
+        return sorted(stated[::-1], key=lambda candidate: -echoes[candidate.start])
+
+    def _is_other_guess(self, text: str, found: Found[T], other: str, guess: Found[T] | None) -> bool:
+        """Whether two sentences differ only in their values."""
+        if not guess or self.same(found.value, guess.value):
+            return False
+        return text.replace(found.text, "") == other.replace(guess.text, "")
+
+    def doubt_without_answer(self, reply: str) -> str:
+        """Why a reply in which nothing was found may yet hold an answer."""
+        return ""
+
+
+class Reply(Generic[T]):
+    """One reply, normalised. Most state their answer, so the rest is worked out only if needed."""
+
+    def __init__(self, kind: Kind[T], written: str) -> None:
+        self.kind = kind
+        self.marked_up = own_part(standardize(written), kind.cues)
+        self.text = kind.clean(self.marked_up)
+
+    @cached_property
+    def prose(self) -> str:
+        """The text before any check, note or list of sources, unless that finds a mistake."""
+        text = self.text
+        if len(text) > 9 * LONGEST_SENTENCE:
+            text = f"{text[:LONGEST_SENTENCE]}\n{text[-8 * LONGEST_SENTENCE :]}"
+        lower = text.lower()
+        for aside in lexicon.ASIDES.finditer(lower, 1):
+            before = self.kind.prepare(text[: aside.start()])
+            if not lexicon.SECOND_THOUGHT.search(lower, aside.start()) and self.kind.find(before):
+                return before
+            break
+        return self.kind.prepare(text)
+
+    @cached_property
+    def sentences(self) -> list[str]:
+        """Without questions, unless there is nothing else, as in "18?"."""
+        sentences = split_sentences(self.prose)
+        return [s for s in sentences if s[-1] != "?" or len(self.prose) < 20]
+
+    @cached_property
+    def has_second_thought(self) -> bool:
+        return bool(lexicon.SECOND_THOUGHT.search(self.prose.lower(), 1))
+
+
+def _closing_rule(sentence: str) -> str:
+    return "conclusion" if lexicon.CONCLUDES.search(sentence) else "last mention"
+
+
+def _supposes(sentence: str) -> bool:
+    return bool(lexicon.SUPPOSES.match(sentence))
+
+

@@ -1,0 +1,205 @@
+"""When a quantity equals the reference's: units, scales, percentages and rounding."""
+
+import re
+from fractions import Fraction
+from functools import cached_property, lru_cache
+
+from evalkeel.reading.found import Outcome, best
+from evalkeel.reading.lexicon import SCALES, SMALL_NUMBERS
+from evalkeel.reading.normalising import plain
+from evalkeel.reading.numerals import Number, chinese_value, myriad_size
+from evalkeel.reading.quantities import Quantity
+from evalkeel.reading.question import read_question
+
+ASKS_PERCENT = re.compile(r"(?i:percent)|百分|(?<![\d ]) ?%")
+_ASKS_SHARE = re.compile(
+    r"probabilit|chance|likel|fraction|proportion|\b(?:share|ratio|rate|margin|growth|return on)\b"
+    r"|率|比例|比值|占|几分之",
+    re.IGNORECASE,
+)
+_ASKS_IN_SCALE = re.compile(
+    rf"(?:how many |\bin |\()(?:units of )?(?:[$€£¥] ?|[a-z]{{3}}\$? |us\$ ?)?({'|'.join(SCALES)})"
+    r"|(?:多少|几|单位[:为是]?|[以用按(])(?:人民币)?([十百千]?万?[万亿]|千(?=元))",
+    re.IGNORECASE,
+)
+_ASKS_PLACES = re.compile(
+    r"(\w+)[ -](?:decimal (?:place|point|digit)|decimals|d\.?p\b)|(?:保留|精确到)(?:小数点后)?(\w)位",
+    re.IGNORECASE,
+)
+_ROUGHLY = re.compile(
+    r"(?i:\bround(?:ed)? (?:to|off|your|the|it)\b|nearest|approximat|roughly|estimate|^about )"
+    r"|[≈~]|^约|大约|约[为是有等多]|四舍五入|精确到|保留整数|取整|左右"
+)
+_LAST_DIGITS = re.compile(r"(?<![\d./{^])\d[\d,]*(?:\.(\d+))?(?![\d.,]*[/}^eE×])")
+# A spreadsheet writes 0.1 + 0.2 as 0.30000000000000004.
+_FLOAT_ERROR = Fraction(1, 10**14)
+_NEAR = Fraction(1, 100)
+_PRECISE = 100
+"""A value of this many steps of its last digit has three significant digits."""
+
+
+class Target:
+    """One reference of one question, with the options of `numeric`."""
+
+    def __init__(
+        self,
+        reference: Quantity,
+        written: str,
+        question: str,
+        tolerance: float = 0,
+        relative_tolerance: float = 0,
+        percent_as_fraction: bool | None = None,
+    ) -> None:
+        self._reference, self._written, self._question = reference, written, read_question(question)
+        self._percent_as_fraction = percent_as_fraction
+        share = abs(reference.number) * Fraction(str(relative_tolerance))
+        self._margin = max(Fraction(str(tolerance)), share)
+
+    def check(self, answer: Quantity, written: str) -> Outcome:
+        reference = self._reference
+        if answer.number == reference.number and answer.unit == reference.unit:
+            return True, ""
+        if (outcome := best(map(self._compare, self._readings(answer, written))))[0]:
+            return outcome
+        mantissas = Fraction(answer.number, answer.scale), Fraction(reference.number, reference.scale)
+        if (answer.scale == 1) != (reference.scale == 1) and mantissas[0] == mantissas[1]:
+            return False, "only one side names a scale, such as millions"
+        one_is_percentage = answer.is_percentage != reference.is_percentage
+        if one_is_percentage and answer.in_base_units == reference.in_base_units:
+            return False, "only one side is a percentage" * (self._percent_as_fraction is None)
+        return outcome
+
+    def _readings(self, answer: Quantity, written: str) -> list[Number]:
+        """What the answer may mean in the reference's unit and scale."""
+        reference, number = self._reference, answer.number
+        if answer.unit and reference.unit and answer.unit != reference.unit:
+            if answer.unit.kind != reference.unit.kind or self._is_copied(written):
+                return []
+            return [Fraction(answer.in_base_units) / reference.unit.size]
+        if answer.is_percentage != reference.is_percentage:
+            return self._as_shares(answer)
+        if self._scale == 1 or answer.scale > 1 < reference.scale:
+            return [number]
+        if reference.scale > 1:
+            return [number, number * self._scale]
+        return [number, Fraction(number, self._scale)]
+
+    def _is_copied(self, written: str) -> bool:
+        """To "2 hours is how many minutes?", "2 hours" is no answer, though it converts to one."""
+        said, question = ("".join(text.split()) for text in (written, self._question.text))
+        return bool(re.search(rf"(?<![\d.十]){re.escape(said)}", question))
+
+    def _as_shares(self, answer: Quantity) -> list[Number]:
+        """One side is a percentage, and the other a bare number."""
+        reference, converts = self._reference, self._percent_as_fraction
+        if converts is None:
+            converts = answer.is_percentage if self._in_percent else self._asks_share
+        if not converts:
+            return [answer.number]
+        if reference.unit:
+            return [answer.number, Fraction(answer.number) / reference.unit.size]
+        # A share of 0.25 is 25%, so it cannot be 0.25% as well.
+        is_fraction = -1 < reference.number < 1 and not self._in_percent
+        return [answer.in_base_units] if is_fraction else [answer.in_base_units, answer.number]
+
+    def _compare(self, number: Number) -> Outcome:
+        wanted = self._reference.number
+        difference = abs(number - wanted)
+        if self._margin or not difference:
+            return difference <= self._margin, ""
+        if difference.denominator > 1 and difference <= abs(wanted) * _FLOAT_ERROR:
+            return True, ""
+        step, doubt = self._rounding
+        if step and _rounds_to(number, wanted, step):
+            return True, doubt
+        if _is_rounded_fraction(number, wanted, _PRECISE):
+            return True, ""
+        if not step or difference > abs(wanted) * _NEAR:
+            return False, ""
+        is_shorter = step < _NEAR and self._places is None and _is_rounded(wanted, number, _PRECISE)
+        return is_shorter, "the answer is close to a reference that seems rounded"
+
+    @cached_property
+    def _rounding(self) -> tuple[Number, str]:
+        """The step to which the reference is rounded (0 if it is exact), and any doubt of that."""
+        reference, written = self._reference, plain(self._written)
+        if not (digits := _LAST_DIGITS.search(written)):
+            return 0, ""
+        places = len(digits[1] or "")
+        if self._places is not None:  # A key that is stored as a number loses its last zeros.
+            is_share = self._in_percent and not reference.unit and abs(reference.number) < 1
+            return Fraction(reference.scale, 10 ** max(places, self._places + 2 * is_share)), ""
+        step = Fraction(reference.scale, 10**places)
+        if _ROUGHLY.search(written) or _ROUGHLY.search(self._question.text):
+            return step, "" if places or abs(reference.number) >= step * 10 else _MAY_BE_EXACT
+        is_precise = abs(reference.number) >= step * _PRECISE
+        if self._scale > 1 or (places and reference.scale > 1):
+            return step, "" if places or is_precise else _MAY_BE_EXACT
+        if places > 2 or (places and is_precise):
+            return step, "" if places > 1 and is_precise else _MAY_BE_EXACT
+        return 0, ""
+
+    @cached_property
+    def _places(self) -> int | None:
+        """The decimal places that the question asks for."""
+        if not (asked := _ASKS_PLACES.search(self._question.text)):
+            return None
+        word = (asked[1] or asked[2]).lower()
+        places = int(word[:2]) if word.isdecimal() else SMALL_NUMBERS.get(word)
+        places = places if word.isascii() else chinese_value(word)
+        return None if places is None else int(places)
+
+    @cached_property
+    def _scale(self) -> int:
+        """10,000 where the question asks 多少万: its reference is then likely to count in those."""
+        if not (asked := _ASKS_IN_SCALE.search(self._question.text)):
+            return 1
+        return SCALES[asked[1].lower()] if asked[1] else myriad_size(asked[2])
+
+    @cached_property
+    def _in_percent(self) -> bool:
+        return bool(ASKS_PERCENT.search(self._question.text))
+
+    @cached_property
+    def _asks_share(self) -> bool:
+        return bool(_ASKS_SHARE.search(self._question.text))
+
+
+_MAY_BE_EXACT = "the answer rounds to the reference, which may be exact"
+target = lru_cache(maxsize=1024)(Target)
+
+
+def restates(one: Quantity, other: Quantity) -> bool:
+    """Whether a reply's two values are one answer, which it may round more freely."""
+    if one.unit and other.unit and one.unit != other.unit:
+        converted = Fraction(one.in_base_units) / other.unit.size
+        same = converted == other.number or _is_rounded(converted, other.number, 10)
+        return same and one.unit.kind == other.unit.kind
+    if one.is_percentage or other.is_percentage:
+        first, second = one.in_base_units, other.in_base_units
+    else:
+        first, second = one.number, other.number
+    return first == second or _is_rounded_fraction(first, second, 10)
+
+
+def _is_rounded_fraction(one: Number, other: Number, least_steps: int) -> bool:
+    """Whether one has no last decimal place, as 1/3 has not, and the other is it rounded."""
+    exact, rounded = (one, other) if _step(one) is None else (other, one)
+    is_endless = _step(exact) is None
+    return is_endless and rounded.denominator > 1 and _is_rounded(exact, rounded, least_steps)
+
+
+def _is_rounded(exact: Number, rounded: Number, least_steps: int) -> bool:
+    step = _step(rounded)
+    return bool(step and abs(rounded) >= least_steps * step and _rounds_to(exact, rounded, step))
+
+
+def _rounds_to(exact: Number, rounded: Number, step: Number) -> bool:
+    """A half rounds away from zero."""
+    return exact * rounded >= 0 and -step <= 2 * (abs(exact) - abs(rounded)) < step
+
+
+def _step(number: Number) -> Number | None:
+    """The size of the last decimal place, if there is a last."""
+    places = next((n for n in range(20) if 10**n % number.denominator == 0), None)
+    return None if places is None else Fraction(1, 10**places)
