@@ -5,7 +5,7 @@ import random
 import pytest
 
 from evalkeel.core.case import EvalSample
-from evalkeel.evaluators.extraction.expressions import extract_expression
+from evalkeel.reading.expressions import extract_expression
 from evalkeel.evaluators.rules.boolean import Boolean
 from evalkeel.evaluators.rules.choice import Choice
 from evalkeel.evaluators.rules.date import Date

@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property, lru_cache
+from typing import Any
 
 from evalkeel.reading.candidates import Candidate
 from evalkeel.reading.found import Found
@@ -17,7 +18,7 @@ from evalkeel.reading.quantities import (
     scan,
 )
 from evalkeel.reading.statements import CUES, cue, stated
-from evalkeel.reading.tolerance import ASKS_PERCENT, restates
+from evalkeel.reading.tolerance import ASKS_PERCENT, Target, restates
 from evalkeel.reading.units import CURRENCIES, UNITS, Unit
 from evalkeel.reading.words import LONGEST_SENTENCE
 
@@ -49,6 +50,12 @@ def read_number(written: str) -> Quantity | None:
         return Quantity(decimal(written))
     found = sole_quantity(written)
     return None if not found or _NOT_A_UNIT.search(found[1]) else found[0]
+
+
+@lru_cache(maxsize=1024)
+def read_target(written: str, question: str, *options: Any) -> Target | None:
+    reference = read_number(written)
+    return reference and Target(reference, written, question, *options)
 
 
 def is_bare_quantity(written: str) -> bool:

@@ -7,6 +7,7 @@ table of places where an answer may stand, surest first. The first that holds on
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import ClassVar, Generic, TypeVar
 
 from evalkeel.core.score import Verdict
@@ -60,12 +61,7 @@ class Kind(Generic[T]):
         return found.verdict(right, "" if found.hedged else doubt)
 
     def clean(self, reply: str) -> str:
-        """The reply without markup, list numbers, citations or links."""
-        text = without_markup(reply)
-        if "\n" in text:
-            unlisted, markers = _LIST_MARKER.subn("\n", f"\n{text}")
-            text = unlisted if markers > 1 else text  # One alone may be "18. That is ...".
-        return (_CITATION.sub("", text) if "[" in text or "://" in text else text).strip()
+        return without_labels(without_markup(reply))
 
     def prepare(self, passage: str) -> str:
         """A last step before a passage is cut into sentences."""
@@ -196,8 +192,9 @@ class Kind(Generic[T]):
 
     def _likeliest(self, sentence: str, stated: list[Candidate[T]]) -> list[Candidate[T]]:
         """The results of a sum that fit best, the one nearest to the question's words first."""
-        results_from = sentence.rfind("=", 0, stated[-1].start)
-        fits = {c.start: self.fit(sentence, c) for c in stated if c.start > results_from}
+        sums = (b.start for a, b in pairwise(stated) if "=" in sentence[a.end : b.start])
+        results_from = max(sums, default=0)
+        fits = {c.start: self.fit(sentence, c) for c in stated if c.start >= results_from}
         fittest = max(fits.values())
         stated = [candidate for candidate in stated if fits.get(candidate.start) == fittest]
         if len(stated) == 1:
@@ -249,6 +246,14 @@ class Reply(Generic[T]):
     @cached_property
     def has_second_thought(self) -> bool:
         return bool(lexicon.SECOND_THOUGHT.search(self.prose.lower(), 1))
+
+
+def without_labels(text: str) -> str:
+    """No list numbers, citations or links. One numbered line alone may be "18. That is ..."."""
+    if "\n" in text:
+        unlisted, markers = _LIST_MARKER.subn("\n", f"\n{text}")
+        text = unlisted if markers > 1 else text
+    return (_CITATION.sub("", text) if "[" in text or "://" in text else text).strip()
 
 
 def _closing_rule(sentence: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from evalkeel.reading.found import Outcome, best
 from evalkeel.reading.lexicon import SCALES, SMALL_NUMBERS
@@ -33,6 +33,7 @@ _ROUGHLY = re.compile(
 _LAST_DIGITS = re.compile(r"(?<![\d./{^])\d[\d,]*(?:\.(\d+))?(?![\d.,]*[/}^eE×])")
 # A spreadsheet writes 0.1 + 0.2 as 0.30000000000000004.
 _FLOAT_ERROR = Fraction(1, 10**14)
+_MAY_BE_EXACT = "the answer rounds to the reference, which may be exact"
 _NEAR = Fraction(1, 100)
 _PRECISE = 100
 """A value of this many steps of its last digit has three significant digits."""
@@ -165,8 +166,6 @@ class Target:
         return bool(_ASKS_SHARE.search(self._question.text))
 
 
-_MAY_BE_EXACT = "the answer rounds to the reference, which may be exact"
-target = lru_cache(maxsize=1024)(Target)
 
 
 def restates(one: Quantity, other: Quantity) -> bool:

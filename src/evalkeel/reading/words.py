@@ -27,6 +27,30 @@ _SHORT_WORDS = "jan feb mar apr jun jul aug sep sept oct nov dec approx mr mrs d
 _NOT_SHORT = "".join(rf"(?<!\b(?i:{re.escape(word)})\.)" for word in _SHORT_WORDS.split())
 _END = re.compile(rf"[\n。!?.](?:(?<![.!])|(?<=[^\\]!)(?![}}/)$]| ?[-+=\\/])|(?=\s){_NOT_SHORT})")
 
+_ITEM_END = re.compile(r"/| \| |[、;；\n]|,(?!\d)")
+_LOWER_WORD = re.compile(r"(?<!\S)[a-z][a-z']*\b")
+_GRAMMAR = frozenset("a an the of to in on at for by with from it".split())
+_VERB = re.compile(
+    r"\w (?:is|are|was|were|has|have|had|can|cannot|will|must|should|does|did|\w+n't) [a-z\d]"
+)
+_HAN_CHARACTER = re.compile(f"[{HAN}]")
+_HAN_CLAUSE = re.compile(
+    r"可以|不[能会可得支是]|需要|必须|应[当该]|支持|(?<![员大社议学协工峰商运])会(?![议计员主社]).."
+    r"|(?<!大)将(?![军领])..|(?<![自理])由..|[^，、]{6}，[^，、]{6}"
+)
+
+
+def is_sentence(text: str) -> bool:
+    """Whether a reference makes a claim, rather than name a thing, a title or a list of them."""
+    item = max(_ITEM_END.split(text), key=len)
+    if (characters := len(_HAN_CHARACTER.findall(item))) >= 8:
+        return characters > 30 or bool(_HAN_CLAUSE.search(item))
+    words = _LOWER_WORD.findall(item)  # A title's words have capitals.
+    if len(words) >= 3 and item.count(" ") >= 4 and _VERB.search(item) and text[0].isupper():
+        return True
+    is_prose = not _GRAMMAR.isdisjoint(words)
+    return is_prose and len(words) > (12 if text[0].islower() else 5 if text[-1] == "." else 6)
+
 
 def is_spaced(character: str) -> bool:
     """Whether this is a letter or digit of a script that puts spaces between words."""

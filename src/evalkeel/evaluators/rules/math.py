@@ -11,7 +11,7 @@ from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Flag
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Evaluator
-from evalkeel.evaluators.extraction.expressions import (
+from evalkeel.reading.expressions import (
     extract_expression,
     read_expression,
     repeats_task,

@@ -1,19 +1,25 @@
 """The answer is the reference's number."""
 
+import asyncio
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import msgspec
 
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion
 from evalkeel.core.score import Verdict
-from evalkeel.evaluators.base import Rule
-from evalkeel.reading.found import best, no_answer, read_references, stops_in_working
+from evalkeel.evaluators.base import EvaluatorError, Rule
+from evalkeel.reading.found import Outcome, best, no_answer, read_references, stops_in_working
+
+if TYPE_CHECKING:
+    from evalkeel.reading.quantities import Quantity
+    from evalkeel.reading.tolerance import Target
 
 Margin = Annotated[float, msgspec.Meta(ge=0, le=1e300)]
 
 _WANTED = 'one number, such as 42, "$1,200", "3/4", "35%", "3.5万" or "5 km"'
+_A_FORMULA = "the answer is a formula that was not worked out"
 
 
 @dataclass(kw_only=True, eq=False)
@@ -33,25 +39,53 @@ class Numeric(Rule):
             read_references(case, read_number, _WANTED)
 
     async def evaluate(self, case: EvalSample, answer: Completion) -> Verdict:
-        verdict = self.verdict(case, answer.text)
-        return no_answer() if stops_in_working(answer, verdict.detail["rule"]) else verdict
+        verdict = self._by_numbers(case, answer.text)
+        if stops_in_working(answer, verdict.detail["rule"]):
+            return no_answer()
+        if verdict.detail.get("unsure") == _A_FORMULA:  # It waits for a worker process.
+            return await asyncio.to_thread(self._by_formula, case, answer.text, verdict)
+        return verdict
 
     def verdict(self, case: EvalSample, text: str) -> Verdict:
+        verdict = self._by_numbers(case, text)
+        is_formula = verdict.detail.get("unsure") == _A_FORMULA
+        return self._by_formula(case, text, verdict) if is_formula else verdict
+
+    def _by_numbers(self, case: EvalSample, text: str) -> Verdict:
         if (bare := text.strip()) == str(case.reference) and _is_count(bare):
             return Verdict(1.0, bare, {"rule": "whole answer"})
-        from evalkeel.reading.numbers import FORMULA, Numbers, read_number
-        from evalkeel.reading.tolerance import target
+        from evalkeel.reading.numbers import FORMULA, Numbers
+
+        targets = self._targets(case)
+
+        def check(value: "Quantity", written: str) -> Outcome:
+            if value is FORMULA:
+                return False, _A_FORMULA
+            return best(target.check(value, written) for target in targets)
+
+        return Numbers(case.question).verdict(text, check)
+
+    def _by_formula(self, case: EvalSample, text: str, unevaluated: Verdict) -> Verdict:
+        """4! is 24. A sum that is only copied from the question is no answer to it."""
+        from evalkeel.evaluators.rules.formulas import value_of
+        from evalkeel.reading.expressions import repeats_task, stated_formula
+        from evalkeel.reading.quantities import Quantity
+
+        if not (found := stated_formula(text, case.question)):
+            return unevaluated
+        try:
+            value = None if repeats_task(found.value, case.question) else value_of(found.value)
+        except EvaluatorError:
+            return unevaluated
+        if value is None:
+            return found.verdict(False)
+        return found.verdict(*best(t.check(Quantity(value), "") for t in self._targets(case)))
+
+    def _targets(self, case: EvalSample) -> "list[Target]":
+        from evalkeel.reading.numbers import read_target
 
         options = self.tolerance, self.relative_tolerance, self.percent_as_fraction
-        targets = read_references(
-            case,
-            lambda key: (n := read_number(key)) and target(n, key, case.question, *options),
-            _WANTED,
-        )
-        return Numbers(case.question).verdict(
-            text,
-            lambda value, written: (False, "the answer is a formula") if value is FORMULA else best([t.check(value, written) for t in targets]),
-        )
+        return read_references(case, lambda key: read_target(key, case.question, *options), _WANTED)
 
 
 def _is_count(text: str) -> bool:

@@ -45,7 +45,7 @@ _read = lru_cache(maxsize=1)(Reply)
 
 def match_reference(reference: str, text: str, case: EvalSample) -> Verdict:
     if (wanted := _YES_OR_NO.get(normalize(reference))) is not None:
-        from evalkeel.evaluators.extraction.yes_no import extract_yes_no  # Slow to load.
+        from evalkeel.reading.yes_no import extract_yes_no  # Slow to load.
 
         if found := extract_yes_no(text, case.question):
             return found.verdict(found.value == wanted)

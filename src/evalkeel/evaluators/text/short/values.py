@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from evalkeel.evaluators.extraction.dates import Day, extract_date, read_date
-from evalkeel.evaluators.extraction.numbers import read_number
-from evalkeel.evaluators.extraction.quantities import (
+from evalkeel.reading.dates import Day, extract_date, read_date
+from evalkeel.reading.numbers import read_number
+from evalkeel.reading.quantities import (
     Quantity,
     find_quantities,
     find_worded_quantities,

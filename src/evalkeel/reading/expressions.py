@@ -1,11 +1,12 @@
 """The mathematical expression that a reply gives as its answer, as LaTeX."""
 
 import re
+from functools import cached_property
 
 from evalkeel.base.language import HAN
-from evalkeel.evaluators.extraction.mentions import Mention
-from evalkeel.evaluators.extraction.numbers import is_bare_quantity
-from evalkeel.evaluators.extraction.prose import Reader
+from evalkeel.reading.candidates import Candidate
+from evalkeel.reading.numbers import is_bare_quantity
+from evalkeel.reading.pipeline import Kind, without_labels
 from evalkeel.reading.expression_notation import (
     FUNCTIONS,
     in_signs,
@@ -19,6 +20,7 @@ from evalkeel.reading.lexicon import SECOND_THOUGHT
 from evalkeel.reading.normalising import standardize as fold
 from evalkeel.reading.normalising import without_markdown
 from evalkeel.reading.statements import own_part, statements
+from evalkeel.reading.words import LONGEST_SENTENCE
 
 _DELIMITED = re.compile(
     r"\$\$([^$]{1,600})\$\$|\\\[((?:(?!\\\[).){1,600}?)\\\]|\\\(((?:(?!\\\().){1,600}?)\\\)", re.S
@@ -51,7 +53,7 @@ def extract_expression(reply: str, question: str, key: str = "") -> Found[str] |
     if boxes and (not found or found.rule == "boxed"):
         answer = Found(boxes[0], boxes[0], "boxed")
     else:
-        answer = found and Found(found.value[0], found.text, found.rule, found.hedged, found.unsure)
+        answer = found
     if not key or len(parts(key)) <= len(parts(answer.value if answer else "")):
         return answer
     if lettered_sections(key) and (sections := lettered_sections(text)):
@@ -83,7 +85,7 @@ def repeats_task(expression: str, question: str) -> bool:
     if not _ASKS_REWRITE.search(question):
         return False
     reader = _ExpressionReader(question)
-    formulas = reader.mentions(reader.question.text.rstrip("?"))
+    formulas = reader.find(reader.asked.rstrip("?"))
     return expression.replace(" ", "") in [formula.value.replace(" ", "") for formula in formulas]
 
 
@@ -98,35 +100,33 @@ def _inlined(text: str) -> str:
     return _DELIMITED.sub(lambda found: f"${' '.join(found[found.lastindex or 0].split())}$", text)
 
 
-class _ExpressionReader(Reader[str]):
-    @staticmethod
-    def clean(text: str) -> str:
-        return _inlined(in_signs(without_markdown(text)))
+class _ExpressionReader(Kind[str]):
+    def clean(self, reply: str) -> str:
+        return without_labels(_inlined(in_signs(without_markdown(reply))))
 
-    def mentions(self, text: str) -> list[Mention[str]]:
+    @cached_property
+    def asked(self) -> str:
+        """The question, with its LaTeX."""
+        return self.clean(fold(self.question.written[-4 * LONGEST_SENTENCE :]))
+
+    def find(self, sentence: str) -> list[Candidate[str]]:
         """Formulas that a comma, "and" or "or" joins are one answer: a set of solutions."""
         spans: list[tuple[int, int]] = []
-        for start, end in [found.span() for found in _INLINE.finditer(text)] or _bare_spans(text):
-            gap = text[spans[-1][1] : start] if spans else ""
+        for start, end in [found.span() for found in _INLINE.finditer(sentence)] or _bare_spans(sentence):
+            gap = sentence[spans[-1][1] : start] if spans else ""
             joined = spans and (gap.strip() == "," or _JOINT.fullmatch(gap))
             spans.append((spans.pop()[0] if joined else start, end))
         if len(spans) > 1:  # "where m is the mass" only names a symbol
-            spans = [span for span in spans if not _DEFINED.match(text, span[0])]
-        return [Mention(start, end, to_latex(text[start:end])) for start, end in spans]
-
-    def is_asked_for(self, sentence: str, mention: Mention[str]) -> bool:
-        return "=" in mention.value and bool(_ASKS_FORMULA.search(self.question.asking))
-
-    def restates(self, one: str, other: str) -> bool:
-        return one == other
+            spans = [span for span in spans if not _DEFINED.match(sentence, span[0])]
+        return [Candidate(start, end, to_latex(sentence[start:end])) for start, end in spans]
 
     def is_given(self, value: str) -> bool:
-        return value.replace(" ", "") in self.question.text.replace(" ", "")
+        return value.replace(" ", "") in self.asked.replace(" ", "")
 
-    def likeliest(self, sentence: str, mentions: list[Mention[str]]) -> Mention[str]:
-        """The last, though what follows "with" or "where" only adds to the one before."""
-        added_to = [mention for mention in mentions if _ADDS.match(sentence, mention.end)]
-        return (added_to or mentions)[-1]
+    def fit(self, sentence: str, candidate: Candidate[str]) -> int:
+        """What follows "with" or "where" only adds to the formula before it."""
+        is_formula = "=" in candidate.value and _ASKS_FORMULA.search(self.question.asking)
+        return int(bool(is_formula or _ADDS.match(sentence, candidate.end)))
 
 
 def _bare_spans(sentence: str) -> list[tuple[int, int]]:

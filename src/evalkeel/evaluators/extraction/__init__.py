@@ -1,1 +1,0 @@
-"""Find the answer that a reply gives, in Chinese or English. Nothing here sees the reference."""
