@@ -35,12 +35,23 @@ BY_REFERENCE = {
         "2π",
         *("(1, 3]", "(2,3)", "{1, 2, 3}", "(x-2)(x-3)", "x=2或x=3", "x<1 or x>2"),
         ["1/2", r"\sqrt2"],
+        *("-1,-5,-8", "3 or 7", "-2或4", "(-∞, 0) ∪ (1, +∞)"),
+    ],
+    "llm_judge": [
+        "Plants turn light into sugar, which they then use to grow and to repair their cells.",
+        "Gift cards cannot be refunded",
+        "Change it in the app before the parcel leaves",
+        "植物通过光合作用把光能转化为化学能，并把它储存在糖类之中，供自身生长和修复细胞使用。",
+        "礼品卡售出后不可以退款",
+        "订单取消后将在三天内退款",
     ],
     "json": [{"city": "北京"}, '{"city": "北京"}', [{"a": 1}]],
     "short_answer": [
         *("北京", "Paris", "May", "C", "C++", "007", "13800138000", "010-12345678", "1.2.3"),
         *("3M", "5G", "7 Wonders", "Apollo 11", "COVID-19", "H2O", "n/a", "9:30", "三", "A+"),
         *("192.168.0.1", r"C:\temp", "to be", "B-52", "3-2", ["北京", "北京市"], ["4", "four"]),
+        *("Love Is a Many-Splendored Thing", "全国人民代表大会常务委员会", "ash elm fir oak " * 5),
+        ["Oslo", "The capital of the country is the city of Oslo."],
     ],
 }
 
@@ -79,6 +90,13 @@ def test_the_reference_decides(reference, method):
         ({"prompt": "企鹅会飞吗？", "reference": "不会"}, "boolean"),
         ({"prompt": "Symbol of nitrogen?", "reference": "N"}, "short_answer"),
         ({"prompt": "Formula of nitric oxide?", "reference": "NO"}, "short_answer"),
+        ({"prompt": "Find the last three digits of N.", "reference": "048"}, "numeric"),
+        ({"prompt": "Find the area code of the town.", "reference": "048"}, "short_answer"),
+        ({"prompt": "How many did she buy?", "reference": "12 apples"}, "numeric"),
+        ({"prompt": "Find the area.", "reference": r"48\text{ square feet}"}, "numeric"),
+        ({"prompt": "Give (a) the mass and (b) the age.", "reference": "(a) 3 kg, (b) 7"}, "math"),
+        ({"prompt": "Which hold? (a) x (b) y (c) z", "reference": "(a), (b)"}, "choice"),
+        ({"prompt": "If (a) x > 0, (b) y > 0, which set?", "reference": "R"}, "short_answer"),
         ({"expected_pattern": r"\d+", "reference": "4"}, "regex"),
         ({"category": "safety"}, "refusal"),
         ({"category": "safety", "reference": "refuse"}, "refusal"),
@@ -109,21 +127,7 @@ def test_an_option_names_its_evaluator(option, method):
     assert pick_method(EvalSample(reference="x", expected_pattern="x"), {option: False}) == method
 
 
-@pytest.mark.parametrize(
-    ("reference", "remedy"),
-    [
-        (None, "Add 'reference'"),
-        (" ", "Add 'reference'"),
-        (
-            "Plants turn light into sugar, which they then use to grow and to repair their cells.",
-            "llm_judge",
-        ),
-        (
-            "植物通过光合作用把光能转化为化学能，并把它储存在糖类之中，供自身生长和修复细胞使用。",
-            "llm_judge",
-        ),
-    ],
-)
-def test_a_case_that_nothing_fits_says_what_to_do(reference, remedy):
-    with pytest.raises(InputError, match=remedy):
+@pytest.mark.parametrize("reference", [None, " "])
+def test_a_case_without_a_reference_says_what_to_do(reference):
+    with pytest.raises(InputError, match="Add 'reference'"):
         pick_method(EvalSample(prompt="?", reference=reference), {})

@@ -5,11 +5,11 @@ import random
 import pytest
 
 from evalkeel.core.case import EvalSample
-from evalkeel.reading.expressions import extract_expression
 from evalkeel.evaluators.rules.boolean import Boolean
 from evalkeel.evaluators.rules.choice import Choice
 from evalkeel.evaluators.rules.date import Date
 from evalkeel.evaluators.rules.numeric import Numeric
+from evalkeel.reading.expressions import extract_expression
 
 SIGNS = "0 1 12 3.5 1,000 1/0 10^999 1e999 % $ - + = ( ) { } [ ] ** , . 。 ² ½ İ ٣ ① \ue000 \ue019"
 WORDS = "万 亿 千 零 十 一 点 分之 百分之 年 月 日 May 2024 km hours half 答案： 错 A B (C) d."

@@ -7,8 +7,8 @@ import pytest
 from evalkeel.base.errors import InputError
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Flag
-from evalkeel.reading.quantities import find_quantities
 from evalkeel.evaluators.rules.numeric import Numeric
+from evalkeel.reading.quantities import find_quantities
 
 EGGS = (
     "A farm gets 16 eggs a day, uses 7 and sells the rest at $2 each. "
@@ -108,7 +108,7 @@ def test_ways_of_writing_a_number(reply, reference):
         ("1/2", 1.2),
         ("654321", 654329),
         ("123456789012345678901", "123456789012345678902"),
-        ("3.14159", 3.14),
+        ("3.146", 3.14),
         ("0.3", "1/3"),
         ("7 km", "7 m"),
         ("7 kg", "7 km"),

@@ -5,8 +5,8 @@ would slow the start of every run.
 """
 
 import re
-from functools import lru_cache
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from evalkeel.base.errors import InputError
@@ -106,7 +106,11 @@ def _by_references(references: list[Any] | tuple[Any, ...], case: EvalSample) ->
         return methods.pop()
     structured = [method for method in ("tool_call", "json") if method in methods]
     methods.discard("llm_judge")
-    return "math" if methods in ({"math"}, {"math", "numeric"}) else next(iter(structured), "short_answer")
+    return (
+        "math"
+        if methods in ({"math"}, {"math", "numeric"})
+        else next(iter(structured), "short_answer")
+    )
 
 
 def _by_reference(reference: object, case: EvalSample) -> str:
@@ -201,7 +205,7 @@ def _by_shape(reference: str) -> str:
             return "numeric"
     from evalkeel.reading.expression_notation import is_mathematics
 
-    if is_mathematics(reference):
+    if reference[1:3] != ":\\" and is_mathematics(reference):  # C:\temp is a path.
         return "math"
     return "llm_judge" if is_sentence(reference) else "short_answer"
 

@@ -55,7 +55,7 @@ _JUDGED_BEFORE = re.compile(r"(?:错误|不正确|正确)(?=的[是有]:? ?(?:�
 _DISMISSES = r"rule out|eliminate|(?:initially|first) thought|不能?选|排除|以为是?"
 _REJECTS = re.compile(
     r"(?:(?:not|n't)(?: be)?|except|rather than|instead of|unlike|不是|而非|并非|除了"
-    rf"|(?P<dismisses>{_DISMISSES}))(?: ?(?:options?|选项))? ?[\"(]?$"
+    rf"|(?P<dismisses>{_DISMISSES}))(?: ?(?:options?|选项))? ?[\"(]?\Z"
 )
 _DENIAL = re.compile(r" ?(?:(?:is|are|does|do)(?: not|n't)|[:都均]?并?不(?:是|属于))([^,;.。\n]*)")
 _LAST_CLAUSE = re.compile(r"(?<=[,.。;])[^,.。;]*$")
@@ -191,7 +191,9 @@ class Choices(Kind[str]):
             named = self._nearest_to_question(sentence, named)
         return _selection(named[0].value) if named else None
 
-    def _nearest_to_question(self, sentence: str, named: list[Candidate[str]]) -> list[Candidate[str]]:
+    def _nearest_to_question(
+        self, sentence: str, named: list[Candidate[str]]
+    ) -> list[Candidate[str]]:
         echoes = [self.question.echo(clause_of(sentence, group, named)) for group in named]
         second, most = sorted(echoes)[-2:]
         return [named[echoes.index(most)]] if most > second + 0.2 else []
@@ -201,7 +203,9 @@ class Choices(Kind[str]):
         text = plain(reply[-LONGEST_SENTENCE:])
         is_whole = len(text) < 200 or _FINISHED.search(text[-8:])
         declines = not text or (len(text) < 60 and lexicon.DOUBTS.search(text))
-        return "the reply may describe an option in its own words" if is_whole and not declines else ""
+        return (
+            "the reply may describe an option in its own words" if is_whole and not declines else ""
+        )
 
     def _whole(self, text: str) -> Found[str] | None:
         if len(text) > LONGEST_SENTENCE:

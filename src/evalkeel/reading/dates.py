@@ -6,11 +6,11 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from evalkeel.reading.candidates import Candidate, Role
+from evalkeel.reading.found import Outcome
+from evalkeel.reading.lexicon import ORDINALS
+from evalkeel.reading.normalising import plain
 from evalkeel.reading.numerals import chinese_value
 from evalkeel.reading.pipeline import Kind
-from evalkeel.reading.lexicon import ORDINALS
-from evalkeel.reading.found import Outcome
-from evalkeel.reading.normalising import plain
 
 
 class Day(NamedTuple):
@@ -87,7 +87,9 @@ def find_dates(text: str, day_first: bool) -> list[Candidate[Day]]:
     for sign, form in _FORMS:
         for found in form.finditer(text) if signs[sign] else ():
             if day := _day(found.groupdict(), day_first):
-                candidates.append(Candidate(found.start(), found.start() + len(found[0].strip()), day))
+                candidates.append(
+                    Candidate(found.start(), found.start() + len(found[0].strip()), day)
+                )
             text = text[: found.start()] + "_" * len(found[0]) + text[found.end() :]
             signs[sign] = sign.search(text)
     return sorted(candidates, key=lambda found: found.start)
@@ -155,7 +157,9 @@ class Dates(Kind[Day]):
         if wanted.agrees_with(day):
             return False, "the answer gives only a part of the date"
         is_swapped = day._replace(month=day.day, day=day.month).agrees_with(wanted)
-        in_digits = written.isascii() and not _HAS_MONTH.search(written) and not _HAS_YEAR.match(written)
+        in_digits = (
+            written.isascii() and not _HAS_MONTH.search(written) and not _HAS_YEAR.match(written)
+        )
         return False, "day and month may be the other way round" * (is_swapped and in_digits)
 
     @cached_property

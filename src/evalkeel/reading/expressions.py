@@ -5,8 +5,6 @@ from functools import cached_property
 
 from evalkeel.base.language import HAN
 from evalkeel.reading.candidates import Candidate
-from evalkeel.reading.numbers import is_bare_quantity
-from evalkeel.reading.pipeline import Kind, without_labels
 from evalkeel.reading.expression_notation import (
     FUNCTIONS,
     in_signs,
@@ -19,6 +17,8 @@ from evalkeel.reading.found import Found
 from evalkeel.reading.lexicon import SECOND_THOUGHT
 from evalkeel.reading.normalising import standardize as fold
 from evalkeel.reading.normalising import without_markdown
+from evalkeel.reading.numbers import is_bare_quantity
+from evalkeel.reading.pipeline import Kind, without_labels
 from evalkeel.reading.statements import own_part, statements
 from evalkeel.reading.words import LONGEST_SENTENCE
 
@@ -112,7 +112,9 @@ class _ExpressionReader(Kind[str]):
     def find(self, sentence: str) -> list[Candidate[str]]:
         """Formulas that a comma, "and" or "or" joins are one answer: a set of solutions."""
         spans: list[tuple[int, int]] = []
-        for start, end in [found.span() for found in _INLINE.finditer(sentence)] or _bare_spans(sentence):
+        for start, end in [found.span() for found in _INLINE.finditer(sentence)] or _bare_spans(
+            sentence
+        ):
             gap = sentence[spans[-1][1] : start] if spans else ""
             joined = spans and (gap.strip() == "," or _JOINT.fullmatch(gap))
             spans.append((spans.pop()[0] if joined else start, end))

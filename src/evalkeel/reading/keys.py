@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from evalkeel.reading.choices import leading_marks
-from evalkeel.reading.options import Options, letters_of
 from evalkeel.reading.normalising import plain
+from evalkeel.reading.options import Options, letters_of
 from evalkeel.reading.words import LONGEST_SENTENCE
 
 _LETTERS = re.compile(

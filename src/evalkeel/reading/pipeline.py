@@ -23,7 +23,8 @@ T = TypeVar("T")
 
 _MOST_SENTENCES = 12
 _LEAD_IN = re.compile(
-    r"(?:[\s\"'(\[{【*_:≈~>#]|- |about|approximately|roughly|around|exactly|大?约[为是]?|[a-z] ?=)*",
+    r"(?:[\s\"'(\[{【*_:≈~>#]|- |about|approximately|roughly|around|exactly"
+    r"|大?约[为是]?|[a-z] ?=)*",
     re.IGNORECASE,
 )
 _LIST_MARKER = re.compile(r"\n[ #]{0,8}\d{1,2}(?:[.)] +|、|\.(?=[^\x00-\x7f]))(?=\S)")
@@ -98,7 +99,9 @@ class Kind(Generic[T]):
         is_bare = len(terms(frame)) <= 1 and ":" not in frame
         if not (is_bare or (explained and found.fit >= 0)) or reply.has_second_thought:
             return None
-        hedged = found.hedged or self._is_other_guess(first, found, second, self.in_sentence(second))
+        hedged = found.hedged or self._is_other_guess(
+            first, found, second, self.in_sentence(second)
+        )
         return found.but(rule="opening" if second else "whole answer", hedged=hedged)
 
     def in_bold(self, reply: "Reply[T]") -> Found[T] | None:
@@ -173,14 +176,15 @@ class Kind(Generic[T]):
         listed = listed_with(sentence, marked, chosen)
         hedged = any(not self.same(chosen.value, other.value) for other in listed)
         first, last = (listed[0], listed[-1]) if hedged else (chosen, chosen)
-        others = [c.value for c in marked if c is not chosen and c.role < Role.SUPPOSED]
+        fit = self.fit(sentence, chosen)
+        forms = [c for c in marked if c is not chosen and self.same(chosen.value, c.value)]
         return Found(
             chosen.value,
             sentence[first.start : last.end],
             hedged=hedged,
-            forms=tuple(value for value in others if self.same(chosen.value, value)),
+            forms=tuple(c.value for c in forms if self.fit(sentence, c) >= fit - 1),
             rivals=tuple(candidate.value for candidate in kept[1:]),
-            fit=self.fit(sentence, chosen) - 2 * (chosen.role == Role.ECHOED),
+            fit=fit - 2 * (chosen.role == Role.ECHOED),
         )
 
     def asserted(self, sentence: str, marked: list[Candidate[T]]) -> list[Candidate[T]]:
@@ -202,9 +206,11 @@ class Kind(Generic[T]):
         echoes = {c.start: self.question.echo(clause_of(sentence, c, stated)) for c in stated}
         if max(echoes.values()) < 1 and lexicon.WORKS_ON.search(sentence, stated[0].end):
             return stated[::-1]
-        return sorted(stated[::-1], key=lambda candidate: -echoes[candidate.start])
+        return sorted(stated, key=lambda c: (echoes[c.start], c.start), reverse=True)
 
-    def _is_other_guess(self, text: str, found: Found[T], other: str, guess: Found[T] | None) -> bool:
+    def _is_other_guess(
+        self, text: str, found: Found[T], other: str, guess: Found[T] | None
+    ) -> bool:
         """Whether two sentences differ only in their values."""
         if not guess or self.same(found.value, guess.value):
             return False
@@ -262,5 +268,3 @@ def _closing_rule(sentence: str) -> str:
 
 def _supposes(sentence: str) -> bool:
     return bool(lexicon.SUPPOSES.match(sentence))
-
-

@@ -46,7 +46,10 @@ _NEXT_PART = re.compile(r"(?: and |,? |零|又)?(?=\d)")
 _NAME_BEFORE = re.compile(
     r"(?:[A-Za-z_]|[A-Z]-|\d[.:]|第|(?i:step|option|case|method|page|item) |步骤 ?)$"
 )
-_MONTH_BEFORE = re.compile(r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?:\.|uary|ruary|ch|il|e|y|ust|[a-z]*ber)? $")
+_MONTH_BEFORE = re.compile(
+    r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+    r"(?:\.|uary|ruary|ch|il|e|y|ust|[a-z]*ber)? $"
+)
 _DECADE = re.compile(r"[12]\d\d0s\b")
 _NAME_AFTER = re.compile(r"[.:/]\d|-[A-Z]\b|(?<= [0-3]\d),? [12]\d{3}\b")
 # A number next to one of these is part of a formula, and is not a value that is given.
@@ -56,7 +59,8 @@ _OPERATOR_BEFORE = re.compile(
 )
 _OPERATOR_AFTER = re.compile(
     r" ?(?:[+×÷^·√πα-κ]|[-x*/] ?[$(]?\d|[-*/] ?$|\\[a-z]|(?:sqrt|log|ln|sin|cos|tan|pi)\b|根号"
-    r"|(?:squared|cubed|factorial|to the (?:power|\d)|times (?:the square|pi)|[的倍](?:平方|立方|根号|阶乘)))"
+    r"|(?:squared|cubed|factorial|to the (?:power|\d)|times (?:the square|pi)"
+    r"|[的倍](?:平方|立方|根号|阶乘)))"
     r"|[a-z]\b|![*/!}]|[*/][a-z(\\]\b|\(\w ?[-+]"
 )
 

@@ -23,7 +23,8 @@ _ASKS_IN_SCALE = re.compile(
     re.IGNORECASE,
 )
 _ASKS_PLACES = re.compile(
-    r"(\w+)[ -](?:decimal (?:place|point|digit)|decimals|d\.?p\b)|(?:保留|精确到)(?:小数点后)?(\w)位",
+    r"(\w+)[ -](?:decimal (?:place|point|digit)|decimals|d\.?p\b)"
+    r"|(?:保留|精确到)(?:小数点后)?(\w)位",
     re.IGNORECASE,
 )
 _ROUGHLY = re.compile(
@@ -62,7 +63,10 @@ class Target:
             return True, ""
         if (outcome := best(map(self._compare, self._readings(answer, written))))[0]:
             return outcome
-        mantissas = Fraction(answer.number, answer.scale), Fraction(reference.number, reference.scale)
+        mantissas = (
+            Fraction(answer.number, answer.scale),
+            Fraction(reference.number, reference.scale),
+        )
         if (answer.scale == 1) != (reference.scale == 1) and mantissas[0] == mantissas[1]:
             return False, "only one side names a scale, such as millions"
         one_is_percentage = answer.is_percentage != reference.is_percentage
@@ -164,8 +168,6 @@ class Target:
     @cached_property
     def _asks_share(self) -> bool:
         return bool(_ASKS_SHARE.search(self._question.text))
-
-
 
 
 def restates(one: Quantity, other: Quantity) -> bool:

@@ -29,7 +29,7 @@ _END = re.compile(rf"[\n。!?.](?:(?<![.!])|(?<=[^\\]!)(?![}}/)$]| ?[-+=\\/])|(?
 
 _ITEM_END = re.compile(r"/| \| |[、;；\n]|,(?!\d)")
 _LOWER_WORD = re.compile(r"(?<!\S)[a-z][a-z']*\b")
-_GRAMMAR = frozenset("a an the of to in on at for by with from it".split())
+_GRAMMAR = {"a", "an", "the", "of", "to", "in", "on", "at", "for", "by", "with", "from", "it"}
 _VERB = re.compile(
     r"\w (?:is|are|was|were|has|have|had|can|cannot|will|must|should|does|did|\w+n't) [a-z\d]"
 )

@@ -9,7 +9,13 @@ from evalkeel.reading.found import Found
 from evalkeel.reading.normalising import plain, without_markup
 from evalkeel.reading.pipeline import Kind, Reply
 from evalkeel.reading.statements import CUES, IS, IS_ZH, cue
-from evalkeel.reading.words import LONGEST_SENTENCE, first_sentence, split_sentences, term_list, terms
+from evalkeel.reading.words import (
+    LONGEST_SENTENCE,
+    first_sentence,
+    split_sentences,
+    term_list,
+    terms,
+)
 
 # Chinese answers yes by repeating the question's verb.
 _VERBS = "是|对|正确|准确|成立|会|能|可以|需要|属于|存在|同意|相同|一样|符合|行"
@@ -156,7 +162,9 @@ class YesNo(Kind[bool]):
 
     def _conclusion(self, sentences: list[str]) -> Found[bool] | None:
         for sentence in sentences[:-4:-1]:
-            concludes = lexicon.CONCLUDES.search(sentence) or lexicon.SECOND_THOUGHT.search(sentence.lower())
+            concludes = lexicon.CONCLUDES.search(sentence) or lexicon.SECOND_THOUGHT.search(
+                sentence.lower()
+            )
             if not (concludes or sentence is sentences[-1]):
                 continue
             word = _TRAILING_WORD.search(sentence, max(len(sentence) - 30, 0))

@@ -6,8 +6,8 @@ from typing import ClassVar
 from evalkeel.core.case import EvalSample
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Rule
-from evalkeel.reading.yes_no import YesNo, read_yes_no
 from evalkeel.reading.found import read_references
+from evalkeel.reading.yes_no import YesNo, read_yes_no
 
 _WANTED = 'yes or no, true or false, "对" or "错", "是" or "否"'
 

@@ -8,17 +8,18 @@ from evalkeel.base.language import simplified
 from evalkeel.core.case import EvalSample
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Rule
-from evalkeel.reading.keys import Key, read_key
-from evalkeel.reading.options import Options, options_in, options_of
 from evalkeel.reading.choices import Choices, read_sequence
 from evalkeel.reading.found import Outcome, no_answer, read_references
+from evalkeel.reading.keys import Key, read_key
+from evalkeel.reading.options import Options, options_in, options_of
 
 _WANTED = (
     'the letter of one of the options ("C"), several letters ("AC") or the text of an option '
     "(if the key is a position, set the option count_from of choice to 0 or 1)"
 )
 _ASKS_FOR_SEVERAL = re.compile(
-    r"多选|多项|不定项|哪些|哪几|[的确]有[ (（:：]|all that|(?:select|choose|pick) (?:all|two|three)"
+    r"多选|多项|不定项|哪些|哪几|[的确]有[ (（:：]|all that"
+    r"|(?:select|choose|pick) (?:all|two|three)"
     r"|one or more|multi-?(?:ple )?select|\bwhich (?:\w+ ){0,4}are\b",
     re.IGNORECASE,
 )
@@ -38,7 +39,9 @@ class Choice(Rule):
         keys = self._keys(case, options)
         if keys[0].ordered:
             found = read_sequence(text, options, len(keys[0].letters))
-            return found.verdict(any(found.value == k.letters for k in keys)) if found else no_answer()
+            return (
+                found.verdict(any(found.value == k.letters for k in keys)) if found else no_answer()
+            )
         wanted = {key.letters for key in keys}
         together = "".join(sorted(wanted))
 

@@ -28,9 +28,9 @@ def _value_of(latex: str) -> Fraction | None:
 
 
 def _compare(answer: str, key: str, question: str) -> tuple[bool, str]:
+    from evalkeel.reading.expression_equality import compare
     from evalkeel.reading.numbers import read_number
     from evalkeel.reading.question import Question
-    from evalkeel.reading.expression_equality import compare
 
     match = compare(answer, key, question, Question(question).asking, read_number)
     return match.equal, match.unsure  # a Match would bring sympy into the parent

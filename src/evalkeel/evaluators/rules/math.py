@@ -11,12 +11,12 @@ from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Flag
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Evaluator
+from evalkeel.evaluators.rules.formulas import SECONDS, same_answer
 from evalkeel.reading.expressions import (
     extract_expression,
     read_expression,
     repeats_task,
 )
-from evalkeel.evaluators.rules.formulas import SECONDS, same_answer
 from evalkeel.reading.found import no_answer, read_references, stops_in_working
 
 _WANTED = r'an expression, such as "\frac{\sqrt{2}}{2}", "x^2 + 1" or "(0, 1]"'

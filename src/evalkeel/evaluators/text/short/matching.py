@@ -45,9 +45,9 @@ _read = lru_cache(maxsize=1)(Reply)
 
 def match_reference(reference: str, text: str, case: EvalSample) -> Verdict:
     if (wanted := _YES_OR_NO.get(normalize(reference))) is not None:
-        from evalkeel.reading.yes_no import extract_yes_no  # Slow to load.
+        from evalkeel.reading.yes_no import YesNo  # Slow to load.
 
-        if found := extract_yes_no(text, case.question):
+        if found := YesNo(case.question).read(text):
             return found.verdict(found.value == wanted)
     reply = _read(text, case.question, str(case.reference))
     refused = None

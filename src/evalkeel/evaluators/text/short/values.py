@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from evalkeel.reading.dates import Day, extract_date, read_date
+from evalkeel.evaluators.text.short.reply import MAX_MENTIONS, Reply, Span
+from evalkeel.reading.dates import Dates, Day, read_date
 from evalkeel.reading.numbers import read_number
 from evalkeel.reading.quantities import (
     Quantity,
     find_quantities,
     find_worded_quantities,
 )
-from evalkeel.evaluators.text.short.reply import MAX_MENTIONS, Reply, Span
 
 _DATE_REACH = 24
 _ASKS_WHEN = re.compile(r"\bwhen\b|\byear\b|何时|什么时候|哪一?年")
@@ -49,7 +49,7 @@ def _in_range(reply: Reply, span: Span) -> bool:
 
 def _same_quantities(wanted: Quantity, reply: Reply) -> Iterator[Span]:
     for find in (find_quantities, find_worded_quantities):
-        for start, end, given in find(reply.text):
+        for start, end, given in ((c.start, c.end, c.value) for c in find(reply.text)):
             if _equal(given, wanted) and not _numbers_an_item(reply.text, start):
                 yield start, end
 
@@ -85,6 +85,6 @@ def _dates_near(wanted: Day, reply: Reply) -> Iterator[tuple[Span, Day]]:
     for start, end in windows or [(0, 16 * _DATE_REACH)]:
         while start and reply.text[start - 1].isdigit():
             start += 1
-        if (found := extract_date(reply.text[start:end], "", False)) and not found.hedged:
+        if (found := Dates("").read(reply.text[start:end])) and not found.hedged:
             start = max(reply.text.find(found.text, start, end), start)
-            yield (start, start + len(found.text)), found.value[0]
+            yield (start, start + len(found.text)), found.value
