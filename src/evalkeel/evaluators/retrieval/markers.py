@@ -4,6 +4,7 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from evalkeel.base.language import HAN
@@ -14,7 +15,13 @@ _WORD = (
     r"|参考(?:资料|文献|来源)?|来源|出处|引用|文档|资料|段落|文献|片段"
 )
 _LABEL = re.compile(rf"(?:see |见|参见)?(?:{_WORD}) ?[:#.]? ?", re.IGNORECASE)
-_NUMBERS = r"\d{1,3}(?!\d|\.\d)(?:(?: and |, ?|[、和与及])\d{1,2}(?![\d%年月日]|\.\d| [a-z]+s\b))*"
+# "According to passages 1 and 2" and "根据文档2", but not "the document 30 days later".
+_IN_PROSE = (
+    r"(?:\b(?:to|in|from|on|see|per) (?:source|passage|document)s? "
+    r"|\b(?-i:Source|Passage|Document)s? |(?:根据|依据|参考|见)(?:文档|资料|段落|来源) ?"
+    r"|(?:文档|资料|段落)(?=\d{1,2}(?:中|提到|指出|显示)))"
+    r"(?P<prose>\d\d?(?:(?: and |[、和与及])\d\d?){0,9})(?![\d%年月日天]|\.\d)"
+)
 _MARKER = re.compile(
     r"(?P<code>```.*?(?:```|\Z)|`[^`\n]*`)"
     r"|\[{1,2}(?P<link>[^\[\]\n]{1,200})\]{1,2}\((?P<address>[^()\s]{1,2000})\)"
@@ -23,13 +30,13 @@ _MARKER = re.compile(
     r"|<(?:sup|cite|ref)>\[?(?P<tag>[^<>\[\]\n]{1,200})\]?</(?:sup|cite|ref)>"
     r"|(?P<raised>(?<=[.,。，])[⁰¹²³⁴-⁹]{1,2}|(?<=[^\W\d]{4})[⁰¹²³⁴-⁹]{1,2}"
     rf"|(?<=[{HAN}])(?<!米)[⁰¹²³⁴-⁹]{{1,2}}|(?<=[^\s:：;；。，,])[①-⑳]{{1,9}}(?=[。，.,]|$))"
-    rf"|(?:\b(?:source|passage|document)s? |(?:文档|资料|段落|来源) ?)(?P<prose>{_NUMBERS})",
+    rf"|{_IN_PROSE}",
     re.IGNORECASE | re.DOTALL | re.MULTILINE,
 )
 _SEPARATOR = re.compile(r" ?(?:[,;、]| and |[和与及](?=\d)) ?")
 _RANGE = re.compile(r"(\d{1,3}) ?[-–~至] ?(\d{1,3})")
 _SMALL_NUMBER = re.compile(r"[1-9]\d{0,2}")
-_ID_LIKE = re.compile(r"(?=.*[a-z])(?=.*[\d_./#:-])[!-~]+", re.IGNORECASE)
+_DIGITS = re.compile(r"\d+")
 _CLOSES = re.compile(r"[ \t]*(?:[.。!！?？;；\[【\n]|\Z)")
 _SHORT_WORDS = "".join(
     rf"(?<!\b{word})" for word in ("Mr", "Mrs", "Ms", "Dr", "St", "vs", "No", "approx", "[A-Za-z]")
@@ -40,7 +47,7 @@ _CLOSING_LIST = re.compile(
     rf"|^[#* \t]{{0,9}}(?:{_WORD})\**[:：](?=[^\n]{{1,2000}}+\s*+\Z)|^\[\^?\w+\]:",
     re.IGNORECASE | re.MULTILINE,
 )
-_ONE_WORD = re.compile(r"\w{2,}")
+_ONE_WORD = re.compile(r"(?!0$)\w\S*")
 _PAGE = re.compile(r"(?:pp?\.|pages?|第) ?\d[\d–-]* ?页?", re.IGNORECASE)
 
 
@@ -65,7 +72,8 @@ def cited_statements(text: str, ids: Collection[str] = ()) -> list[Statement]:
 
     A closing list of sources states nothing. With no citation before it, it backs the whole answer.
     """
-    markers = list(_markers(text, ids))
+    known = _Ids(ids)
+    markers = list(_markers(text, known))
     closing = _CLOSING_LIST.search(text)
     body = text[: closing.start()] if closing and text[: closing.start()].strip() else text
     inline = [marker for marker in markers if marker.end <= len(body)]
@@ -73,7 +81,9 @@ def cited_statements(text: str, ids: Collection[str] = ()) -> list[Statement]:
         return []
     starts = [start for start, _ in sentences]
     if not inline:
-        names = dict.fromkeys(name for marker in markers for name in marker.names)
+        lines = (line.strip("-*#.。 ") for line in text[len(body) :].splitlines())
+        bare = (_names(line, known, needs_label=True) for line in lines if not markers)
+        names = dict.fromkeys(chain(*(marker.names for marker in markers), *bare))
         return [Statement(starts[0], sentences[-1][1], list(names))] if names else []
     cited: dict[tuple[int, int], dict[str, None]] = {}
     for marker in inline:
@@ -86,13 +96,35 @@ def cited_statements(text: str, ids: Collection[str] = ()) -> list[Statement]:
     return [Statement(*span, list(names)) for span, names in cited.items()]
 
 
-def _markers(text: str, ids: Collection[str]) -> Iterator[_Marker]:
+class _Ids:
+    """The retrieved passages' ids, under the spellings that a model may give them."""
+
+    def __init__(self, ids: Collection[str]) -> None:
+        self.exact = ids
+        self._by_key = {_key(name): name for name in ids}
+        self._series = {_DIGITS.sub("0", key) for key in self._by_key if not key.isdecimal()}
+
+    def named(self, written: str) -> str | None:
+        """The id, or `written` if it is made like one: beside doc2, doc1 is no first place."""
+        if written in self.exact:
+            return written
+        key = _key(written)
+        if key.isdecimal():  # "1-3" is not the id 13
+            return None
+        return self._by_key.get(key) or (written if _DIGITS.sub("0", key) in self._series else None)
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\s_《》-]", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def _markers(text: str, ids: _Ids) -> Iterator[_Marker]:
     for match in _MARKER.finditer(text):
         kind = match.lastgroup or ""
         written = match[kind]
         if kind == "address":  # a link cites by its address or by its text
-            names = [written] if written in ids else _names(match["link"], ids)
-            if not names and any("://" in name for name in ids):
+            names = [written] if written in ids.exact else _names(match["link"], ids)
+            if not names and any("://" in name for name in ids.exact):
                 names = [written]
         elif kind == "raised":
             names = _names(",".join(written) if "①" <= written[0] <= "⑳" else written, ids)
@@ -106,34 +138,34 @@ def _markers(text: str, ids: Collection[str]) -> Iterator[_Marker]:
 
 
 def _names(
-    written: str, ids: Collection[str], *, needs_label: bool = False, closes: bool = False
+    written: str, ids: _Ids, *, needs_label: bool = False, closes: bool = False
 ) -> list[str]:
     """The ids or numbers in a pair of brackets, or none if it holds something else.
 
     An unknown word counts only at the close of a sentence, so that "[sic]" is no citation.
     """
-    if written.strip() in ids and not (needs_label and written.strip().isdecimal()):
-        return [written.strip()]
-    plain = unicodedata.normalize("NFKC", written).strip("^ ").partition("†")[0]
-    by_plain = {unicodedata.normalize("NFKC", name): name for name in ids}
+    plain = unicodedata.normalize("NFKC", written).strip("^ ")
+    if "†" in plain:  # OpenAI's file search: 【4:0†faq.md】
+        number, _, file = plain.partition("†")
+        plain = number if number.isdecimal() else f"source: {file}"
     names: list[str] = []
     labelled = False
-    for part in [plain] if _unlabelled(plain) in by_plain else _SEPARATOR.split(plain):
-        name = part if part in by_plain else _unlabelled(part)
+    for part in [plain] if ids.named(_unlabelled(plain)) else _SEPARATOR.split(plain):
+        name = _unlabelled(part)
         labelled = labelled or name != part
         # "(source: the manual)" names a source, and "(context matters)" does not.
         is_named = bool(name) and ":" in part.removesuffix(name)
         if _PAGE.fullmatch(part) and names:
             continue
-        if needs_label and not labelled and (name.isdecimal() or name not in by_plain):
+        if needs_label and not labelled and (name.isdecimal() or not ids.named(name)):
             return []
-        if name in by_plain:
-            names.append(by_plain[name])
+        if known := ids.named(part) or ids.named(name):
+            names.append(known)
         elif (run := _RANGE.fullmatch(name)) and 0 < int(run[2]) - int(run[1]) < _LONGEST_RANGE:
             names += map(str, range(int(run[1]), int(run[2]) + 1))
         elif _SMALL_NUMBER.fullmatch(name) or is_named or (labelled and name.isdecimal()):
             names.append(name)
-        elif ids and (_ID_LIKE.fullmatch(part) or (closes and _ONE_WORD.fullmatch(part))):
+        elif ids.exact and closes and _ONE_WORD.fullmatch(part):
             names.append(part)
         else:
             return []

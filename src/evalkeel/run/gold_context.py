@@ -1,0 +1,45 @@
+"""Keep a case's gold `context` from an application that retrieves for itself.
+
+Given the right passage with its question, such an application passes with a broken retriever.
+"""
+
+from collections.abc import Iterable
+
+from evalkeel.base.errors import InputError
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion, Flag
+from evalkeel.runners.client.description import OBJECT_PROVIDER
+from evalkeel.runners.errors import Failure, ModelError
+from evalkeel.settings.models import ModelSpec
+from evalkeel.suite.prompt import Prompt
+
+_APPLICATIONS = ("python", "http", OBJECT_PROVIDER)
+_REFUSAL = (
+    "'context' would be sent to an application that retrieves for itself, and so hide a broken "
+    "retriever. Remove it and name the right passages in 'relevant', or keep it for the "
+    'evaluators alone with template: "{{ prompt }}" in the suite.'
+)
+
+
+def check_case(case: EvalSample, prompt: Prompt, spec: ModelSpec, methods: Iterable[str]) -> None:
+    """Raise `InputError` where the model's settings, the case or its metrics show that it does."""
+    paths = spec.options.get("paths") if spec.provider == "http" else None
+    retrieves = (
+        "retrieval" in methods
+        or (case.relevant and spec.provider in _APPLICATIONS)
+        or (isinstance(paths, dict) and paths.get("retrieved"))
+    )
+    if retrieves and _sends_context(case, prompt):
+        raise InputError(f"its {_REFUSAL}")
+
+
+def check_answer(case: EvalSample, prompt: Prompt, answer: Completion) -> None:
+    """Stop the run where only an answer shows it."""
+    retrieves = answer.retrieved or Flag.NOTHING_RETRIEVED in answer.flags
+    if retrieves and _sends_context(case, prompt):
+        raise ModelError(f"a case's {_REFUSAL}", Failure.FATAL)
+
+
+def _sends_context(case: EvalSample, prompt: Prompt) -> bool:
+    is_used = prompt.template is None or "context" in prompt.variables()
+    return is_used and any(map(str.strip, case.context or ()))
