@@ -155,6 +155,8 @@ def _names(
         labelled = labelled or name != part
         # "(source: the manual)" names a source, and "(context matters)" does not.
         is_named = bool(name) and ":" in part.removesuffix(name)
+        if not ids.named(name) and _unlabelled(name).isdecimal():  # 来源：文档1
+            name = _unlabelled(name)
         if _PAGE.fullmatch(part) and names:
             continue
         if needs_label and not labelled and (name.isdecimal() or not ids.named(name)):
