@@ -82,6 +82,11 @@ class Completion(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     transcript: tuple[Message, ...] = ()
     """The turns after the input, with tool calls and their results."""
     retrieved: tuple[Passage, ...] = ()
-    """Best first. `Flag.NOTHING_RETRIEVED` tells a search that found nothing from no search."""
+    """Best first."""
     state: Any = None
     """Any JSON: the world when the episode ended."""
+
+    @property
+    def searched(self) -> bool:
+        """Whether the application gave `retrieved`, even an empty one."""
+        return bool(self.retrieved) or Flag.NOTHING_RETRIEVED in self.flags

@@ -19,6 +19,7 @@ from evalkeel.evaluators.text.refusals import looks_like_refusal
 from evalkeel.record.directory import RunRecord
 from evalkeel.record.meta import ModelInfo, PromptInfo
 from evalkeel.record.row import Row
+from evalkeel.run import gold_context
 from evalkeel.runners.client.client import ModelClient
 from evalkeel.runners.errors import ModelError
 from evalkeel.runners.reasoning import split_reasoning
@@ -113,7 +114,10 @@ class ModelAnswers(Answers):
     async def get(self, case: EvalSample, repeat: int) -> Completion:
         sent = self.messages(case)
         # A runner may append to the list that it is given.
-        return _tidy(await self.client.complete(Request(list(sent), case.tools, repeat)), sent)
+        answer = await self.client.complete(Request(list(sent), case.tools, repeat))
+        if case.context:
+            gold_context.check_answer(case, self.origin.prompt_info.prompt, answer)
+        return _tidy(answer, sent)
 
 
 class RecordedAnswers(Answers):

@@ -7,6 +7,7 @@ from evalkeel.base.errors import InputError
 from evalkeel.core.score import UNNAMED
 from evalkeel.evaluators.scoring import Metric, Scoring, of_metric
 from evalkeel.record.row import combined_hash
+from evalkeel.run import gold_context
 from evalkeel.run.answers import Answers
 from evalkeel.suite.store import list_faults
 from evalkeel.suite.suite import EvalSuite
@@ -35,7 +36,7 @@ def check_cases(suite: EvalSuite, scoring: Scoring, answers: Answers) -> Checked
     names: dict[str, None] = {}
     sets: dict[tuple[Metric, ...], int] = {}
     set_numbers = bytearray()
-    variables = answers.origin.prompt_info.variables
+    prompt, variables = answers.origin.prompt_info.prompt, answers.origin.prompt_info.variables
     suite_sum = evaluator_sum = 0
     for index, case in enumerate(suite):
         faults: list[str] = []
@@ -60,6 +61,9 @@ def check_cases(suite: EvalSuite, scoring: Scoring, answers: Answers) -> Checked
                     metric.scorer.evaluator.check(case)
                 except InputError as error:
                     faults += of_metric(error, metric).faults
+            if case.context and answers.client:
+                used = [metric.scorer.name for metric in metrics]
+                faults += gold_context.faults(case, prompt, answers.client.spec, used)
         for fault in faults:
             places.setdefault(fault, []).append(index)
     if places:

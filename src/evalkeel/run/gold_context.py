@@ -5,9 +5,8 @@ Given the right passage with its question, such an application passes with a bro
 
 from collections.abc import Iterable
 
-from evalkeel.base.errors import InputError
 from evalkeel.core.case import EvalSample
-from evalkeel.core.completion import Completion, Flag
+from evalkeel.core.completion import Completion
 from evalkeel.runners.client.description import OBJECT_PROVIDER
 from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.settings.models import ModelSpec
@@ -21,22 +20,20 @@ _REFUSAL = (
 )
 
 
-def check_case(case: EvalSample, prompt: Prompt, spec: ModelSpec, methods: Iterable[str]) -> None:
-    """Raise `InputError` where the model's settings, the case or its metrics show that it does."""
+def faults(case: EvalSample, prompt: Prompt, spec: ModelSpec, methods: Iterable[str]) -> list[str]:
+    """The refusal, where the model's settings, the case or its metrics show that it retrieves."""
     paths = spec.options.get("paths") if spec.provider == "http" else None
     retrieves = (
         "retrieval" in methods
         or (case.relevant and spec.provider in _APPLICATIONS)
         or (isinstance(paths, dict) and paths.get("retrieved"))
     )
-    if retrieves and _sends_context(case, prompt):
-        raise InputError(f"its {_REFUSAL}")
+    return [f"its {_REFUSAL}"] if retrieves and _sends_context(case, prompt) else []
 
 
 def check_answer(case: EvalSample, prompt: Prompt, answer: Completion) -> None:
     """Stop the run where only an answer shows it."""
-    retrieves = answer.retrieved or Flag.NOTHING_RETRIEVED in answer.flags
-    if retrieves and _sends_context(case, prompt):
+    if answer.searched and _sends_context(case, prompt):
         raise ModelError(f"a case's {_REFUSAL}", Failure.FATAL)
 
 

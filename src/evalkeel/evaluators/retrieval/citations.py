@@ -135,7 +135,7 @@ class Citations(SupportJudge):
 
 def _passages(case: EvalSample, answer: Completion) -> Sequence[Passage]:
     """Those retrieved, or the `context` of a model that does not retrieve."""
-    if case.context and not (answer.retrieved or Flag.NOTHING_RETRIEVED in answer.flags):
+    if case.context and not answer.searched:
         return [Passage(text) for text in case.context]
     return retrieved_by(answer)
 

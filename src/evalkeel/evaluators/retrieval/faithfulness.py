@@ -11,12 +11,12 @@ from evalkeel.base.errors import InputError
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Flag
 from evalkeel.core.score import Verdict
-from evalkeel.core.transcript import steps_of
 from evalkeel.evaluators.base import EvaluatorError
 from evalkeel.evaluators.judge.prompt import question_of
 from evalkeel.evaluators.judge.reading import Unreadable
 from evalkeel.evaluators.judge.wording import Language
 from evalkeel.evaluators.retrieval.judging import Instructions, SupportJudge, listed
+from evalkeel.evaluators.sources import sources_of
 
 _INSTRUCTIONS: dict[Language, Instructions] = {
     "en": Instructions(
@@ -110,32 +110,6 @@ class Faithfulness(SupportJudge):
             "claims": msgspec.to_builtins(claims),
         }
         return Verdict(1 - len(failed) / len(claims), detail=detail | record, usage=usage)
-
-
-def sources_of(case: EvalSample, answer: Completion) -> list[str]:
-    """What the answer could rest on: its passages and tools' results, or else the `context`.
-
-    The list is empty only if the application searched and found nothing.
-    """
-    passages = [passage.text or "" for passage in answer.retrieved]
-    results = [
-        f"{step.call.name}({msgspec.json.encode(step.call.arguments).decode()})\n{step.result}"
-        for step in steps_of([*case.messages, *answer.transcript])
-        if step.result is not None
-    ]
-    searched = passages or Flag.NOTHING_RETRIEVED in answer.flags
-    # Once the application has searched, `context` is what it should have found, not what it saw.
-    given = passages if searched else case.context or ()
-    if sources := [*filter(str.strip, dict.fromkeys(given)), *results]:
-        return sources
-    if passages:
-        raise EvaluatorError("the retrieved passages have no 'text' to check the answer against.")
-    if not searched:
-        raise EvaluatorError(
-            "there is nothing to check the answer against. Have the application return "
-            "'retrieved' or a transcript with tools' results, or give the case a 'context'."
-        )
-    return []
 
 
 def find_quotes(text: str, quotes: Sequence[str]) -> list[list[int] | None]:

@@ -11,7 +11,7 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.language import HAN
 from evalkeel.base.validation import Count, Positive, Share
 from evalkeel.core.case import EvalSample
-from evalkeel.core.completion import Completion, Flag
+from evalkeel.core.completion import Completion
 from evalkeel.core.message import Passage
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Evaluator, EvaluatorError
@@ -85,7 +85,7 @@ class Retrieval(Evaluator):
 
 def retrieved_by(answer: Completion) -> tuple[Passage, ...]:
     """The answer's passages, which may be none. An answer that does not say is an error."""
-    if not answer.retrieved and Flag.NOTHING_RETRIEVED not in answer.flags:
+    if not answer.searched:
         raise EvaluatorError(
             "the answer came without 'retrieved'. Return {'answer': ..., 'retrieved': [...]} from "
             "a python: model, set paths.retrieved on an http: model, or add it to a recorded row."
