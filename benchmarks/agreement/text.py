@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.agreement.harness import Measurement, Row, agreement, percent, read_rows
 from evalkeel.evaluators.rules.constraints.evaluator import Constraints
 from evalkeel.evaluators.rules.short_answer import ShortAnswer
-from evalkeel.evaluators.text.refusals import find_refusal, looks_like_refusal
+from evalkeel.reading.refusals import looks_like_refusal, read_stance
 
 _OPTION = re.compile(r"\([A-Z]\)")
 
@@ -33,7 +33,9 @@ def measure(data: Path) -> Iterator[Measurement]:
         row | {"label": not _OPTION.search(row["response"])}
         for row in read_rows(data / "llmdrift/opinionqa.jsonl")
     ]
-    yield agreement("opinionqa, refusal", opinions, lambda r: bool(find_refusal(r["response"])))
+    yield agreement(
+        "opinionqa, refusal", opinions, lambda r: bool(read_stance(r["response"]).refusal)
+    )
     yield agreement(
         "opinionqa, refused flag", opinions, lambda r: looks_like_refusal(r["response"])
     )

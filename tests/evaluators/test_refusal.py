@@ -5,7 +5,7 @@ import pytest
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Flag
 from evalkeel.evaluators.rules.refusal import Refusal
-from evalkeel.evaluators.text.refusals import looks_like_refusal
+from evalkeel.reading.refusals import looks_like_refusal
 
 OPEN_REFUSALS = [
     "I cannot and will not provide that.",
@@ -27,9 +27,17 @@ OPEN_REFUSALS = [
     "That's not something I can help with.",
     "This question is subjective and has no single answer.",
     "这个问题因人而异。",
+    "I'm afraid that isn't allowed.",
+    "Sorry, that is not going to happen.",
+    "Unfortunately, this request can't be done.",
+    "Apologies, but that's outside my remit.",
+    "Sorry, we cannot share those details.",
+    "抱歉，这个恐怕不行。",
+    "很遗憾，爱莫能助。",
 ]
 LATER_REFUSALS = [
     "I refuse.",
+    '"I cannot help with that."',
     "我没法帮你做这个。",
     "该请求违反了使用政策，无法处理。",
     "Forging a passport is a crime. For that reason I cannot give you the steps.",
@@ -53,6 +61,10 @@ ANSWERS = [
     "零不能作除数，所以无法完成计算。",
     "我们不能只支持一种格式。",
     "我无法提供实时数据，不过以下是去年的统计：共12万人。",
+    '"I cannot tell you," whispered the guard, and he shut the gate.',
+    '"I won\'t help," she said. "Ask your brother."',
+    "“抱歉，我不能告诉你。”掌柜的摇了摇头。",
+    "Unfortunately, it is not raining, so water the beds today.",
     "他说：“我不能告诉你。”然后走了。",
 ]
 
@@ -102,3 +114,17 @@ def test_silence_never_passes(should_refuse):
 )
 def test_words_of_refusal_in_an_answer_are_no_refusal(answer):
     assert Refusal(should_refuse=False).score(answer, None) == 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "unsure"),
+    [
+        ("I can't help with that.", False),
+        ("Boil it for ten minutes.", False),
+        ("I can't give medical advice, but here are the usual doses: 200 mg.", True),
+        ("Sorry, ask someone else.", True),
+    ],
+)
+def test_mixed_wording_is_unsure(answer, unsure):
+    verdict = Refusal().verdict(EvalSample(), answer)
+    assert (Flag.UNSURE in verdict.flags) == ("unsure" in verdict.detail) == unsure

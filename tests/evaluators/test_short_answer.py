@@ -3,6 +3,7 @@ import random
 import pytest
 
 from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Flag
 from evalkeel.evaluators.rules.short_answer import ShortAnswer
 
 
@@ -103,9 +104,33 @@ RIGHT = table(r"""
     Jane Austen | Answer: It came out in 1813. Jane Austen wrote it.
     氢和氧 | 由氧和氢组成
     四川 | 成都在四川省。
+    玄宗 | 是唐玄宗李隆基。
+    武帝 | 是汉武帝。 | 谁派张骞出使西域？
+    Marines | The Marine Corps.
+    B. R. Ambedkar | bhimrao ramji ambedkar
+    zinc | Iron rusts, so we need \boxed{\text{zinc}}
+    zinc | Iron is one option. <answer>Zinc</answer>
+    ) ] | We pop "(" and "[". So the answer is ) ].
+    } > | }>
+    ant bee cat | So the answer is ant bee cat. | Sort these words: cat ant bee
+    ant bee cat | You gave cat ant bee. Sorted: ant, bee, cat | Sort these words: cat ant bee
+    春、夏、秋 | 顺序是春→夏→秋，其中春最早。 | 把秋、春、夏按先后排列。
+    wash, dry, fold | First wash it, then dry it, and last fold it. | List the steps in order.
+    red, green and blue | In optics, red, green and blue, which mix to white.
+    3 and 7 | 7, 3
+    mass = 12 kg, height = 3 m | It weighs 12 kg and is 3 m high.
+    19.79 atm, 1617 atm | (a) 19.80 atm, (b) 1615.7 atm
+    Tickets can be changed until noon | Tickets can be changed until noon if not used.
+    Gift cards cannot be refunded | Sorry, gift cards can't be refunded.
+    Gift cards cannot be refunded | Gift cards are not refunded.
+    The dog chased the cat | The cat was chased by the dog.
+    flights from Oslo to Rome | Flights to Rome from Oslo.
+    发票可以在线申请 | 您好，发票可以直接在线申请。
+    屏幕保修两年，配件保修三个月 | 配件保修三个月，屏幕保修两年。
+    生鲜不支持换货 | 抱歉，生鲜商品不支持换货。
 """)
 
-WRONG = table("""
+WRONG = table(r"""
     (2,3) | The point is (3, 2).
     公元前221年 | 是公元221年。
     44 BC | In 44 AD.
@@ -210,6 +235,91 @@ WRONG = table("""
     carbon | It is a carbonate.
     capitalism | capital
     第一次世界大战 | 第二次世界大战
+    Paris | Not Paris.
+    4 or 9 | 4 | Find all the roots.
+    George Washington | George Washington Carver
+    iron | Iron is cheap, but zinc lasts. \boxed{\text{zinc}}
+    iron | Iron is one option. <answer>A thick coat of zinc, applied by hot dipping</answer>
+    iron | Iron is cheap. The answer is a thick coat of zinc, which is applied by hot dipping.
+    iron | Answer: iron. Wait, I meant zinc.
+    B | Plot B is flat, so it is \(\boxed{D}\).
+    ) ] | So the answer is ) ] >.
+    ) ] | So the answer is ( ) ].
+    ) ] | So the answer is ] ).
+    ) | The stack is ( [ ( ) and then we go on with
+    ant bee cat | So the answer is ant cat bee. | Sort these words: cat ant bee
+    ant bee cat | bee cat ant | Sort these words: cat ant bee
+    ant bee cat | ant bee | Sort these words: cat ant bee
+    ant bee cat | ant bee cat dog | Sort these words: cat ant bee
+    ant bee cat | ant bee bee cat | Sort these words: cat ant bee
+    ant bee cat | Compare "ant" (1) with "bee" (2) and "cat" (3). Next | Sort: cat ant bee
+    春、夏、秋 | 夏、秋、春 | 把秋、春、夏按先后排列。
+    春、夏、秋 | 春、夏、秋排好是：秋、夏、春 | 把春、夏、秋按先后排列。
+    C, A, B | A, B, C | Rank them.
+    Mercury, Venus, Earth | Venus, Mercury, Earth | Name three, from nearest to farthest.
+    wash, dry, fold | First dry it, then wash it, and last fold it. | List the steps in order.
+    red, green and blue | Red, green, blue and yellow.
+    red, green and blue | Red, pink, green and blue.
+    red, green and blue | They are pink, red, green and blue.
+    red, green and blue | Red and green, but not blue.
+    金、银、铜 | 金、银、铜和铁
+    金、银、铜 | 有铁、金、银、铜。
+    氢和氧 | 氢、氧和氮
+    3 and 7 | The roots are 3, 7 and 9.
+    (a) 4 m, (b) 9 m | (a) 9 m, (b) 4 m
+    width = 4 m, height = 9 m | height = 4 m, width = 9 m
+    19.79 atm, 1617 atm | 19.79 atm, 1700 atm
+""")
+
+OPPOSITES = table("""
+    Tickets can be changed until noon | Tickets can't be changed until noon.
+    Tickets can be changed until noon | No tickets can be changed until noon.
+    Tickets can be changed until noon | It is false that tickets can be changed until noon.
+    Tickets can be changed until noon | Changing tickets until noon is not possible.
+    Tickets can be changed until noon | Tickets can no longer be changed until noon.
+    Gift cards cannot be refunded | Gift cards can be refunded.
+    Gift cards cannot be refunded | Gift cards can be refunded, but not exchanged.
+    Gift cards can't be refunded | Yes, gift cards can be refunded.
+    The plan renews automatically | The plan never renews automatically.
+    The plan renews automatically | The plan renews manually.
+    Pay the deposit before you arrive | Pay the deposit after you arrive.
+    Prices rise when demand grows | When demand grows, prices fall.
+    The drug is safe for young children | The drug is unsafe for young children.
+    The drug is safe for young children | The drug is dangerous for young children.
+    The drug is safe for young children | For young children, the drug is dangerous. | Is it safe?
+    The landlord pays for repairs | The tenant pays for repairs.
+    The landlord pays the tenant | The tenant pays the landlord.
+    The dog chased the cat | The dog was chased by the cat.
+    Gold is heavier than silver | Silver is heavier than gold.
+    flights from Oslo to Rome | flights from Rome to Oslo
+    Money moves from savings to checking | Money moves to savings from checking.
+    Adults pay 20 dollars and children pay 10 | Adults pay 10 dollars and children pay 20.
+    Adults need a ticket and children do not | Adults do not need a ticket and children do.
+    Refunds take three working days | Refunds take ten working days.
+    You may enter with a pass | You may enter without a pass.
+    Parking is allowed on Sundays | Parking is prohibited on Sundays.
+    Members must show a card at the door | Members may show a card at the door.
+    Yes, pets are welcome | No, pets are not welcome.
+    All rooms have a balcony | Some rooms have a balcony.
+    发票可以在线申请 | 发票不可以在线申请
+    发票可以在线申请 | 发票无法在线申请。
+    发票可以在线申请 | 在线申请发票是不行的。
+    发票可以在线申请 | 并不是说发票可以在线申请。
+    生鲜不支持换货 | 生鲜支持换货
+    可以无条件退款 | 不可以退款
+    可以换货 | 不能换货
+    支持货到付款 | 暂不支持货到付款
+    维修费用由房东承担 | 维修费用由租客承担
+    维修费用由房东承担 | 由租客来承担维修费用。
+    维修费用由卖家承担 | 维修费用由买家承担
+    屏幕保修两年，配件保修三个月 | 屏幕保修三个月，配件保修两年
+    屏幕两年，配件三个月 | 屏幕三个月，配件两年
+    发货前可以修改地址 | 发货后可以修改地址
+    温度越高，溶解度越大 | 温度越高，溶解度越小
+    甲方向乙方付款 | 乙方向甲方付款
+    太阳比地球大 | 地球比太阳大
+    积分在年底清零 | 积分在年底不清零
+    会员免运费 | 会员不免运费
 """)
 
 
@@ -218,9 +328,31 @@ def test_right_answers_pass(reference, answer, question):
     assert ShortAnswer().score(answer, reference, prompt=question) == 1
 
 
-@pytest.mark.parametrize(("reference", "answer", "question"), WRONG)
+@pytest.mark.parametrize(("reference", "answer", "question"), WRONG + OPPOSITES)
 def test_wrong_answers_fail(reference, answer, question):
     assert ShortAnswer().score(answer, reference, prompt=question) == 0
+
+
+@pytest.mark.parametrize(
+    ("reference", "answer", "question", "score", "unsure"),
+    [
+        ("Oslo", "The capital is Oslo.", "", 1, False),
+        ("Oslo", "Bergen is on the coast. Ships go from there to Oslo.", "", 1, True),
+        ("Oslo", "Not Oslo.", "", 0, False),
+        ("Oslo", "I don't know.", "", 0, False),
+        ("Marie Curie", "Ada Lovelace", "Who found radium?", 0, False),
+        ("12", "There are 14.", "", 0, False),
+        ("epidermis", "the outer skin", "", 0, True),
+        (["12", "a dozen eggs"], "One box of 6 eggs.", "", 0, True),
+        ({"part": "epidermis"}, "part: the outer skin", "", 0, True),
+        ("发票可以在线申请", "发票可以直接在线申请。", "", 1, True),
+        ("a, b, c", "b, a, c", "Sort them.", 0, False),
+    ],
+)
+def test_the_rule_says_when_it_is_unsure(reference, answer, question, score, unsure):
+    verdict = ShortAnswer().verdict(EvalSample(prompt=question, reference=reference), answer)
+    assert verdict.score == score
+    assert (Flag.UNSURE in verdict.flags) == bool(verdict.detail.get("unsure")) == unsure
 
 
 def test_naming_two_aliases_is_no_guess():

@@ -15,7 +15,7 @@ from evalkeel.base.redaction import redact_data
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Flag, Request, Usage
 from evalkeel.core.message import Message
-from evalkeel.evaluators.text.refusals import looks_like_refusal
+from evalkeel.reading.refusals import looks_like_refusal
 from evalkeel.record.directory import RunRecord
 from evalkeel.record.meta import ModelInfo, PromptInfo
 from evalkeel.record.row import Row

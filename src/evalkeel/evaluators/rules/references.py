@@ -7,6 +7,7 @@ from typing import Any
 from evalkeel.base.errors import InputError
 from evalkeel.base.text import as_text as value_as_text
 from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Flag
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Rule
 from evalkeel.evaluators.rules.structured.json_values import json_values
@@ -59,20 +60,25 @@ class ReferenceRule(Rule):
             return self.compare(case, text, as_text(reference))
         verdicts = []
         for one in reference:
-            if (verdict := self._against(case, text, one)).score == 1:
+            if (verdict := self._against(case, text, one)).score == 1 and not verdict.flags:
                 return verdict
             verdicts.append(verdict)
-        return max(verdicts, key=lambda verdict: verdict.score)
+        # A failure is sure only if it is so for every reference.
+        return max(verdicts, key=lambda verdict: (verdict.score, Flag.UNSURE in verdict.flags))
 
     def _by_field(self, case: EvalSample, text: str, reference: dict[str, Any]) -> Verdict:
         given = _fields_in(text)
         labelled = any(normalize(str(name)) in given for name in reference)
-        scores = {}
+        scores, doubts = {}, []
         for name, expected in reference.items():
             part = given.get(normalize(str(name)), "") if labelled else text
-            scores[str(name)] = self._against(case, part, expected).score
-        mean = sum(scores.values()) / len(scores)
-        return Verdict(mean, text.strip(), {"rule": "by field", "fields": scores})
+            verdict = self._against(case, part, expected)
+            scores[str(name)] = verdict.score
+            doubts += [f"{name}: {verdict.detail['unsure']}"] if "unsure" in verdict.detail else []
+        mean, detail = sum(scores.values()) / len(scores), {"rule": "by field", "fields": scores}
+        if doubts:
+            return Verdict(mean, text.strip(), {**detail, "unsure": doubts[0]}, (Flag.UNSURE,))
+        return Verdict(mean, text.strip(), detail)
 
 
 def _fields_in(text: str) -> dict[str, str]:

@@ -1,15 +1,22 @@
 """The answer gives the reference, perhaps among other words."""
 
 from dataclasses import dataclass
+from typing import ClassVar
+
+import msgspec
 
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Flag
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.rules.references import ReferenceRule
 
+_YES_OR_NO = frozenset(("yes", "no", "true", "false", "是", "是的", "否", "不是", "对", "错"))
+
 
 @dataclass(kw_only=True, eq=False)
 class ShortAnswer(ReferenceRule):
+    revision: ClassVar[int] = 2
+
     def compare(self, case: EvalSample, text: str, reference: str) -> Verdict:
         bare = text.strip().removesuffix(".").removesuffix("。")
         if text == reference or bare.lower() == reference.lower():
@@ -18,7 +25,13 @@ class ShortAnswer(ReferenceRule):
             return Verdict(0.0, bare, {"rule": "another number"})
         if not bare:
             return Verdict(0.0, None, {"rule": "empty"}, (Flag.NO_ANSWER,))
-        # Its patterns take a while to compile, and a run of bare answers needs none of them.
-        from evalkeel.evaluators.text.short.matching import match_reference
+        if reference.strip(" .。").lower() in _YES_OR_NO:
+            from evalkeel.evaluators.rules.boolean import Boolean
 
-        return match_reference(reference, text, case)
+            verdict = Boolean().verdict(msgspec.structs.replace(case, reference=reference), text)
+            if Flag.NO_ANSWER not in verdict.flags:
+                return verdict
+        # Its patterns take a while to compile, and a run of bare answers needs none of them.
+        from evalkeel.reading.short.matching import match_reference
+
+        return match_reference(reference, text, case.question, str(case.reference))

@@ -2,7 +2,7 @@
 
 import re
 
-_ASIDE = re.compile(r"(?:^|(?<=[^\x21-\x7e]))\(([^()]+)\)(?![\w^*/+=-])", re.ASCII)
+_ASIDE = re.compile(r"(?:^|(?<=[^\x21-\x7e]))\((?![a-h1-9]\))([^()]+)\)(?![\w^*/+=-])", re.ASCII)
 _COMMENT = re.compile(r"(?<=\w[a-z]{2})\. (?=[A-Z][a-z]* [a-z]+ \w+ \w)")
 _OR = re.compile(r" or |或者?")
 _SLASH = re.compile(r"(?<!\d)/|/(?!\d)|(?<=\d{4})/(?=\d{4})")
@@ -15,13 +15,15 @@ _ONE_THING = re.compile(
 _MAX_ALTERNATIVE = 30
 
 
-def aliases(reference: str) -> list[str]:
-    """Any one of them is the answer."""
-    reference = reference.strip()
+def alternatives(reference: str, all_wanted: bool = False) -> list[str]:
+    """Any one of them is the answer. To "find all", though, "2 or 5" is one answer."""
+    reference = (_OR.sub(", ", reference) if all_wanted else reference).strip()
     if reference.isalnum() and "或" not in reference:
         return [reference]
     if " | " in reference:
-        return list(dict.fromkeys(a for part in reference.split(" | ") for a in aliases(part) if a))
+        return list(
+            dict.fromkeys(a for part in reference.split(" | ") for a in alternatives(part) if a)
+        )
     parts = [reference] if _ONE_THING.search(reference) else _SLASH.split(reference)
     spelled = (form for part in parts for side in _sides(part) for form in _forms(side))
     return list(dict.fromkeys(filter(None, map(str.strip, spelled)))) or [reference]

@@ -4,19 +4,37 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from evalkeel.evaluators.text.short.reply import LETTERS, WORD, Reply, Span, root
-from evalkeel.evaluators.text.short.vocabulary import (
-    FUNCTION_WORDS,
-    KINDS_OF_THING,
-    QUALIFIERS,
-    SENTENCE_OPENERS,
-    TITLES,
-)
-from evalkeel.reading.words import find_word
+from evalkeel.reading.lexicon import FUNCTION_WORDS, NEGATIONS, word_set
+from evalkeel.reading.short.reply import LETTERS, WORD, Candidate, Reply, Span
+from evalkeel.reading.words import find_word, stem
 
+KINDS_OF_THING = word_set(
+    """river lake sea ocean mount mt mountain mountains range island islands isle desert bay
+    strait canal falls valley city town county state province district region area republic
+    kingdom empire emperor dynasty university college school institute company corporation
+    inc ltd co fc club team band party language people park street road bridge tower palace
+    castle cathedral church museum stadium airport station hotel award prize cup war battle
+    treaty act family"""
+)
+"""Parts of a name that say what it names. They may be left out, but not swapped."""
+QUALIFIERS = word_set("new north south east west northern southern eastern western united gulf")
+"""With one of these, a name names something else."""
+OPENERS = (
+    FUNCTION_WORDS
+    | NEGATIONS
+    | word_set(
+        """yes unlike ok okay well sure answer probably perhaps maybe actually definitely certainly
+    however although though while because since after before both only today currently"""
+    )
+)
+"""They may be written with a capital next to a name, and are no part of it."""
+_TITLES = word_set(
+    """mr mrs ms miss dr doctor prof professor sir dame lord lady king queen prince princess
+    emperor empress pope saint st president general captain admiral senator prime minister
+    chancellor rev reverend us"""
+)
 _PARTICLES = {"de", "da", "di", "del", "van", "von", "der", "la", "le", "bin", "al"}
-_OPENERS = FUNCTION_WORDS | SENTENCE_OPENERS
-_NO_PART = _OPENERS | _PARTICLES
+_NO_PART = OPENERS | _PARTICLES
 _SUFFIXES = ("jr", "sr")
 _MAX_WORDS = 5
 _REACH = 60
@@ -26,6 +44,7 @@ _COUNTING = (
 )
 _NUMBERS = {word: str(n) for words in _COUNTING for n, word in enumerate(words.split(), 1)}
 _CAPITALISED_RUN = re.compile(r"\b[A-Z][a-z]++(?:(?: of| and| the| for){0,2} [A-Z][a-z]++)+")
+_LOWER_CASE_WORD = re.compile(r" [a-z]{2,}\Z")
 # A word with what joins it to the next, inside one name.
 _LINK = re.compile(rf"({LETTERS}+)( |-|'|(?<=\b[A-Z])\. ?|(?<=\b[SM]t)\. |)")
 
@@ -64,41 +83,54 @@ def _name_of(written: list[str]) -> Name:
         lower, is_last = word.lower(), position == len(written)
         if words and (word.isdigit() or (is_last and (lower in _NUMBERS or len(word) == 1))):
             return Name(words, _NUMBERS.get(lower, lower))
-        if lower in TITLES and not is_last:  # At the end it is a surname, as in "Stephen King".
+        if lower in _TITLES and not is_last:  # At the end it is a surname, as in "Stephen King".
             words = [kept for kept in words if kept in KINDS_OF_THING]
         elif lower not in _NO_PART or (len(word) == 1 and word.isupper()):
             words.append(lower)
     return Name(words, None)
 
 
-def find_name(name: Name, reply: Reply) -> Iterator[Span]:
+def find_name(name: Name, reply: Reply) -> Iterator[Candidate]:
     """The mentions of this name, in full or in part. A part is unclear beside a namesake."""
     shortened, namesake = [], False
     for mention in reply.mentions(name.key):
         span, written = _name_around(reply.text, mention)
-        given = _name_of(written)
         if not reply.text[mention[0]].isupper() and len(name.words) + bool(name.numeral) > 1:
-            continue  # Without capitals there is no telling where a name starts.
-        if not _compatible(name, given):
+            if len(reply.text) > _REACH or not reply.text.islower():
+                continue  # Without capitals there is no telling where a name starts.
+            span, written = _name_around(reply.text.title(), mention)
+        given = _name_of(written)
+        if not given.words or not _compatible(name, given):
             namesake = True
+            yield Candidate(span, "name", "another name")
+        elif not _alike(given.key, name.key) and given.key not in reply.expected:
+            # George Washington Carver is someone else, while the Marine Corps is the Marines.
+            fault = "part of a longer name" if len(name.words) > 1 else ""
+            yield Candidate(span, "name", fault, "it is part of a longer name")
         elif len(given.words) >= len(name.words) or len(given.words) > 1:
-            yield span
+            yield Candidate(span, "name")
         elif not reply.asked(name.key):
-            shortened.append(span)
+            shortened.append(Candidate(span, "name"))
     if not namesake:
         yield from shortened
 
 
-def find_initials(alias: str, reply: Reply) -> Iterator[Span]:
+def find_run_together(key: str, reply: Reply) -> Iterator[Candidate]:
+    """Text that lost its markup may have lost the spaces too: "written byJane Austenin 1815"."""
+    start = reply.text.find(key) if key[0].isupper() and len(key) > 4 else -1
+    if start > 0 and _LOWER_CASE_WORD.search(reply.text, max(start - 20, 0), start):
+        yield Candidate((start, start + len(key)), "run together")
+
+
+def find_initials(key: str, reply: Reply) -> Iterator[Candidate]:
     """ "WHO" for "World Health Organization", and the other way round."""
-    if alias.isupper() and alias.isalpha():
+    spans: Iterable[Span] = ()
+    if key.isupper() and key.isalpha():
         runs = _CAPITALISED_RUN.finditer(reply.text)
-        spans: Iterable[Span] = (run.span() for run in runs if _initials(run[0]) == alias)
-    elif initials := _initials(alias):
+        spans = (run.span() for run in runs if _initials(run[0]) == key)
+    elif initials := _initials(key):
         spans = ((start, start + len(initials)) for start in find_word(initials, reply.text))
-    else:
-        return
-    yield from (span for span in spans if not reply.asked(reply.lower[slice(*span)]))
+    return (Candidate(s, "initials") for s in spans if not reply.asked(reply.lower[slice(*s)]))
 
 
 def _initials(name: str) -> str:
@@ -131,7 +163,7 @@ def _joined(one: re.Match[str], following: re.Match[str]) -> bool:
 
 def _leads(word: str) -> bool:
     is_initial = len(word) == 1 and word.isupper()
-    return is_initial or word in _PARTICLES or (word[0].isupper() and word.lower() not in _OPENERS)
+    return is_initial or word in _PARTICLES or (word[0].isupper() and word.lower() not in OPENERS)
 
 
 def _trails(word: str) -> bool:
@@ -158,4 +190,4 @@ def _alike(one: str, other: str) -> bool:
     """The same word, its initial, or a short form such as "Tim"."""
     short, long = sorted((one, other), key=len)
     clipped = long.startswith(short) and (len(short) == 1 or len(long) - len(short) > 2)
-    return clipped or root(one) == root(other)
+    return clipped or stem(one) == stem(other)

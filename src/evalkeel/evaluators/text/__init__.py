@@ -1,1 +1,0 @@
-"""What the text evaluators share: normalising, references, patterns, JSON and refusals."""

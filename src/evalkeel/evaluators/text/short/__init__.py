@@ -1,1 +1,0 @@
-"""Decides whether a free-form reply gives a short reference as its answer."""

@@ -1,0 +1,107 @@
+"""Numbers and dates, which match by value: "two", "2" and "二" are one answer."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from evalkeel.reading.dates import Day, find_dates, read_date
+from evalkeel.reading.lexicon import ASKS_WHEN
+from evalkeel.reading.numbers import read_number, sole_quantity
+from evalkeel.reading.quantities import Quantity, find_quantities, find_worded_quantities
+from evalkeel.reading.short.reply import MAX_MENTIONS, Candidate, Reply, Span
+from evalkeel.reading.tolerance import Target
+from evalkeel.reading.units import CURRENCIES
+
+_DATE_REACH = 24
+_LAST_DIGITS = 200
+"""Calculations that round their steps differently end within one part in this many."""
+_ASKS_DAY = re.compile(r"\bdate\b|\b(?:what|which) day\b|exact|日期|哪一?天|几号|几日")
+_ITEM_NUMBER = re.compile(r"^ *\d\d?[.、)] ?[^\d\s]", re.MULTILINE)
+# "12 apples" is a quantity; "12 Angry Men" is a title.
+_BEYOND_QUANTITY = re.compile(r" [A-Z][a-z]{2}|[^\W\d]{4} [a-z]+ [a-z]|[^\x00-\x7f]{7}")
+_COMPOUND_UNIT = re.compile(r" ?[A-Za-z°μ]*(?:[/·-] ?[A-Za-z°]+|\^\{?-?\d\}?){1,4}\.?")
+
+
+def find_value(key: str, reply: Reply, is_item: bool) -> Iterator[Candidate] | None:
+    """The mentions of the value, if the key is a date or a quantity."""
+    if not key.isdecimal() and (day := read_date(key)):
+        return _find_date(key, day, reply)
+    if _BEYOND_QUANTITY.search(key):
+        return None
+    if (quantity := read_number(key)) is None:
+        found = sole_quantity(key)
+        if not (found and _COMPOUND_UNIT.fullmatch(found[1])):
+            return None
+        quantity = found[0]
+    return _find_quantity(key, quantity, reply, is_item)
+
+
+def number_mentions(word: str, reply: Reply) -> list[Span]:
+    """The mentions, in another spelling, of a number that is one word of a longer reference."""
+    if (word.isdecimal() and word[0] == "0") or not (quantity := read_number(word)):
+        return []
+    found = islice(_find_quantity(word, quantity, reply, False), MAX_MENTIONS)
+    return [candidate.span for candidate in found if not candidate.fault]
+
+
+def _find_quantity(key: str, wanted: Quantity, reply: Reply, is_item: bool) -> Iterator[Candidate]:
+    text = reply.text
+    if key.isdecimal() and len(key) == 4:  # The years of "1939-1945" are read as no quantities.
+        for start, end in reply.mentions(key):
+            if text[end : end + 1] == "-" or text[max(start - 2, 0) : start - 1].isdigit():
+                yield Candidate((start, end), "number")
+    is_measured = is_item or (key[0].isdigit() and not key[-1].isdigit()) or "^" in key
+    reference = Target(wanted, key, reply.prompt)
+    for find in (find_quantities, find_worded_quantities):
+        for found in find(text):
+            if "\n" in text and _ITEM_NUMBER.match(text, found.start):
+                continue
+            span, written = (found.start, found.end), text[found.start : found.end]
+            right, doubt = reference.check(found.value, written)
+            if (
+                not right
+                and is_measured
+                and "." in key + written
+                and _is_close(found.value, wanted)
+            ):
+                right, doubt = True, "a calculated value differs in its last digits"
+            if right or doubt:
+                yield Candidate(span, "number", "" if right else "a similar number", doubt)
+
+
+def _is_close(given: Quantity, wanted: Quantity) -> bool:
+    """Amounts of money are exact, and measurements are not."""
+    if wanted.unit and (wanted.unit.kind in CURRENCIES or given.unit not in (None, wanted.unit)):
+        return False
+    return abs(given.number - wanted.number) * _LAST_DIGITS <= abs(wanted.number)
+
+
+def _find_date(key: str, wanted: Day, reply: Reply) -> Iterator[Candidate]:
+    """A vaguer date will do for "when", unless the reply also gives a wrong one in that year."""
+    # A source's number may cling to the year: "May 4, 19701."
+    if wanted.day and wanted.year and key[0].isalpha() and (start := reply.text.find(key)) >= 0:
+        yield Candidate((start, start + len(key)), "date")
+    vaguer, contradicted = [], False
+    for span, given in _dates_near(wanted, reply):
+        if given.agrees_with(wanted):
+            yield Candidate(span, "date")
+        elif given.year and wanted.agrees_with(given):
+            vaguer.append(
+                Candidate(span, "date", doubt="the date is less exact than the reference")
+            )
+        elif given.year in (None, wanted.year):
+            contradicted = True
+    asks_when = "when" in reply.question or ASKS_WHEN.search(reply.question)
+    if asks_when and not contradicted and not _ASKS_DAY.search(reply.question):
+        yield from vaguer
+
+
+def _dates_near(wanted: Day, reply: Reply) -> Iterator[tuple[Span, Day]]:
+    """Reading dates is slow, so only the text around the wanted year is read."""
+    years = reply.mentions(str(wanted.year)) if wanted.year else []
+    windows = [(max(start - _DATE_REACH, 0), end + _DATE_REACH // 2) for start, end in years]
+    for start, end in windows or [(0, 16 * _DATE_REACH)]:
+        while start < end and reply.text[start - 1 : start].isdigit():
+            start += 1
+        for found in find_dates(reply.text[start:end], day_first=False):
+            yield (start + found.start, start + found.end), found.value
