@@ -29,6 +29,9 @@ class MetricReport(Figures):
     """The figures of one metric, or of whole rows."""
 
     pass_at_k: dict[str, float]
+    """With repeats: the chance that at least one of k answers to a case passes."""
+    pass_hat_k: dict[str, float]
+    """The chance that all k do."""
     categories: dict[str, Figures]
     difficulties: dict[str, Figures]
     tags: dict[str, Figures]
@@ -127,6 +130,7 @@ class _Column:
         self._flags: Counter[str] = Counter()
         self._sizes = sorted({k for k in _PASS_AT if k < repeats} | {repeats}) * (repeats > 1)
         self._pass_at: defaultdict[int, array[float]] = defaultdict(lambda: array("d"))
+        self._pass_hat: defaultdict[int, array[float]] = defaultdict(lambda: array("d"))
 
     def add_case(self, case: Row, outcomes: Sequence[Row | Score]) -> None:
         scored = passed = 0
@@ -146,12 +150,15 @@ class _Column:
         cell.add_case(len(outcomes), scored, passed, score_sum, case.group)
         for k in self._sizes:
             if k <= scored:
-                self._pass_at[k].append(1 - math.comb(scored - passed, k) / math.comb(scored, k))
+                draws = math.comb(scored, k)
+                self._pass_at[k].append(1 - math.comb(scored - passed, k) / draws)
+                self._pass_hat[k].append(math.comb(passed, k) / draws)
 
     def report(self) -> MetricReport:
         return MetricReport(
             **self._sliced(lambda *_: [""]).get("", Tally().figures()),
             pass_at_k={str(k): _mean(chances) or 0.0 for k, chances in self._pass_at.items()},
+            pass_hat_k={str(k): _mean(chances) or 0.0 for k, chances in self._pass_hat.items()},
             categories=self._sliced(lambda category, _, __: [category]),
             difficulties=self._sliced(lambda _, difficulty, __: [difficulty]),
             tags=self._sliced(lambda _, __, tags: set(tags)),

@@ -103,6 +103,8 @@ def _footnotes(report: Report) -> Iterator[Cell]:
     if report["repeats"] > 1:
         passes = "".join(f", pass@{k} {percent(p)}" for k, p in report["pass_at_k"].items())
         yield f"consistency {percent(report['consistency'])}{passes}"
+        if every := [f"pass^{k} {percent(p)}" for k, p in report["pass_hat_k"].items()]:
+            yield f"all k tries pass: {', '.join(every)}"
     if report["aggregate"] is not None:
         yield f"{report['evaluator']}: {report['aggregate']}"
     if calls := "; ".join(_call_facts(report)):
