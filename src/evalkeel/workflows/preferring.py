@@ -19,9 +19,8 @@ from evalkeel.base.redaction import redact
 from evalkeel.base.text import as_text
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Flag, Request
-from evalkeel.evaluators.judge.evaluator import _shown
 from evalkeel.evaluators.judge.pairwise import TIE, Question, read_choice
-from evalkeel.evaluators.judge.prompt import question_of
+from evalkeel.evaluators.judge.prompt import question_of, show_answer
 from evalkeel.evaluators.judge.reading import Reading, Unreadable
 from evalkeel.evaluators.judge.wording import WORDINGS, Language
 from evalkeel.record.directory import RunRecord
@@ -140,7 +139,8 @@ def _cases(
             # Where the runs' prompts differ, to show either would favour its own answer.
             text = sent.pop() if len(sent) == 1 else _plain(case, new)
             question = Question(text, tuple(case.context or ()), criterion, language)
-            asks.append(_Ask(question, *(_shown(each, WORDINGS[language]) for each in answers)))
+            shown = (show_answer(each, WORDINGS[language]).text for each in answers)
+            asks.append(_Ask(question, *shown))
         yield pair.new, case.question or _plain(case, new), asks
 
 

@@ -18,8 +18,14 @@ from evalkeel.core.completion import Completion, Flag
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Evaluator, EvaluatorError
 from evalkeel.evaluators.judge.opinion import Opinion
-from evalkeel.evaluators.judge.prompt import question_of, write_prompt
+from evalkeel.evaluators.judge.prompt import (
+    question_of,
+    show_answer,
+    show_with_sources,
+    write_prompt,
+)
 from evalkeel.evaluators.judge.scale import Scale
+from evalkeel.evaluators.judge.transcript import MAX_CHARACTERS
 from evalkeel.evaluators.judge.wording import WORDINGS, Language, Preset, Standard, Wording
 from evalkeel.runners.client.client import ModelClient
 from evalkeel.runners.pool import ModelPool
@@ -27,6 +33,7 @@ from evalkeel.runners.pool import ModelPool
 Texts = str | tuple[str, ...]
 # Just under two grades of five, for rounding.
 _WIDE_SPREAD = 0.399
+_FACTS = "factual_consistency"
 
 
 class _Hearing(NamedTuple):
@@ -50,12 +57,14 @@ class LlmJudge(Evaluator):
     samples: Annotated[int, msgspec.Meta(ge=1, le=100)] = 1
     combine: Literal["mean", "median", "vote"] = "mean"
     language: Language | None = None
+    max_characters: Annotated[int, msgspec.Meta(ge=1000)] = MAX_CHARACTERS
+    """Of a transcript, and of the sources that came with an answer. The rest is cut."""
     pass_mark: Share = math.nan
     """If unset, 0.6. One unsupported claim fails `factual_consistency`, so there it is 1."""
 
     def __post_init__(self) -> None:
         if math.isnan(self.pass_mark):
-            self.pass_mark = 1.0 if self.preset == "factual_consistency" else 0.6
+            self.pass_mark = 1.0 if self.preset == _FACTS else 0.6
         self.criteria = _listed(self.criteria)
         if not all(map(str.strip, self.criteria)):
             raise InputError("a criterion is blank. Say what the judge should look for.")
@@ -87,10 +96,14 @@ class LlmJudge(Evaluator):
             )
 
     def check(self, case: EvalSample) -> None:
-        if self.preset == "factual_consistency" and not any(map(str.strip, case.context or ())):
+        if self.preset != _FACTS or any(map(str.strip, case.context or ())):
+            return
+        has_own = case.retrieved is not None or case.transcript or case.messages
+        # Where the model is yet to be asked, it may bring sources of its own.
+        if not has_own and (case.context is not None or case.response is not None):
             raise InputError(
                 "factual_consistency has nothing to check the answer against. Put the source "
-                "passages in the case's 'context'."
+                "passages in the case's 'context', or leave that out and give 'retrieved'."
             )
 
     def describe(self) -> dict[str, Any]:
@@ -106,21 +119,31 @@ class LlmJudge(Evaluator):
         question = question_of(case, answer.messages)
         chinese = is_chinese(case.question or question)
         wording = WORDINGS[self.language or ("zh" if chinese else "en")]
-        if not (text := _shown(answer, wording)):
+        whole = show_answer(answer, wording, self.max_characters)
+        if not whole.text:
             return Verdict(0.0, detail={"reason": "the answer is empty"}, flags=(Flag.NO_ANSWER,))
+        standards = self._standards(wording)
+        shown = dict.fromkeys(standards, whole._replace(context=case.context or ()))
+        if self.preset == _FACTS:
+            shown[_FACTS] = show_with_sources(case, answer, wording, self.max_characters)
         hearings = [
             _Hearing(
                 name,
-                write_prompt(case, question, text, standard, self.rubric, self._scale, wording),
+                write_prompt(
+                    case, question, shown[name], standard, self.rubric, self._scale, wording
+                ),
                 [Opinion(j, n, self._scale) for j in self._panel for n in range(self.samples)],
             )
-            for name, standard in self._standards(wording).items()
+            for name, standard in standards.items()
         ]
-        asks = (o.ask(h.prompt, wording.again, text) for h in hearings for o in h.opinions)
+        asks = (o.ask(h.prompt, wording.again, whole.text) for h in hearings for o in h.opinions)
         # The other calls are paid for, so they finish even if one is fatal.
         for error in filter(None, await asyncio.gather(*asks, return_exceptions=True)):
             raise error
-        return self._verdict(hearings)
+        verdict = self._verdict(hearings)
+        if cut := max(each.cut for each in shown.values()):
+            verdict.detail["cut"] = cut
+        return verdict
 
     def _standards(self, wording: Wording) -> dict[str, Standard]:
         standards = {criterion: Standard(criterion, wording.levels) for criterion in self.criteria}
@@ -168,11 +191,3 @@ class LlmJudge(Evaluator):
 
 def _listed(texts: Texts) -> tuple[str, ...]:
     return (texts,) if isinstance(texts, str) else tuple(texts)
-
-
-def _shown(answer: Completion, wording: Wording) -> str:
-    calls = [f"tool_call: {msgspec.json.encode(call).decode()}" for call in answer.tool_calls]
-    text = "\n".join([answer.text, *calls]).strip()
-    # A refusal may be just what the criteria ask for, so the judge hears of it.
-    declined = Flag.REFUSED in answer.flags or Flag.FILTERED in answer.flags
-    return text or (wording.blocked if declined else "")

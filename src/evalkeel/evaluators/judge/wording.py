@@ -19,6 +19,9 @@ class Wording(NamedTuple):
     rubric: str
     any_reference: str
     blocked: str
+    episode: str
+    left_out: str
+    nothing_retrieved: str
     numbers: str
     names: str
     reply: str
@@ -38,6 +41,14 @@ _ENGLISH = Wording(
     rubric="Grades:",
     any_reference="Matching any one of these references is enough.",
     blocked="(The model gave no text: it refused, or the service blocked its answer.)",
+    episode=(
+        "The answer is a whole episode, in order: the assistant's replies and tool calls, with "
+        "what the user and the tools said between them. Each begins at the margin. Grade the "
+        "assistant alone. Its last reply is its final answer. Where a mark says that text is left "
+        "out, assume nothing about that text."
+    ),
+    left_out="[… {count} characters left out …]",
+    nothing_retrieved="(Nothing was retrieved.)",
     numbers="an integer from {low} to {high}",
     names="one of {names}",
     reply=(
@@ -95,6 +106,13 @@ _CHINESE = Wording(
     rubric="各档含义：",
     any_reference="与以下任意一个参考答案相符即可。",
     blocked="（模型没有给出文字：它拒绝回答，或回答被服务方拦截。）",
+    episode=(
+        "这份回答是一段完整的过程，按顺序列出助手（assistant）的回复和工具调用，以及其间用户和工具"
+        "给出的内容，每一项都顶格开始。只评价助手。它的最后一条回复是最终回答。标明省略之处，"
+        "不要猜测被省略的内容。"
+    ),
+    left_out="[……此处省略 {count} 个字符……]",
+    nothing_retrieved="（没有检索到任何内容。）",
     numbers="{low} 到 {high} 的整数",
     names="{names} 之一",
     reply=(
