@@ -7,7 +7,7 @@ from evalkeel.reading.candidates import Candidate, Role, clause_of, mark
 from evalkeel.reading.found import Found
 from evalkeel.reading.normalising import plain, without_markup
 from evalkeel.reading.options import MARK, Options, letters_of, mark_of
-from evalkeel.reading.pipeline import Kind, Reply
+from evalkeel.reading.pipeline import Check, Kind, Reply
 from evalkeel.reading.statements import CUES, IS, IS_ZH, cue
 from evalkeel.reading.words import LONGEST_SENTENCE, first_sentence, terms
 
@@ -58,6 +58,7 @@ _REJECTS = re.compile(
     rf"|(?P<dismisses>{_DISMISSES}))(?: ?(?:options?|选项))? ?[\"(]?\Z"
 )
 _DENIAL = re.compile(r" ?(?:(?:is|are|does|do)(?: not|n't)|[:都均]?并?不(?:是|属于))([^,;.。\n]*)")
+_BEFORE_RESULT = re.compile(r"=|[是为]:(?=.)")
 _LAST_CLAUSE = re.compile(r"(?<=[,.。;])[^,.。;]*$")
 _GUESSED = re.compile(rf"(?i:could be |might be |may ?be |perhaps |可能是)({MARK})")
 
@@ -180,7 +181,7 @@ class Choices(Kind[str]):
         if doubt := lexicon.DOUBTS.search(sentence):  # "I'm not sure, but B" does name one.
             sentence = sentence[: doubt.start()] + sentence[doubt.end() :].partition(",")[2]
         if not _ANY_MARK.search(sentence):
-            sentence = self._options.mark_texts(sentence.rpartition("=")[2])
+            sentence = self._options.mark_texts(_BEFORE_RESULT.split(sentence)[-1])
         groups = self.find(sentence)
         if called_right := [group.value for group in groups if group.role == Role.STATED]:
             return _selection(" ".join(called_right))
@@ -198,14 +199,17 @@ class Choices(Kind[str]):
         second, most = sorted(echoes)[-2:]
         return [named[echoes.index(most)]] if most > second + 0.2 else []
 
-    def doubt_without_answer(self, reply: str) -> str:
-        """A long reply that ends in mid-sentence was cut off, and has no answer to find."""
-        text = plain(reply[-LONGEST_SENTENCE:])
-        is_whole = len(text) < 200 or _FINISHED.search(text[-8:])
-        declines = not text or (len(text) < 60 and lexicon.DOUBTS.search(text))
-        return (
-            "the reply may describe an option in its own words" if is_whole and not declines else ""
-        )
+    def doubt_without_answer(self, reply: str, check: Check[str]) -> str:
+        """Unless it was cut off, the reply may give the right option in other words."""
+        text = plain(reply[-2 * LONGEST_SENTENCE :])
+        if len(text) >= 200 and not _FINISHED.search(text[-8:]):
+            return ""
+        said = terms(text)
+        shares = [len(said & own) / (len(own) or 1) for own in map(terms, self._options.texts)]
+        near = [chr(ord("A") + n) for n, s in enumerate(shares) if s >= max(*shares, 0.5)]
+        near += letters_of(self.prepare(text))
+        is_near = any(check(letter, "")[0] for letter in set(near))
+        return "the reply mentions the right option, and selects none" * is_near
 
     def _whole(self, text: str) -> Found[str] | None:
         if len(text) > LONGEST_SENTENCE:

@@ -53,7 +53,8 @@ DOUBTS = any_word(
 CONTRASTS = any_word("but|although|though|however", "但|虽然|然而|而是")
 REMARKS = re.compile(
     r"[,;] ?(?:这|如果|若|也就是|相当于|比|而(?!是)|其次|while |whereas |although "
-    r"|compared|followed by|(?:up|down) from)|:(?!\d)(?!.*=)|namely|分别是|它们是|包括"
+    r"|compared|followed by|(?:up|down) from)|:(?<![是为]:)(?<!\bis:)(?!\d)(?!.*=)"
+    r"|namely|分别是|它们是|包括"
 )
 """What follows only adds to what the sentence has said."""
 DENIES_NEXT = re.compile(
@@ -67,7 +68,9 @@ CIRCUMSTANCE = re.compile(
     r"|原(?:定|计划)[于在]?$"
 )
 EXPLAINS = re.compile(
-    r"\W{0,6}(?:(?:this is |that's |that is )?because|here(?:'s| is) (?:how|why|the)|explanation"
+    r"\W{0,6}(?:(?:this is |that's |that is )?because"
+    r"|th(?:is|at) (?:\w+ )?(?:is|was|can be) (?:calculated|derived|found|obtained|based|shown)"
+    r"|here(?:'s| is) (?:how|why|the)|explanation"
     r"|reasoning|(?:这是)?因为|解析|解释|理由|原因|(?:具体)?(?:计算|解题|推理)(?:过程|步骤|如下))",
     re.IGNORECASE,
 )

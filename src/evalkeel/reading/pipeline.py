@@ -20,6 +20,8 @@ from evalkeel.reading.statements import CUES, Cue, own_part, stated
 from evalkeel.reading.words import LONGEST_SENTENCE, first_sentence, split_sentences, terms
 
 T = TypeVar("T")
+Check = Callable[[T, str], Outcome]
+"""Compares a value with the reference. It is also given the answer as it is written."""
 
 _MOST_SENTENCES = 12
 _LEAD_IN = re.compile(
@@ -28,7 +30,9 @@ _LEAD_IN = re.compile(
     re.IGNORECASE,
 )
 _LIST_MARKER = re.compile(r"\n[ #]{0,8}\d{1,2}(?:[.)] +|、|\.(?=[^\x00-\x7f]))(?=\S)")
-_CITATION = re.compile(r"\[(?<=[^\n:]\[)(?<!is \[)(?<!: \[)\^?\d{1,2}\^?\]|https?://\S+")
+_CITATION = re.compile(
+    r"\[(?<=[^\n:]\[)(?<!is \[)(?<!: \[)(?<!sqrt\[)(?<!√\[)\^?\d{1,2}\^?\]|https?://\S+"
+)
 _BOLD = re.compile(r"\*\*([^*\n]{0,80}[^*\n:])\*\*")
 
 
@@ -49,10 +53,9 @@ class Kind(Generic[T]):
                 return found
         return None
 
-    def verdict(self, reply: str, check: Callable[[T, str], Outcome]) -> Verdict:
-        """`check` is given a value and the answer as it is written."""
+    def verdict(self, reply: str, check: Check[T]) -> Verdict:
         if not (found := self.read(reply)):
-            return no_answer(self.doubt_without_answer(reply))
+            return no_answer(self.doubt_without_answer(reply, check))
         right, doubt = best(check(value, found.text) for value in (found.value, *found.forms))
         if not doubt and any(
             not self.same(found.value, rival) and check(rival, found.text)[0] != right
@@ -127,7 +130,18 @@ class Kind(Generic[T]):
         for sentence in reply.sentences[: -_MOST_SENTENCES - 1 : -1]:
             if found := self.in_sentence(sentence):
                 contenders.append((sentence, found))
-                if found.fit >= 0 and lexicon.WORKS_ON.search(sentence):
+                if (
+                    found.fit < 0
+                    and lexicon.CONCLUDES.match(sentence)
+                    and self.question.echo(sentence) > 0.8
+                ):
+                    contenders[-1] = sentence, found.but(fit=0)
+                    break
+                if (
+                    found.fit >= 0
+                    and lexicon.WORKS_ON.search(sentence)
+                    and not _is_afterthought(sentence)
+                ):
                     break
             elif not contenders and sentence.endswith("="):
                 return None  # It stops in the middle of a sum.
@@ -139,7 +153,7 @@ class Kind(Generic[T]):
             contenders.reverse()
         ranks = [
             (
-                not lexicon.AFTERTHOUGHT.match(sentence) and not (settled and _supposes(sentence)),
+                not _is_afterthought(sentence) and not (settled and _supposes(sentence)),
                 found.fit,
                 self.question.echo(sentence) // 0.25,
             )
@@ -216,7 +230,7 @@ class Kind(Generic[T]):
             return False
         return text.replace(found.text, "") == other.replace(guess.text, "")
 
-    def doubt_without_answer(self, reply: str) -> str:
+    def doubt_without_answer(self, reply: str, check: Check[T]) -> str:
         """Why a reply in which nothing was found may yet hold an answer."""
         return ""
 
@@ -266,5 +280,10 @@ def _closing_rule(sentence: str) -> str:
     return "conclusion" if lexicon.CONCLUDES.search(sentence) else "last mention"
 
 
+def _is_afterthought(sentence: str) -> bool:
+    explains = lexicon.EXPLAINS.match(sentence) and "=" not in sentence
+    return bool(explains or lexicon.AFTERTHOUGHT.match(sentence))
+
+
 def _supposes(sentence: str) -> bool:
-    return bool(lexicon.SUPPOSES.match(sentence))
+    return bool(lexicon.SUPPOSES.match(sentence)) and "=" not in sentence

@@ -18,7 +18,7 @@ _ASKS_SHARE = re.compile(
     re.IGNORECASE,
 )
 _ASKS_IN_SCALE = re.compile(
-    rf"(?:how many |\bin |\()(?:units of )?(?:[$€£¥] ?|[a-z]{{3}}\$? |us\$ ?)?({'|'.join(SCALES)})"
+    rf"(?:how many |\bin +|\( ?)(?:units of )?(?:[$€£¥] ?|[a-z]{{3}}\$? |us\$ ?)?({'|'.join(SCALES)})"
     r"|(?:多少|几|单位[:为是]?|[以用按(])(?:人民币)?([十百千]?万?[万亿]|千(?=元))",
     re.IGNORECASE,
 )
@@ -69,6 +69,8 @@ class Target:
         )
         if (answer.scale == 1) != (reference.scale == 1) and mantissas[0] == mantissas[1]:
             return False, "only one side names a scale, such as millions"
+        if self._scale > 1 == answer.scale and self._compare(Fraction(answer.number, 1000))[0]:
+            return False, "the answer may count in thousands"
         one_is_percentage = answer.is_percentage != reference.is_percentage
         if one_is_percentage and answer.in_base_units == reference.in_base_units:
             return False, "only one side is a percentage" * (self._percent_as_fraction is None)
@@ -119,7 +121,7 @@ class Target:
             return True, doubt
         if _is_rounded_fraction(number, wanted, _PRECISE):
             return True, ""
-        if not step or difference > abs(wanted) * _NEAR:
+        if not step or difference > max(abs(wanted) * _NEAR, step * (step < 1)):
             return False, ""
         is_shorter = step < _NEAR and self._places is None and _is_rounded(wanted, number, _PRECISE)
         return is_shorter, "the answer is close to a reference that seems rounded"
@@ -176,11 +178,10 @@ def restates(one: Quantity, other: Quantity) -> bool:
         converted = Fraction(one.in_base_units) / other.unit.size
         same = converted == other.number or _is_rounded(converted, other.number, 10)
         return same and one.unit.kind == other.unit.kind
-    if one.is_percentage or other.is_percentage:
+    if one.is_percentage != other.is_percentage:
         first, second = one.in_base_units, other.in_base_units
-    else:
-        first, second = one.number, other.number
-    return first == second or _is_rounded_fraction(first, second, 10)
+        return first == second or _is_rounded(first, second, 10) or _is_rounded(second, first, 10)
+    return one.number == other.number or _is_rounded_fraction(one.number, other.number, 10)
 
 
 def _is_rounded_fraction(one: Number, other: Number, least_steps: int) -> bool:

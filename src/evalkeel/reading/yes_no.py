@@ -7,7 +7,7 @@ from evalkeel.reading import lexicon
 from evalkeel.reading.candidates import Candidate
 from evalkeel.reading.found import Found
 from evalkeel.reading.normalising import plain, without_markup
-from evalkeel.reading.pipeline import Kind, Reply
+from evalkeel.reading.pipeline import Check, Kind, Reply
 from evalkeel.reading.statements import CUES, IS, IS_ZH, cue
 from evalkeel.reading.words import (
     LONGEST_SENTENCE,
@@ -174,7 +174,7 @@ class YesNo(Kind[bool]):
                 return found.by("conclusion")
         return None
 
-    def doubt_without_answer(self, reply: str) -> str:
+    def doubt_without_answer(self, reply: str, check: Check[bool]) -> str:
         declines = not reply.strip() or (len(reply) < 60 and lexicon.DOUBTS.search(reply))
         return "" if declines else _IMPLIED
 
