@@ -71,6 +71,11 @@ class EvalSample(
         said = (m.get("content") for m in reversed(self.messages) if m.get("role") == "user")
         return self.prompt or str(next(said, ""))
 
+    @property
+    def is_recorded(self) -> bool:
+        """Whether it holds an answer, or what a retriever alone found."""
+        return self.response is not None or (self.retrieved is not None and self.reference is None)
+
     def content_hash(self, variables: Collection[str] = ()) -> str:
         """Covers the input and the reference. `variables` names the metadata in use."""
         reference = self.reference

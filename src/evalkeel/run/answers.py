@@ -140,8 +140,7 @@ class RecordedAnswers(Answers):
         return super().messages(case)
 
     def check(self, case: EvalSample) -> None:
-        # A retriever alone has no answer to record.
-        if case.response is None and (case.retrieved is None or case.reference is not None):
+        if not case.is_recorded:
             raise InputError(
                 "it has no 'response'. Add one, name its column with --map response=COLUMN, "
                 "or ask a model with 'evalkeel run'."

@@ -107,7 +107,7 @@ class Collector:
                 yield line
 
     def _line(self, case: EvalSample, number: int) -> bytes:
-        model = None if case.response is None else _model_of(case)
+        model = _model_of(case) if case.is_recorded else None
         if not case.id:
             case = replace(case, id=self._derived_id(case, model))
         line = _encode(case) + b"\n"

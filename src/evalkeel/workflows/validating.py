@@ -161,7 +161,7 @@ def _scoring(suite: EvalSuite, settings: Settings) -> Iterator[Scoring]:
 def _check(suite: EvalSuite, scoring: Scoring, settings: Settings) -> CheckedCases:
     for prompt in [load_prompt(path, suite, settings) for path in settings.prompt or [None]]:
         answers: Answers = RecordedAnswers()
-        if suite[0].response is None:
+        if not suite[0].is_recorded:
             answers = ModelAnswers(ModelPool().candidate(_Unnamed()), prompt)
         checked = check_cases(suite, scoring, answers)
     return checked

@@ -249,9 +249,9 @@ def _written(row: dict[str, Any], layout: Layout, in_cells: bool) -> dict[str, A
         and (value != "" or field == "response" or (field == "context" and not in_cells))
     }
     if in_cells:
-        for field in written.keys() & {"reference", "context", "state"}:
+        for field in written.keys() & {"reference", "context"}:
             parsed = from_cell(cell) if isinstance(cell := written[field], str) else cell
-            if field != "context" or isinstance(parsed, list):
+            if field == "reference" or isinstance(parsed, list):
                 written[field] = parsed
     if layout.options:
         options = [None if row[key] == "" else row[key] for key in layout.options]
@@ -283,9 +283,7 @@ def read_fields(written: Mapping[str, Any]) -> dict[str, Any]:
 def _input_faults(case: EvalSample, layout: Layout) -> list[str]:
     if case.prompt and case.messages:
         return ["it has both 'prompt' and 'messages'. Keep one."]
-    if case.prompt.strip() or case.messages or case.response is not None:
-        return []
-    if case.retrieved is not None:
+    if case.prompt.strip() or case.messages or case.is_recorded:
         return []
     if "prompt" in layout.fields:
         return [f"its '{layout.fields['prompt']}' is empty. Fill it in, or remove the row."]

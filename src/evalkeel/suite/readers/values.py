@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from string import ascii_uppercase
 from typing import Annotated, Any
 
@@ -31,6 +32,7 @@ DIFFICULTIES = {
 }
 _TAG_SEPARATOR = re.compile(r"[,;|，；、\n]")
 _LIST_OF_TEXT = re.compile(r"\[\s*['\"].*['\"]\s*\]\s*", re.DOTALL)
+_PYTHON_DATA = re.compile(r"[\[{][\[{(\s]{0,9}'|\{\d")
 _ID = re.compile(r"[!-~]+")
 _GRADES = dict[
     Annotated[str, msgspec.Meta(min_length=1)], Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
@@ -160,9 +162,21 @@ def _object(value: Any) -> dict[str, Any]:
     return value
 
 
+def _data(value: Any) -> Any:
+    """A list or object, which a cell may also hold in the Python spelling that pandas writes."""
+    if isinstance(value, str) and _PYTHON_DATA.match(value):
+        import ast
+
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            value = msgspec.json.encode(ast.literal_eval(value[:_LONGEST_PYTHON_LIST])).decode()
+    value = structured(value)
+    check_depth(value)
+    return value
+
+
 def _relevant(value: Any) -> dict[str, float]:
     """Grades by id. A plain list of ids gives each the grade 1."""
-    value = structured(value)
+    value = _data(value)
     if isinstance(value, str):
         value = _tags(value)
     try:
@@ -179,7 +193,7 @@ def _relevant(value: Any) -> dict[str, float]:
 
 
 def _retrieved(value: Any) -> tuple[Passage, ...]:
-    value = structured(value)
+    value = _data(value)
     if isinstance(value, str):
         names = _tags(value)
         value = [{"id": name} for name in names] if all(map(_ID.fullmatch, names)) else [value]
@@ -190,14 +204,15 @@ def _retrieved(value: Any) -> tuple[Passage, ...]:
 
 
 def _transcript(value: Any) -> tuple[Message, ...]:
-    check_depth(value)
     try:
-        return read_transcript(structured(value))
+        return read_transcript(_data(value))
     except ValueError as error:
         raise InputError(str(error)) from None
 
 
 def _state(value: Any) -> Any:
+    with suppress(InputError):  # a state may be any text
+        value = _data(value) if isinstance(value, str) else value
     check_depth(value)
     return value
 
