@@ -30,7 +30,7 @@ def as_completion(answer: object) -> Completion:
         return Completion(plain_data(answer))
     if (
         isinstance(answer, Completion)
-        and answer.tool_calls == answer.retrieved == answer.transcript == ()
+        and (answer.tool_calls, answer.retrieved, answer.transcript) == ((), (), ())
         and type(answer.usage) is Usage
     ):
         try:
