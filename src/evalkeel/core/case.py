@@ -60,6 +60,8 @@ class EvalSample(
     retrieved: tuple[Passage, ...] | None = None
     transcript: tuple[Message, ...] = ()
     state: Any = None
+    trials: tuple["EvalSample", ...] = ()
+    """The recorded rows of this case, where it has several. The reader gathers them."""
 
     @property
     def expected_output(self) -> Any:

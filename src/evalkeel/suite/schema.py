@@ -58,7 +58,7 @@ def _field(spelling: str, field: str) -> tuple[str, Any, None]:
 
 def suite_schema() -> dict[str, Any]:
     """Other keys are allowed, as the reader allows them."""
-    fields = EvalSample.__struct_fields__
+    fields = [name for name in EvalSample.__struct_fields__ if name != "trials"]
     case: Any = msgspec.defstruct("Case", [_field(s, f) for f in fields for s in SPELLINGS[f]])
     shared: list[Any] = [
         *(_field(key, key) for key in CASE_DEFAULTS),

@@ -5,6 +5,7 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
@@ -16,10 +17,13 @@ from evalkeel.core.case import EvalSample
 from evalkeel.suite.readers.keys import KeyColumn
 from evalkeel.suite.readers.rows import RowReader, Rows, check_nesting
 from evalkeel.suite.readers.spellings import INDEX, RECORDED
+from evalkeel.suite.trials import as_one_case, first_difference, trial_of
 
 # A fault that many cases share, such as a missing judge, is said once after this many.
 _PLACES_PER_FAULT = 10
 _MAX_FAULTY_ROWS = 10_000
+# Stored ids were derived with `trial` among the inputs, and must stay as they are.
+_NOT_INPUT = {*RECORDED, INDEX} - {"trial"}
 
 _encode = msgspec.json.Encoder().encode
 decode_case = msgspec.json.Decoder(EvalSample).decode
@@ -50,6 +54,9 @@ class Collector:
     _first: dict[str, int] = field(default_factory=dict)
     _by_model: dict[tuple[str, str], int] = field(default_factory=dict)
     _repeats: Counter[tuple[str, str | None]] = field(default_factory=Counter)
+    _trials: dict[int, dict[str, int]] = field(default_factory=dict)
+    """By the index of a case's first row: the index of each of its trials."""
+    _later_trials: set[int] = field(default_factory=set)
     _only_numbered: int = 0
 
     def collect(self, rows: Rows) -> CaseStore:
@@ -57,6 +64,11 @@ class Collector:
         if self.keys and self.keys.is_doubtful:
             self.keys.own_name = self.reader.own_name
             lines = LineFile.spool(self._settled(lines, self.keys))
+        if self._later_trials:
+            firsts = [at for at in range(len(lines)) if at not in self._later_trials]
+            lines = LineFile.spool(map(partial(self._with_trials, lines), firsts))
+            self._numbers = array("q", (self._numbers[at] for at in firsts))
+            self._models = [self._models[at] for at in firsts]
         return CaseStore(lines, self._numbers, self.unit, self._models if self._by_model else ())
 
     def faults(self) -> list[str]:
@@ -106,8 +118,22 @@ class Collector:
                 self._faults.setdefault(error.faults[0], []).append(number)
                 yield line
 
+    def _with_trials(self, lines: LineFile, first: int) -> bytes:
+        if len(places := list(self._trials.get(first, {}).values())) < 2:
+            return lines[first]
+        trials = [decode_case(lines[at]) for at in places]
+        for at, trial in zip(places, trials, strict=True):
+            if name := first_difference(trials[0], trial):
+                fault = (
+                    f"its '{name}' is not that of the first trial with this id. Make them the "
+                    "same; turns that differ belong in 'transcript'."
+                )
+                self._faults.setdefault(fault, []).append(self._numbers[at])
+        return _encode(as_one_case(trials)) + b"\n"
+
     def _line(self, case: EvalSample, number: int) -> bytes:
         model = _model_of(case) if case.is_recorded else None
+        trial = trial_of(case) if case.metadata and case.id else None
         if not case.id:
             case = replace(case, id=self._derived_id(case, model))
         line = _encode(case) + b"\n"
@@ -120,19 +146,31 @@ class Collector:
             or (isinstance(case.reference, dict | list))
         ):
             check_nesting(line)
-        index = len(self._numbers)
+        index = first = len(self._numbers)
         if self._first.setdefault(case.id, index) != index:
-            if (earlier := self._taken(case.id, model)) is not None or model is None:
+            earlier = self._taken(case.id, model)
+            if earlier is None and model is not None:
+                self._by_model[case.id, model] = index
+            elif earlier is not None and self._is_new_trial(earlier, model, trial):
+                first = earlier
+                self._later_trials.add(index)
+            else:
                 place = self._numbers[earlier or 0]
+                remedy = ", or give each its own 'trial'" if case.is_recorded else ""
                 raise InputError(
-                    f"duplicate id '{case.id}': {self.unit} {place} has it too. Change one."
+                    f"duplicate id '{case.id}': {self.unit} {place} has it too. Change one{remedy}."
                 )
-            self._by_model[case.id, model] = index
+        if trial is not None:
+            self._trials.setdefault(first, {})[trial] = index
         if self.keys:
             self.keys.see(case)
         self._numbers.append(number)
         self._models.append(model)
         return line
+
+    def _is_new_trial(self, first: int, model: str | None, trial: str | None) -> bool:
+        known = self._trials.get(first)
+        return bool(known and trial and trial not in known and self._models[first] == model)
 
     def _taken(self, case_id: str, model: str | None) -> int | None:
         """The earlier case with this id, unless the two are answers of different models."""
@@ -145,7 +183,7 @@ class Collector:
     def _derived_id(self, case: EvalSample, model: str | None) -> str:
         variables = self.reader.variables
         if not (case.prompt or case.messages or variables):
-            variables = case.metadata.keys() - {*RECORDED, INDEX}
+            variables = case.metadata.keys() - _NOT_INPUT
         derived = case.content_hash(variables)
         if self._taken(derived, model) is None:
             return derived

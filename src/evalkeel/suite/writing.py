@@ -20,6 +20,7 @@ _encode = msgspec.json.encode
 
 def write_suite(path: Path, header: dict[str, Any], cases: Iterable[EvalSample]) -> None:
     kind = format_of(path)
+    cases = (row for case in cases for row in case.trials or [case])
     if kind in JSON_LINES:
         pieces = _json_lines(header, cases)
     elif kind in YAML:

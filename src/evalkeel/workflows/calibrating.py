@@ -100,12 +100,14 @@ def _recorded_labels(record: RunRecord, sheet: Sheet) -> Iterator[Label]:
     if record.meta.model_info.spec:
         return
     for case in record.suite():
-        try:
-            score = label_score(case.metadata.get(sheet.column or "label"), sheet.scale)
-        except InputError as error:
-            raise error.at(f"case '{case.id}'") from None
-        if score is not None:
-            yield Label(id=case.id, score=score, metric=sheet.metric if sheet.column else None)
+        for repeat, trial in enumerate(case.trials or [case]):
+            try:
+                score = label_score(trial.metadata.get(sheet.column or "label"), sheet.scale)
+            except InputError as error:
+                raise error.at(f"case '{case.id}'") from None
+            if score is not None:
+                metric = sheet.metric if sheet.column else None
+                yield Label(id=case.id, repeat=repeat, score=score, metric=metric)
 
 
 def _cautions(scored: LabelledScores, labels: int) -> Iterator[str]:

@@ -11,9 +11,10 @@ from evalkeel.base.loop import block_on
 from evalkeel.evaluators.metrics import EvaluatorChoice, MetricSet
 from evalkeel.record.directory import RunRecord, RunReference, check_run_id
 from evalkeel.record.summary import Report
-from evalkeel.run.answers import RECORDED, RecordedAnswers, StoredAnswers
+from evalkeel.run.answers import RECORDED, StoredAnswers
 from evalkeel.run.engine import Observer
 from evalkeel.run.plan import Plan
+from evalkeel.run.trials import RecordedTrials
 from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.project import Settings
 from evalkeel.suite.suite import EvalSuite
@@ -46,7 +47,8 @@ def score(
         if own_id is not None:
             check_run_id(own_id, settings.results_dir)
         suite = filter_suite(whole, settings)
-        answers = RecordedAnswers(model, settings.model_version, moment, suite.prompt.template)
+        answers = RecordedTrials(model, settings.model_version, moment, suite.prompt.template)
+        answers.repeat_for(suite)
         chosen = metrics_for(suite, evaluator, settings)
         plan = Plan(suite, answers, chosen, ModelPool(settings, judges, budget))
         planned.append((plan, plan.describe("score", own_id)))

@@ -14,8 +14,9 @@ from evalkeel.core.case import EvalSample
 from evalkeel.core.score import UNNAMED
 from evalkeel.evaluators.scoring import Scoring
 from evalkeel.evaluators.self_check import why_reference_fails
-from evalkeel.run.answers import Answers, ModelAnswers, RecordedAnswers
+from evalkeel.run.answers import Answers, ModelAnswers
 from evalkeel.run.checks import CheckedCases, check_cases
+from evalkeel.run.trials import RecordedTrials
 from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.pool import ModelPool
 from evalkeel.settings.project import Settings
@@ -160,8 +161,8 @@ def _scoring(suite: EvalSuite, settings: Settings) -> Iterator[Scoring]:
 
 def _check(suite: EvalSuite, scoring: Scoring, settings: Settings) -> CheckedCases:
     for prompt in [load_prompt(path, suite, settings) for path in settings.prompt or [None]]:
-        answers: Answers = RecordedAnswers()
-        if not suite[0].is_recorded:
+        answers: Answers = RecordedTrials()
+        if not (suite[0].is_recorded or suite[0].trials):
             answers = ModelAnswers(ModelPool().candidate(_Unnamed()), prompt)
         checked = check_cases(suite, scoring, answers)
     return checked

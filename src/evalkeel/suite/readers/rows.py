@@ -234,6 +234,7 @@ def _is_finished(case: EvalSample) -> bool:
         or case.relevant
         or case.retrieved
         or case.transcript
+        or case.trials
         or case.state is not None
         or "evaluators" in case.evaluator_config
         or (case.tags and case.tags != READERS["tags"](list(case.tags)))

@@ -40,7 +40,16 @@ SPELLINGS = {
         "state": "",
     }.items()
 }
-RECORDED = ("model", "label", "latency_s", "input_tokens", "output_tokens", "cost", "finish_reason")
+RECORDED = (
+    "model",
+    "trial",
+    "label",
+    "latency_s",
+    "input_tokens",
+    "output_tokens",
+    "cost",
+    "finish_reason",
+)
 """What a recorded row may say of its answer. They are metadata, and are not unknown."""
 INDEX = "index"
 """The name given to a table's first column when it has none, as when pandas wrote it."""
