@@ -28,6 +28,10 @@ from evalkeel.reading.expression_values import (
     real_value,
 )
 from evalkeel.reading.normalising import normalize, plain
+from evalkeel.reading.numbers import read_number
+from evalkeel.reading.quantities import Quantity
+from evalkeel.reading.question import read_question
+from evalkeel.reading.tolerance import Target
 
 _ASKS_ORDER = re.compile(
     r"respectively|\b(?:in|ing|that|this) order\b(?! (?:to|for))|\bsort|(?:least|smallest) to"
@@ -35,11 +39,8 @@ _ASKS_ORDER = re.compile(
     re.I,
 )
 _ASKS_ALL = re.compile(r"\b(?:all|solve|roots|solutions|zeros|possible)\b|所有|[解根]|可能", re.I)
-_ASKS_SEVERAL = re.compile(r"(?:\$|\b[a-z]),? ?(?:and|和|与) ?(?:\$|[a-z]\b)|\beach\b")
+_ASKS_SEVERAL = re.compile(r"(?:\)|\b[A-Za-z]),? ?(?:and|和|与) ?[A-Za-z]\b|\beach\b", re.ASCII)
 _ASKS_EQUATION = re.compile(r"\bequations? (?:of|for) \w\w|的\w{0,4}方程", re.I)
-_ASKS_ROUNDING = re.compile(
-    r"\bround|nearest|decimal places?|significant|approximate|保留|精确到|近似|四舍五入", re.I
-)
 _ASKS_EXACT = re.compile(r"\bexact|simplest|radical|in terms of|fraction|精确值|最简|根号", re.I)
 _ASKS_RANGE = re.compile(r"inequalit|interval|\brange|domain|不等式|区间|范围|[值义]域", re.I)
 _ASKS_FACTORS = re.compile(r"\bfactor(?:i[sz]e)?\b(?! of)|因式分解|分解因式", re.I)
@@ -64,19 +65,20 @@ class Match(NamedTuple):
 
 
 SAME, DIFFERENT = Match(True), Match(False)
-_ROUNDED = "the answer is the key, rounded"
 _UNREADABLE = Match(False, "the answer or the key cannot be read as mathematics")
 
 
-def compare(
-    answer: str, key: str, question: str, asking: str, read_number: Callable[[str], Any]
-) -> Match:
-    """Both are from `to_latex`. `asking` is the sentence of the question that asks."""
-    comparison = _Comparison(question, asking, key, read_number)
+def compare(answer: str, key: str, question: str) -> Match:
+    """The answer and the key are from `to_latex`."""
+    asked = read_question(question)
+    comparison = _Comparison(asked.text, asked.asking, key)
     # 1,250 is one number or two.
     joined = [THOUSANDS.sub(lambda n: n[0].replace(",", ""), text) for text in (answer, key)]
     readings = dict.fromkeys([(answer, key), (joined[0], joined[1])])
-    return _best(comparison.answers(*reading) for reading in readings)
+    try:
+        return _best(comparison.answers(*reading) for reading in readings)
+    except Exception:  # what sympy raises on nonsense has no common type
+        return _UNREADABLE
 
 
 def sole_value(latex: str) -> Fraction | None:
@@ -84,10 +86,11 @@ def sole_value(latex: str) -> Fraction | None:
     found = parts(THOUSANDS.sub(lambda number: number[0].replace(",", ""), latex))
     if len(found) > 1 or found[0].is_inequality:
         return None
-    try:
-        return real_value(parse(_MARK.sub("", re.sub(r"\\text.*", "", found[0].sides[-1]))))
-    except UnreadableError:
+    formula, unit = _without_unit(found[0].sides[-1], "")
+    if _QUALIFIES.search(unit):
         return None
+    value, scale = real_value(parse(_MARK.sub("", formula))), read_number(f"1 {plain(unit)}")
+    return value * scale.number if value and scale else value
 
 
 def _best(matches: Iterable[Match]) -> Match:
@@ -107,7 +110,6 @@ class _Comparison(NamedTuple):
     question: str
     asking: str
     key: str
-    read_number: Callable[[str], Any]
 
     def answers(self, answer: str, key: str) -> Match:
         said, wanted = _listed(answer), _listed(key)
@@ -226,12 +228,13 @@ class _Comparison(NamedTuple):
 
     def _quantities(self, answer: str, key: str) -> Match:
         """A unit that only one side has is taken to be meant by both."""
-        (said, unit), (wanted, key_unit) = self._without_unit(answer), self._without_unit(key)
+        said, unit = _without_unit(answer, self.question)
+        wanted, key_unit = _without_unit(key, self.question)
         if _bare(unit) == _bare(key_unit):
             return self._marked(said, wanted)
         if _QUALIFIES.search(unit + key_unit):
             raise UnreadableError
-        one, other = (self.read_number(f"1 {plain(name)}") for name in (unit, key_unit))
+        one, other = (read_number(f"1 {plain(name)}") for name in (unit, key_unit))
         if one and other and (one.number != other.number or (one.unit and other.unit)):
             if one.unit and other.unit and one.unit.kind != other.unit.kind:
                 return DIFFERENT
@@ -244,18 +247,6 @@ class _Comparison(NamedTuple):
             return match
         is_base = unit.startswith("_")
         return DIFFERENT if is_base else Match(True, "the unit is not written as the key's")
-
-    def _without_unit(self, latex: str) -> tuple[str, str]:
-        found = _UNIT.search(latex)
-        unit = found[0].strip() if found else ""
-        if re.fullmatch(r"[A-Za-z]{1,2}(?:\^.*)?", unit) and unit not in ("st", "nd", "rd", "th"):
-            # In "2 m" the letter is a variable if it is no unit, or if the question uses it as one.
-            quantity = self.read_number(f"1 {plain(unit)}")
-            letter = re.search(rf"(?<![\w'])(?<!\d ){unit[0]}(?![A-Za-z])", self.question)
-            unit = unit if quantity and quantity.unit and not letter else ""
-        elif unit.startswith("_") and found and not latex[: found.start()].isalnum():
-            unit = ""
-        return (latex[: found.start()], unit) if found and unit else (latex, "")
 
     def _marked(self, answer: str, key: str) -> Match:
         """60° is π/3, and also 60. Likewise 25% is 1/4, and also 25."""
@@ -296,40 +287,41 @@ class _Comparison(NamedTuple):
 
     def _rounded(self, said: Fraction, wanted: Fraction, answer: str, key: str) -> Match:
         """Two unequal numbers, one of which may be the other rounded."""
-        is_asked = bool(_ASKS_ROUNDING.search(self.question))
-        if digits := _digits_if_rounded(key, wanted, said):
-            if (
-                is_asked
-                or r"\approx" in self.key
-                or (digits >= 3 and "." in key and _is_endless(said))
-            ):
-                return SAME
-            if "." in key and digits >= 2:
-                return Match(False, "the answer rounds to the key, which may be exact")
-        if (digits := _digits_if_rounded(answer, said, wanted)) and "." in answer:
-            if _is_endless(wanted) and (is_asked or digits >= 6) and digits >= 2:
-                return Match(not _ASKS_EXACT.search(self.asking), "" if digits >= 6 else _ROUNDED)
-            if digits >= 3:
-                is_fine = (
-                    digits >= 4 and _is_endless(wanted) and not _ASKS_EXACT.search(self.asking)
-                )
-                return Match(is_fine, _ROUNDED)
-        # A key that was worked out from rounded steps is a little off.
-        is_near = "." in key and _DECIMAL.fullmatch(key) and abs(said - wanted) < abs(wanted) / 500
-        return Match(False, "the answer is close to a key that may be rounded" * bool(is_near))
+        if _DECIMAL.fullmatch(key) and (number := read_number(key)):
+            # In the key's own unit, which may be per cent.
+            value = Quantity(said * number.number / wanted if wanted else said, number.unit)
+            written = self.key if self.key.startswith(r"\approx") else key
+            match = Match(*Target(number, written, self.question).check(value, answer))
+            # Without a decimal point or a word of rounding, it could only be a float's error.
+            is_slip = "." not in key and abs(said - wanted) < abs(wanted) / 10**9
+            return DIFFERENT if is_slip else match
+        digits = _digits_if_rounded(answer, said, wanted)
+        if digits >= 6 and not _ASKS_EXACT.search(self.asking):
+            return SAME
+        is_fine = digits >= 4 and not _ASKS_EXACT.search(self.asking)
+        return Match(is_fine, "the answer is the key, rounded") if digits >= 3 else DIFFERENT
+
+
+def _without_unit(latex: str, question: str) -> tuple[str, str]:
+    found = _UNIT.search(latex)
+    unit = found[0].strip() if found else ""
+    if re.fullmatch(r"[A-Za-z]{1,2}(?:\^.*)?", unit) and unit not in ("st", "nd", "rd", "th"):
+        # In "2 m" the letter is a variable if it is no unit, or if the question uses it as one.
+        quantity = read_number(f"1 {plain(unit)}")
+        letter = re.search(rf"(?<![\w'])(?<!\d ){unit[0]}(?![A-Za-z])", question)
+        unit = unit if quantity and quantity.unit and not letter else ""
+    elif unit.startswith("_") and found and not latex[: found.start()].isalnum():
+        unit = ""
+    return (latex[: found.start()], unit) if found and unit else (latex, "")
 
 
 def _digits_if_rounded(written: str, rounded: Fraction, exact: Fraction) -> int:
     """The significant digits of a decimal, if it is `exact` rounded to its last place. Else 0."""
-    if not (decimal := _DECIMAL.fullmatch(written)):
+    if "." not in written or not (decimal := _DECIMAL.fullmatch(written)):
         return 0
     whole, places, exponent, percent = decimal.groups("")
     step = Fraction(10) ** (int(exponent or 0) - len(places) - 2 * bool(percent))
     return len((whole + places).lstrip("0")) if 2 * abs(exact - rounded) <= step else 0
-
-
-def _is_endless(number: Fraction) -> bool:
-    return 10**25 % number.denominator != 0
 
 
 def _paired(said: Sequence[Any], wanted: Sequence[Any], same: Callable[[Any, Any], Match]) -> Match:
@@ -396,8 +388,6 @@ def _is_equation(part: Part) -> bool:
 
 def _relations(said: Part, wanted: Part) -> Match:
     """Equations or inequalities are the same if, with all on one side, one is a multiple."""
-    if len(said.relations) != len(wanted.relations):
-        return DIFFERENT
 
     def steps(part: Part) -> list[tuple[Formula, str]]:
         sides = [parse(side) for side in part.sides]
@@ -442,12 +432,14 @@ def _region(listed: list[Part], is_union: bool) -> Any:
 
 def _numbers(part: Part, variables: set[str]) -> Any:
     if not part.is_inequality:
+        if part.relations and not part.name:
+            raise UnreadableError
         return sympy.Union(*map(_interval, split(part.sides[-1], r"\\cup")[::2]))
     covered = sympy.Reals
     for left, sign, right in zip(part.sides, part.relations, part.sides[1:], strict=False):
         if right in variables:
             left, sign, right = right, _FLIPPED.get(sign, ""), left
-        if left not in variables or sign not in _FLIPPED:
+        if (left and left not in variables) or sign not in _FLIPPED:
             raise UnreadableError
         covered &= sympy.Rel(sympy.Symbol("x", real=True), _bound(right), _SIGNS[sign]).as_set()
     return covered

@@ -19,7 +19,7 @@ _GROUP = r"\(((?:[^()]|\([^()]*\))*)\)"
 _SYMBOLS = {"π": r"\pi ", "×": r"\times ", "·": r"\cdot ", "÷": r"\div ", "∞": r"\infty "}
 _SYMBOLS |= dict.fromkeys(("≤", "⩽", "<="), r"\le ") | dict.fromkeys(("≥", "⩾", ">="), r"\ge ")
 _SYMBOLS |= {"≠": r"\ne ", "±": r"\pm ", "∪": r"\cup ", "∈": r"\in ", "∅": r"\emptyset "}
-_SYMBOLS |= {"**": "^", "√": "sqrt", "根号": "sqrt", "∛": "cbrt", "°": r"^\circ ", "≈": r"\approx "}
+_SYMBOLS |= {"**": "^", "√": "sqrt", "∛": "cbrt", "°": r"^\circ ", "≈": r"\approx "}
 _SYMBOLS |= {"\\$": "", "$": "", "\\%": "%", "{,}": "", ",\\!": "", "~": " ", "ℝ": r"\mathbb{R}"}
 _SYMBOLS |= {sign: f"\\{name} " for sign, name in zip("αβγθλμρσφω", _GREEK.split(), strict=True)}
 # In JSON or YAML with single backslashes, the start of \frac or \times becomes a control character.
@@ -48,8 +48,8 @@ _FIRST_PART = re.compile(r"\(?(?:a|i|1)\)(?: -\d| ?[^-+*/^,()])")
 _PART = re.compile(r"(?:^|[\s,;:。]\s?)\(?([a-h]|[iv]{1,3}|[1-9])\)(?! ?(?:[+*/^,)]|$)):? ?")
 _REWRITES = [
     (r"\\text ?\{ ?([eid]|[^{}]*[,:]|\(?\w\)|[-\d.]+) ?\}", r"\1"),
-    (r",? ?(?:\\text ?\{ ?(?:or|或者?) ?\}|\bor\b(?![^{}]*(?<!\\)\})|或者?) ?", r" \\lor "),
-    (r",? ?(?:\\text ?\{ ?(?:and|[和且]) ?\}|\band\b(?![^{}]*(?<!\\)\})|[和且、;]) ?", ", "),
+    (r",? ?(?:\\text ?\{ ?(?:or|或者?) ?\}|\bor\b(?![^{}]{0,60}(?<!\\)\})|或者?) ?", r" \\lor "),
+    (r",? ?(?:\\text ?\{ ?(?:and|[和且]) ?\}|\band\b(?![^{}]{0,60}(?<!\\)\})|[和且、;]) ?", ", "),
     (r"(?:\\text ?\{ ?)?\(?\bfor (?:all|any|every|some)\b.*", ""),
     (r",? ?\(?[a-z] ?\\in ?(?:\\mathb[bf] ?\{?)?[ZN]\b[}^*+{]* ?\)?(?= ?(?:\\\})?$)", ""),
     (r"(?:^|(?<==)|(?<== )|(?<=cup ))\{([^{}]*[,|][^{}]*)\}", r"\\{\1\\}"),
@@ -57,13 +57,15 @@ _REWRITES = [
     (rf"cbrt ?(?:{_GROUP}|([\d.]+|[a-z]))", r"\\sqrt[3]{\1\2}"),
     (rf"\^(?:{_GROUP}|(-?\d[\d.]*\d|-\w))", r"^{\1\2}"),
     (r"\^ ?\{ ?\\circ ?\}", r"^\\circ"),
-    (rf"(?<![\\a-z])({FUNCTIONS})(?![a-z]{{2}})(?![^{{}}]* [a-z]{{3}})", r"\\\1 "),
+    (rf"(?<![\\a-z])({FUNCTIONS})(?![a-z]{{2}})(?<!sec(?=[ .]*(?:\}}|$)))", r"\\\1 "),
+    (r"(?<![\\A-Za-z])([a-z])(sin|cos|tan|ln|log)\(", r"\1\\\2("),
     (r"\\lg ", r"\\log_{10} "),
     (r"(?<=\d)[eE]([-+]?\d+)\b(?<![eE][-+]\d)", r"\\times 10^{\1}"),
     (r"\s+", " "),
     (r"(?<=[(\[]) | (?=[)\],])|(?<=\\\{) | (?=\\\})", ""),
 ]
 _SPOKEN = {
+    r"倍?根号下?": "√",
     r" times(?= (?:the )?square root| pi\b)": "*",
     r"(?:\bthe )?\bsquare root of (?=[\d(])": "sqrt",
     r"(?<=\d) squared\b": "^2",
@@ -72,16 +74,17 @@ _SPOKEN = {
 _REWRITE = [(re.compile(pattern), new) for pattern, new in _REWRITES]
 _BRACKET = r"(?P<open>\\begin|\\?[{]|[(\[])|(?P<close>\\end|\\?[}]|[)\]])"
 
-_LATEX = re.compile(r"^(?![A-Z]:\\).*\\(?:[a-z]{2}|[({[%])|\$[^$]*[^$\s]\$(?!\d)", re.S)
+_LATEX = re.compile(r"^(?![A-Z]:\\).*\\(?:[a-z]{2}|[({[%])|\$[^$]*[^$\s]\$(?!\w)", re.S | re.ASCII)
 _ALGEBRA = re.compile(
-    r"(?:\\[a-z]+|\\[{}]|[A-Za-z]{1,2}(?![A-Za-z])|[\d\s.,+*/^()\[\]=<>{}|!_%:-])+"
+    r"(?:\\[a-z]++|\\[{}]|[A-Za-z]{1,2}(?![A-Za-z])|[\d\s.,+*/^()\[\]=<>{}|!_%:-])+"
 )
 _OPERATION = re.compile(
-    r"\\(?!lor)[a-z{]|[\w)}] ?[+*^=<>] ?[-\w({]|[\d)]!|\d[a-z] ?[-/] ?\w|^[a-z] ?/ ?\d"
-    r"|\b[a-z] ?- ?\d|\)\(|^-?\d+[a-z]?\([^()]*[-+][^()]*\)$"
+    r"\\(?!lor|circ)(?:[a-z]{2}|\{)|[\w)}] ?[+*^=<>] ?[-\w({]|[\d)]!|\d[a-z] ?[-/] ?\w"
+    r"|^[a-z] ?/ ?\d|\b[a-z] ?- ?\d|\)\(|^-?\d+[a-z]?\([^()]*[-+][^()]*\)$"
 )
 _NUMBER = r"[-+]?(?:\d+(?:[./]\d+)?)"
 _NUMBERS = re.compile(rf"[(\[]?{_NUMBER}(?:[)\]]?(?:, ?| \\lor )[(\[]?{_NUMBER})+[)\]]?")
+_ONE_NUMBER = re.compile(r"[-+]?(?:\d{1,3}(?:,\d\d)*(?:,\d{3})+(?:\.\d+)?|\d{1,3}(?:\.\d{3})+,\d+)")
 THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}(?:,\d{3})+(?![\d,])")
 WORDS = re.compile(rf"\\text|(?<![\\A-Za-z{{])[A-Za-z][a-z]{{3}}|[{HAN}]")
 """In LaTeX, a sign of text that is no formula."""
@@ -117,9 +120,10 @@ def is_mathematics(key: str) -> bool:
     if len(sections := lettered_sections(latex)) > 1:
         return all(re.match(r"[-\d\\]|\w ?=", section) for section in sections)
     if _NUMBERS.fullmatch(latex):
-        return not THOUSANDS.fullmatch(latex.lstrip("+-").partition(".")[0])
-    is_algebra = _ALGEBRA.fullmatch(latex) and not re.search(r"[A-Z][A-Za-z]|[A-Z]\d", latex)
-    return bool(is_algebra and _OPERATION.search(latex))
+        return not _ONE_NUMBER.fullmatch(latex)
+    # Capitals run together in codes and in chemistry.
+    is_name = re.search(r"[A-Z][A-Za-z\d]|O\(", latex) and not re.search(r"=.*[a-z]\^", latex)
+    return bool(_ALGEBRA.fullmatch(latex) and _OPERATION.search(latex) and not is_name)
 
 
 def to_latex(written: str) -> str:
@@ -200,7 +204,7 @@ def _signed(text: str) -> list[str]:
 
 def _part(text: str, label: str) -> Part:
     pieces = split(text, rf"\\approx|{RELATION}")
-    if len(pieces) > 2 and not pieces[0]:  # "= 5"
+    if pieces[:2] in (["", "="], ["", r"\approx"]):
         pieces = pieces[2:]
     # An exact value outranks the rounded one after it.
     if pieces[-2:-1] == [r"\approx"] and not NAME.fullmatch(pieces[-3]):

@@ -12,12 +12,8 @@ from evalkeel.core.completion import Completion, Flag
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Evaluator
 from evalkeel.evaluators.rules.formulas import SECONDS, same_answer
-from evalkeel.reading.expressions import (
-    extract_expression,
-    read_expression,
-    repeats_task,
-)
-from evalkeel.reading.found import no_answer, read_references, stops_in_working
+from evalkeel.reading.expressions import Expressions, repeats_task
+from evalkeel.reading.found import Outcome, no_answer, read_references, stops_in_working
 
 _WANTED = r'an expression, such as "\frac{\sqrt{2}}{2}", "x^2 + 1" or "(0, 1]"'
 _INTEGER = re.compile(r"-?\d{1,100}")
@@ -34,19 +30,29 @@ class Math(Evaluator):
         read_references(case, str, _WANTED)
 
     async def evaluate(self, case: EvalSample, answer: Completion) -> Verdict:
-        keys = read_references(case, read_expression, _WANTED)
-        verdicts = [await self._verdict(answer, key, case.question) for key in keys]
+        reader = Expressions(case.question)
+        keys = read_references(case, str, _WANTED)
+        verdicts = [await self._verdict(reader, answer, key) for key in keys]
         # Any key will do. A failure is sure only if it is sure of every key.
         return max(verdicts, key=lambda v: (v.score, bool(v.score) != (Flag.UNSURE in v.flags)))
 
-    async def _verdict(self, answer: Completion, key: str, question: str) -> Verdict:
-        found = extract_expression(answer.text, question, key)
+    async def _verdict(self, reader: Expressions, answer: Completion, written: str) -> Verdict:
+        key = reader.read_key(written)
+        if answer.text.strip() == written.strip():
+            return Verdict(1.0, key.text, {"rule": "whole answer"})
+        found = reader.read_for(key.value, answer.text)
         if found is None or stops_in_working(answer, found.rule):
-            return no_answer()
-        if found.value.replace(" ", "") == key.replace(" ", ""):
+            return no_answer(key.unsure)
+        if found.value == key.text:
             return found.verdict(True)
-        if _INTEGER.fullmatch(found.value) and _INTEGER.fullmatch(key):
-            return found.verdict(int(found.value) == int(key))
-        if repeats_task(found.value, question):
-            return found.verdict(False)
-        return found.verdict(*await same_answer(found.value, key, question, self.timeout))
+        right, doubt = await self._check(found.value, key.value, reader.question.written)
+        return found.verdict(right, key.unsure or doubt)
+
+    async def _check(self, value: str, key: str, question: str) -> Outcome:
+        if value.replace(" ", "") == key.replace(" ", ""):
+            return True, ""
+        if _INTEGER.fullmatch(value) and _INTEGER.fullmatch(key):
+            return int(value) == int(key), ""
+        if repeats_task(value, question):
+            return False, ""
+        return await same_answer(value, key, question, self.timeout)
