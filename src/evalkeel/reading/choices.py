@@ -148,7 +148,7 @@ class Choices(Kind[str]):
     in_bold = at_opening
 
     def in_prose(self, reply: Reply[str]) -> Found[str] | None:
-        marked, sentences = reply.prose, reply.sentences
+        marked, sentences = reply.prose, list(reply.forwards())
         if not sentences:
             return None
         if _NONE.match(reply.text) and not any(map(_NONE.match, self._options.texts)):

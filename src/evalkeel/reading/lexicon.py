@@ -57,12 +57,13 @@ REMARKS = re.compile(
     r"|namely|分别是|它们是|包括"
 )
 """What follows only adds to what the sentence has said."""
-DENIES_NEXT = re.compile(
-    r"(?:\bnot|n't|\bnever|rather than|instead of|(?:more|less|fewer|greater) than|≠"
-    r"|不是|不为|不等于|并非|而非|(?<![看找买想达做赚拿])不到|不足|不止|(?<!不)(?:[大小多少高低]于|超过))"
-    r"(?: be| equal to| on| in)? ?$|(?:whether it(?: is|'s)|是否[是为]|是不是) ?$",
-    re.IGNORECASE,
+_DENIALS = any_word(
+    "not|never|rather than|instead of|more than|less than|fewer than|greater than"
+    "|whether it is|whether it's",
+    "NOT|n't|≠|不是|不为|不等于|并非|而非|不(?<![看找买想达做赚拿]不)到|不足|不止|是否[是为]"
+    "|[大小多少高低](?<!不.)于|超(?<!不超)过",
 )
+DENIES_NEXT = re.compile(rf"(?:{_DENIALS.pattern})(?: be| equal to| on| in)? ?$")
 CIRCUMSTANCE = re.compile(
     r"(?:(?:after|before|despite) [a-z]+ing|according to|as of|which ha(?:s|ve))(?: [a-z]+)? $"
     r"|原(?:定|计划)[于在]?$"

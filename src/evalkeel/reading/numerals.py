@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import lru_cache
+from string import punctuation
 
-from evalkeel.reading.lexicon import SCALES, SMALL_NUMBERS, TENS
+from evalkeel.reading.lexicon import NUMBER_WORDS, SCALES, SMALL_NUMBERS, TENS
 
 Number = int | Fraction
 
@@ -65,7 +66,7 @@ _DIGIT_FORMS: list[tuple[str, Callable[..., Number]]] = [
     (rf"({_DECIMAL})", decimal),
 ]
 _COMPILED_FORMS = [(re.compile(pattern), value) for pattern, value in _DIGIT_FORMS]
-DIGITS_START = re.compile(rf"{_GROUPED}|\d+|\.(?<![\w.)]\.)\d+|\\frac")
+DIGITS_START = re.compile(r"[\d.\\](?:(?<=\d)\d*|(?<=\.)(?<![\w.)]\.)\d+|(?<=\\)frac)")
 
 
 def digits_at(text: str, position: int) -> tuple[Number, int] | None:
@@ -95,15 +96,15 @@ _HAN_NUMBER = (
 )
 _IN_CHINESE = rf"一半|(?:(?:{_HAN_NUMBER}|[百千万])分之)?{_HAN_NUMBER}"
 _HAN_DIGIT = re.compile(f"[{_HAN_DIGITS}]")
-_NUMBER_WORDS = frozenset((*_WORD_VALUES, *SCALES))
+_SPACED = str.maketrans(punctuation, " " * len(punctuation))
 _WORD = re.compile("[a-z]+")
 
 
 def find_words(text: str) -> Iterator[re.Match[str]]:
     """The patterns are slow to compile and to run, so a quick look comes first."""
-    if not _NUMBER_WORDS.isdisjoint(_WORD.findall(text.lower())):
+    if not NUMBER_WORDS.isdisjoint(text.lower().translate(_SPACED).split()):
         yield from re.finditer(_ENGLISH, text, re.IGNORECASE | re.ASCII)
-    if digit := _HAN_DIGIT.search(text):
+    if not text.isascii() and (digit := _HAN_DIGIT.search(text)):
         yield from re.compile(_IN_CHINESE).finditer(text, max(digit.start() - 3, 0))
 
 

@@ -5,9 +5,9 @@ table of places where an answer may stand, surest first. The first that holds on
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import ClassVar, Generic, TypeVar
 
 from evalkeel.core.score import Verdict
@@ -92,7 +92,7 @@ class Kind(Generic[T]):
 
     def at_opening(self, reply: "Reply[T]") -> Found[T] | None:
         """An answer that comes first, alone or with its explanation after it."""
-        first, second = [*reply.sentences[:2], "", ""][:2]
+        first, second = [*islice(reply.forwards(), 2), "", ""][:2]
         explained = lexicon.EXPLAINS.match(second)
         if "=" in first or not (explained or len(first) < 40):
             return None
@@ -118,7 +118,7 @@ class Kind(Generic[T]):
             if "=" in after or lexicon.CONCLUDES.search(after) or found.fit < 0:
                 return None
             # Its sentence may deny it, or offer others with it.
-            sentence = next((s for s in reversed(reply.sentences) if content in s), "")
+            sentence = next((s for s in reply.backwards() if content in s), "")
             whole = self.in_sentence(sentence)
             holds = whole and not whole.hedged and found.value in (whole.value, *whole.rivals)
             return found.by("bold") if holds and not reply.has_second_thought else None
@@ -127,7 +127,7 @@ class Kind(Generic[T]):
     def in_prose(self, reply: "Reply[T]") -> Found[T] | None:
         """Of the last result and what follows it, the sentence nearest to the question."""
         contenders: list[tuple[str, Found[T]]] = []
-        for sentence in reply.sentences[: -_MOST_SENTENCES - 1 : -1]:
+        for sentence in islice(reply.backwards(), _MOST_SENTENCES):
             if found := self.in_sentence(sentence):
                 contenders.append((sentence, found))
                 if (
@@ -187,10 +187,13 @@ class Kind(Generic[T]):
         if len(kept) > 1 and not (leads and "=" not in re.split("[,(;]", sentence)[0][4:]):
             kept = self._likeliest(sentence, kept)
         chosen = kept[0]
+        fit = self.fit(sentence, chosen)
+        rank = fit - 2 * (chosen.role == Role.ECHOED)
+        if len(marked) == 1:
+            return Found(chosen.value, sentence[chosen.start : chosen.end], fit=rank)
         listed = listed_with(sentence, marked, chosen)
         hedged = any(not self.same(chosen.value, other.value) for other in listed)
         first, last = (listed[0], listed[-1]) if hedged else (chosen, chosen)
-        fit = self.fit(sentence, chosen)
         forms = [c for c in marked if c is not chosen and self.same(chosen.value, c.value)]
         return Found(
             chosen.value,
@@ -198,7 +201,7 @@ class Kind(Generic[T]):
             hedged=hedged,
             forms=tuple(c.value for c in forms if self.fit(sentence, c) >= fit - 1),
             rivals=tuple(candidate.value for candidate in kept[1:]),
-            fit=fit - 2 * (chosen.role == Role.ECHOED),
+            fit=rank,
         )
 
     def asserted(self, sentence: str, marked: list[Candidate[T]]) -> list[Candidate[T]]:
@@ -257,11 +260,17 @@ class Reply(Generic[T]):
             break
         return self.kind.prepare(text)
 
-    @cached_property
-    def sentences(self) -> list[str]:
+    def forwards(self) -> Iterator[str]:
+        """The sentences. Few are read, so a line is cut into them only when it is reached."""
+        return (s for line in self.prose.split("\n") if line for s in self._sentences(line))
+
+    def backwards(self) -> Iterator[str]:
+        lines = reversed(self.prose.split("\n"))
+        return (s for line in lines if line for s in reversed(self._sentences(line)))
+
+    def _sentences(self, line: str) -> list[str]:
         """Without questions, unless there is nothing else, as in "18?"."""
-        sentences = split_sentences(self.prose)
-        return [s for s in sentences if s[-1] != "?" or len(self.prose) < 20]
+        return [s for s in split_sentences(line) if s[-1] != "?" or len(self.prose) < 20]
 
     @cached_property
     def has_second_thought(self) -> bool:

@@ -52,6 +52,8 @@ _MONTH_BEFORE = re.compile(
 )
 _DECADE = re.compile(r"[12]\d\d0s\b")
 _NAME_AFTER = re.compile(r"[.:/]\d|-[A-Z]\b|(?<= [0-3]\d),? [12]\d{3}\b")
+_AFTER_A_WORD = re.compile(r"(?<= is |was |[a-z]{2}[:,] |the |for |and | in | to |.[ )][=≈] )")
+"""Most numbers stand after one of these, which spares the slower patterns."""
 # A number next to one of these is part of a formula, and is not a value that is given.
 _OPERATOR_BEFORE = re.compile(
     r"(?:[+×*/÷^·√] ?[({\[]?|[\d)a-z] ?(?<!\w\w )- |[\d)] ?[-x] ?|[}\]]\{|\\[a-z]+(?:_\S+)? ?[({]?"
@@ -85,18 +87,23 @@ def scan(text: str) -> Iterator[tuple[Candidate[Quantity], bool]]:
             continue
         found = _with_surroundings(text, start.start(), *number)
         position, reach = found.end, max(found.start - 10, 0)
-        if _OPERATOR_AFTER.match(text, position) or _OPERATOR_BEFORE.search(
-            text, reach, found.start
+        in_prose = _AFTER_A_WORD.match(text, found.start)
+        if _OPERATOR_AFTER.match(text, position) or (
+            not in_prose and _OPERATOR_BEFORE.search(text, reach, found.start)
         ):
             yield found, True
-        elif not (_NAME_AFTER.match(text, position) or _is_name(text, found)):
+        elif not (
+            _NAME_AFTER.match(text, position)
+            or _DECADE.match(text, found.start)
+            or (not in_prose and _is_name(text, found))
+        ):
             yield found, False
 
 
 def _is_name(text: str, found: Candidate[Quantity]) -> bool:
     before = text[max(found.start - 11, 0) : found.start]
     is_day = found.end - found.start < 3 and _MONTH_BEFORE.search(before)
-    return bool(is_day or _DECADE.match(text, found.start) or _NAME_BEFORE.search(before))
+    return bool(is_day or _NAME_BEFORE.search(before))
 
 
 def find_worded_quantities(text: str) -> list[Candidate[Quantity]]:
@@ -122,8 +129,8 @@ def _is_count(text: str, words: re.Match[str]) -> bool:
 
 def _with_surroundings(text: str, start: int, number: Number, end: int) -> Candidate[Quantity]:
     prefix = None
-    if start and text[start - 1] in _PREFIX_ENDS:
-        prefix = _PREFIX.search(text, max(start - 12, 0), start)
+    if start and text[start - 1] in _PREFIX_ENDS and not _AFTER_A_WORD.match(text, start):
+        prefix = _PREFIX.search(text, max(start - 10, 0), start)
     sign = prefix["sign"] if prefix else None
     # K, M and B are as often kelvin, molar and bytes, unless the number is money.
     scale = myriad_size(text[end - 1]) if text[end - 1] in "万亿" else 1

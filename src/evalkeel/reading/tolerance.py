@@ -55,7 +55,7 @@ class Target:
         self._reference, self._written, self._question = reference, written, read_question(question)
         self._percent_as_fraction = percent_as_fraction
         share = abs(reference.number) * Fraction(str(relative_tolerance))
-        self._margin = max(Fraction(str(tolerance)), share)
+        self._margin = max(Fraction(str(tolerance)), share) or 0
 
     def check(self, answer: Quantity, written: str) -> Outcome:
         reference = self._reference
@@ -63,11 +63,12 @@ class Target:
             return True, ""
         if (outcome := best(map(self._compare, self._readings(answer, written))))[0]:
             return outcome
-        mantissas = (
-            Fraction(answer.number, answer.scale),
-            Fraction(reference.number, reference.scale),
-        )
-        if (answer.scale == 1) != (reference.scale == 1) and mantissas[0] == mantissas[1]:
+        has_one_scale = (answer.scale == 1) != (reference.scale == 1)
+        if (
+            has_one_scale
+            and self._scale == 1
+            and answer.number * reference.scale == reference.number * answer.scale
+        ):
             return False, "only one side names a scale, such as millions"
         if self._scale > 1 == answer.scale and self._compare(Fraction(answer.number, 1000))[0]:
             return False, "the answer may count in thousands"
@@ -111,14 +112,17 @@ class Target:
 
     def _compare(self, number: Number) -> Outcome:
         wanted = self._reference.number
-        difference = abs(number - wanted)
-        if self._margin or not difference:
-            return difference <= self._margin, ""
+        step, doubt = self._rounding
+        if self._margin:
+            return abs(number - wanted) <= self._margin, ""
+        if step and _rounds_to(number, wanted, step):
+            return True, "" if number == wanted else doubt
+        if _are_far(number, wanted):
+            return False, ""
+        if not (difference := abs(number - wanted)):
+            return True, ""
         if difference.denominator > 1 and difference <= abs(wanted) * _FLOAT_ERROR:
             return True, ""
-        step, doubt = self._rounding
-        if step and _rounds_to(number, wanted, step):
-            return True, doubt
         if _is_rounded_fraction(number, wanted, _PRECISE):
             return True, ""
         if not step or difference > max(abs(wanted) * _NEAR, step * (step < 1)):
@@ -174,6 +178,8 @@ class Target:
 
 def restates(one: Quantity, other: Quantity) -> bool:
     """Whether a reply's two values are one answer, which it may round more freely."""
+    if one.unit == other.unit and _are_far(one.number, other.number):
+        return False
     if one.unit and other.unit and one.unit != other.unit:
         converted = Fraction(one.in_base_units) / other.unit.size
         same = converted == other.number or _is_rounded(converted, other.number, 10)
@@ -186,22 +192,32 @@ def restates(one: Quantity, other: Quantity) -> bool:
 
 def _is_rounded_fraction(one: Number, other: Number, least_steps: int) -> bool:
     """Whether one has no last decimal place, as 1/3 has not, and the other is it rounded."""
+    if _are_far(one, other):
+        return False
     exact, rounded = (one, other) if _step(one) is None else (other, one)
     is_endless = _step(exact) is None
     return is_endless and rounded.denominator > 1 and _is_rounded(exact, rounded, least_steps)
 
 
 def _is_rounded(exact: Number, rounded: Number, least_steps: int) -> bool:
-    step = _step(rounded)
+    step = None if _are_far(exact, rounded) else _step(rounded)
     return bool(step and abs(rounded) >= least_steps * step and _rounds_to(exact, rounded, step))
 
 
 def _rounds_to(exact: Number, rounded: Number, step: Number) -> bool:
     """A half rounds away from zero."""
-    return exact * rounded >= 0 and -step <= 2 * (abs(exact) - abs(rounded)) < step
+    (a, b), (c, d), (e, f) = (number.as_integer_ratio() for number in (exact, rounded, step))
+    return a * c >= 0 and -e * b * d <= 2 * f * (abs(a) * d - abs(c) * b) < e * b * d
+
+
+def _are_far(one: Number, other: Number) -> bool:
+    """Whether they differ by over a tenth. Most do, and integers are far quicker than fractions."""
+    first, second = one.numerator * other.denominator, other.numerator * one.denominator
+    return 10 * abs(first - second) > abs(second)
 
 
 def _step(number: Number) -> Number | None:
     """The size of the last decimal place, if there is a last."""
-    places = next((n for n in range(20) if 10**n % number.denominator == 0), None)
+    denominator = number.denominator
+    places = next((n for n in range(20) if 10**n % denominator == 0), None)
     return None if places is None else Fraction(1, 10**places)
