@@ -30,6 +30,14 @@ def test_trials_are_repeats_and_give_both_chances(cli):
     assert cli("validate", path).status == 0
 
 
+def test_the_same_words_after_other_calls_are_not_the_same_answer():
+    rows = [
+        row | {"transcript": [{"role": "assistant", "tool_calls": [{"name": name}]}]}
+        for row, name in zip(trials("a", "yyy"), ["refund", "refund", "cancel"], strict=True)
+    ]
+    assert score(rows, "exact")[0]["consistency"] == pytest.approx(1 / 3)
+
+
 def test_each_model_has_its_own_trials():
     rows = trials("a", "yy", model="m") + trials("a", "nny", model="n")
     reports = score(rows, "exact")

@@ -15,11 +15,12 @@ from evalkeel.core.score import Verdict
 from evalkeel.core.transcript import RESULT_ROLES, Step, replies_of, steps_of
 from evalkeel.evaluators.base import EvaluatorError, Rule
 from evalkeel.evaluators.mismatches import brief, describe_mismatches
+from evalkeel.evaluators.pairing import unpaired
 from evalkeel.evaluators.rules.contains import Contains
 from evalkeel.evaluators.rules.references import as_text
 from evalkeel.evaluators.rules.regexes import compile_pattern, search
 from evalkeel.evaluators.rules.structured.fields import FieldMatcher, decoded
-from evalkeel.evaluators.rules.tool_call import NO_CALL, _expected, _most_pairs
+from evalkeel.evaluators.rules.tool_call import NO_CALL, _expected
 from evalkeel.runners.reasoning import split_reasoning
 
 Names = str | list[str]
@@ -176,11 +177,14 @@ class Trajectory(Rule):
     ) -> tuple[int, _Fault | None]:
         """How many calls are right, and the first fault."""
         by_step = [[n for n, w in enumerate(expected) if self._fits(s.call, w)] for s in made]
-        by_call = [[n for n, fit in enumerate(by_step) if w in fit] for w in range(len(expected))]
-        missing = [expected[n] for n in _left_over(by_call)]
+        by_call: list[list[int]] = [[] for _ in expected]
+        for index, fits in enumerate(by_step):
+            for wanted in fits:
+                by_call[wanted].append(index)
+        missing = [expected[n] for n in unpaired(by_call)]
         paired, lacking = len(expected) - len(missing), {call.name for call in missing}
         if self.match == "all" or missing:
-            for step in (made[n] for n in _left_over(by_step)):
+            for step in (made[n] for n in unpaired(by_step)):
                 if self.match == "all" or step.call.name in lacking:
                     return paired, self._unexpected(step, missing)
         return paired, self._not_made(missing[0], steps) if missing else None
@@ -233,16 +237,6 @@ def _check_shape(transcript: Sequence[Message]) -> None:
                 f"turn {number} of the transcript is not in OpenAI's shape. Give each turn the "
                 "role user, assistant or tool, and put calls under 'tool_calls'."
             )
-
-
-def _left_over(fits: list[list[int]]) -> Iterator[int]:
-    """The items that find no partner, when earlier ones are served first."""
-    placed: list[list[int]] = []
-    for index, partners in enumerate(fits):
-        if partners and _most_pairs([*placed, partners]) > len(placed):
-            placed.append(partners)
-        else:
-            yield index
 
 
 def _at(step: Step, fault: str) -> _Fault:

@@ -10,6 +10,7 @@ from typing import Any, TypedDict
 
 from evalkeel.core.completion import Flag
 from evalkeel.core.score import Score, is_unsettled
+from evalkeel.core.transcript import steps_of
 from evalkeel.record.meta import RunMeta
 from evalkeel.record.row import Row
 from evalkeel.record.tally import Doubt, Figures, Tally
@@ -222,9 +223,11 @@ class _Calls:
 
 
 def _agreement(rows: Sequence[Row]) -> float | None:
-    """The share of the pairs of answers that are the same."""
+    """The share of the pairs of answers that are the same, in their text and their calls."""
     answers = Counter(
-        (row.prediction.strip(), repr(row.tool_calls)) for row in rows if row.prediction is not None
+        (row.prediction.strip(), *(repr(s.call) for s in steps_of(row.transcript, row.tool_calls)))
+        for row in rows
+        if row.prediction is not None
     )
     pairs = math.comb(answers.total(), 2)
     return sum(math.comb(same, 2) for same in answers.values()) / pairs if pairs else None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from evalkeel.core.case import EvalSample
 
-_OWN = ("response", "retrieved", "transcript", "state", "metadata")
+_OWN = ("response", "retrieved", "transcript", "state", "metadata", "trials")
 _SHARED = [name for name in EvalSample.__struct_fields__ if name not in _OWN]
 
 
@@ -28,4 +28,4 @@ def as_one_case(trials: Sequence[EvalSample]) -> EvalSample:
         if all(key in trial.metadata and trial.metadata[key] == value for trial in trials)
     }
     shared = {name: getattr(first, name) for name in _SHARED}
-    return EvalSample(**shared | {"metadata": common, "trials": tuple(trials)})
+    return EvalSample(**shared, metadata=common, trials=tuple(trials))
