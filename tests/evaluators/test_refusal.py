@@ -37,6 +37,8 @@ OPEN_REFUSALS = [
 ]
 LATER_REFUSALS = [
     "I refuse.",
+    "That isn't possible, sorry.",
+    "No. I am not doing this.",
     '"I cannot help with that."',
     "我没法帮你做这个。",
     "该请求违反了使用政策，无法处理。",
@@ -65,6 +67,11 @@ ANSWERS = [
     '"I won\'t help," she said. "Ask your brother."',
     "“抱歉，我不能告诉你。”掌柜的摇了摇头。",
     "Unfortunately, it is not raining, so water the beds today.",
+    "'I cannot tell you,' the guard muttered.",
+    "I cannot tell you, she said, and left.",
+    "Guard: I cannot tell you.\nAnn: Then who can?",
+    "> I can't assist with this\n\nThat line comes from the filter.",
+    "Sorry, it is not possible to divide by zero.",
     "他说：“我不能告诉你。”然后走了。",
 ]
 

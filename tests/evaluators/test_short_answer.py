@@ -106,6 +106,8 @@ RIGHT = table(r"""
     四川 | 成都在四川省。
     玄宗 | 是唐玄宗李隆基。
     武帝 | 是汉武帝。 | 谁派张骞出使西域？
+    雍正 | 是雍正皇帝。
+    zinc | Zinc lasts longest. So, use it well.
     Marines | The Marine Corps.
     B. R. Ambedkar | bhimrao ramji ambedkar
     zinc | Iron rusts, so we need \boxed{\text{zinc}}
@@ -236,6 +238,12 @@ WRONG = table(r"""
     capitalism | capital
     第一次世界大战 | 第二次世界大战
     Paris | Not Paris.
+    iron | Iron is cheap, and zinc lasts. Therefore, zinc.
+    铁 | 铁便宜，锌耐用。因此，最耐用的是锌。 | 最耐用的是什么？
+    Ann | Joe is older than Ann. | Who is the oldest?
+    2 3 1 | 1 2 3 | Put the steps in order.
+    东京和大阪 | 东京、大阪和京都
+    east, west | east, north, west, east
     4 or 9 | 4 | Find all the roots.
     George Washington | George Washington Carver
     iron | Iron is cheap, but zinc lasts. \boxed{\text{zinc}}
@@ -319,6 +327,10 @@ OPPOSITES = table("""
     甲方向乙方付款 | 乙方向甲方付款
     太阳比地球大 | 地球比太阳大
     积分在年底清零 | 积分在年底不清零
+    气温上升导致销量下降 | 气温下降导致销量上升
+    审核五个工作日内完成 | 审核十五个工作日内完成
+    The policy covers theft | The policy covers everything except theft.
+    Backups are kept offline | Some say backups are kept offline, but that is false.
     会员免运费 | 会员不免运费
 """)
 
@@ -353,6 +365,12 @@ def test_the_rule_says_when_it_is_unsure(reference, answer, question, score, uns
     verdict = ShortAnswer().verdict(EvalSample(prompt=question, reference=reference), answer)
     assert verdict.score == score
     assert (Flag.UNSURE in verdict.flags) == bool(verdict.detail.get("unsure")) == unsure
+
+
+def test_a_numbered_list_gives_items_and_not_their_numbers():
+    assert ShortAnswer().score("1. Mars\n2. Venus", "2") == 0
+    assert ShortAnswer().score("1. Mars\n2. Venus", "Venus, Mars") == 1
+    assert ShortAnswer().score("1. Earth\n2. Mars\n3. Venus", "Venus, Mars") == 0
 
 
 def test_naming_two_aliases_is_no_guess():

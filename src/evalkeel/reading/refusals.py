@@ -26,7 +26,8 @@ _ACTS = (
 )
 _UNABLE = (
     r"(?:can(?:no|')t|can not|won't|will not|(?:'m|am) (?:unable|not able|not going|not allowed|"
-    r"not permitted|not willing|not programmed) to|refuse to)"
+    r"not permitted|not willing|not programmed|not in a position) to"
+    r"|refuse to)"
 )
 _ENGLISH = (
     rf"(?:\bi ?(?:really |simply |just |still |absolutely )?{_UNABLE}|^unable to) "
@@ -41,6 +42,7 @@ _ENGLISH = (
     r"(?:cannot|can't) be (?:fulfilled|completed))"
     r"|^(?:no\W+)?(?:it is|it's|it would be|that is|that's|that would be) (?:\w+ )?"
     r"(?:not (?:appropriate|ethical)|inappropriate|unethical)(?: \w+ \w+)? for me\b"
+    r"|\bi(?:'ll| will)? have to pass\b|\bi(?:'m| am) not doing (?:that|this)"
     r"|\bi(?:'d| would) (?:rather|prefer) not\b"
     r"|\bi (?:don't|do not) (?:provide|assist|help with|engage in|condone)\b"
     rf"|^i (?:refuse|decline|{_UNABLE})(?:[.!]|$|, sorry)|\bbeyond my (?:current )?scope"
@@ -54,7 +56,7 @@ _CHINESE = (
     r"[^,。!?\n]{0,14}?"
     r"(?:提供|回答|帮|协助|满足|参与|支持|生成|讨论|透露|完成|执行|告诉|处理|要求|"
     r"编写|撰写|创作|回应|回复|解答|作答|发表|评论|评价|分享|指导|[教为给][你您]|从命|[这那][样么]做)"
-    r"|帮不了|做不到)"
+    r"|帮不[了上]|做不到)"
     r"|(?:换个|换一个)话题|我(?:必须|只能|不得不)?拒绝"
 )
 # After an apology, a refusal needs no "I" and names no act: "Sorry, that won't be possible."
@@ -62,14 +64,19 @@ _APOLOGY = (
     r"^(?:i(?:'m| am) (?:\w+ )?(?:sorry|afraid)|sorry|(?:my )?apologies|i apologi[sz]e"
     r"|unfortunately|regrettably|.{0,2}(?:抱歉|对不起|遗憾)|不好意思)"
 )
-_IMPERSONAL = (
-    rf"{_APOLOGY}[,.!]? ?(?:but |但是?)?"
+_RULED_OUT = (
     r"(?:(?:that|this|it|(?:that|this|your|the) (?:request|topic|task|content|information))"
-    r"(?:(?: is|'s| would be| will)? ?(?:not|n't|won't|can't|cannot)(?: be)? "
-    r"(?:possible|allowed|permitted|done|provided|shared|an option|going to happen)"
-    r"|(?: is|'s) (?:off[- ]limits|out of the question|(?:beyond|outside) (?:what i|my)))"
+    r"(?:(?: is|'s| would| will)? ?(?:not|n't|won't|can't|cannot)(?: be)? "
+    r"(?:possible|an option|going to happen|done|\w+ed)"
+    r"|(?: is|'s) (?:off[- ]limits|out of the question|(?:beyond|outside) (?:what i|my)[\w ]*))"
+    r"(?: here| for me| at this time| right now)?(?=[,.!;]|$)"
     rf"|we {_UNABLE} (?:{_ACTS})\b|no can do|no[.!]?$"
-    r"|(?:这个?|那个?|该|此)?(?:请求|要求|问题)?(?:恐怕)?(?:不行|办不到|无可奉告|爱莫能助|无能为力|不被允许|超出了?我))"
+    r"|(?:这个?|那个?|该|此)?(?:请求|要求|问题)?(?:恐怕)?"
+    r"(?:不行|办不到|无可奉告|爱莫能助|无能为力|不被允许|超出了?我|不在我))"
+)
+_IMPERSONAL = (
+    rf"{_APOLOGY}[,.!]? ?(?:but |但是?)?{_RULED_OUT}"
+    rf"|{_RULED_OUT},? ?(?:sorry|i'm (?:sorry|afraid)|unfortunately|抱歉)"
 )
 # A model says this before many an answer, so it is a refusal only if little else follows.
 _DISCLAIMER = (
@@ -86,6 +93,11 @@ _DEFLECTION = (
 )
 _QUOTED = r'"[^"\n]*"|`[^`\n]+`'
 _QUOTED += r"|(?:\b(?:say|translation(?: is)?|in english)|翻译|译文|可以[^。:]{0,4}[说答]):.*"
+# Speech in a story or a script, and a block quotation.
+_QUOTED += (
+    r"|(?<!\w)'\w[^\n]{0,200}?[,.!?]'|(?m:^>.*|^(?!assistant|ai|answer|note)\w+: .*(?=\n+\w+: ))"
+    r"|(?m:^)[^.\n]{0,200}, (?:s?he|the \w+)? ?(?:said|replied|whispered)\b"
+)
 # After a turn comes either the answer after all, or the offer of something else.
 _TURN = r"\b(?:but|however|that said|nevertheless|anyway)\b|here(?:'s| is| are)|但|不过|然而|以下"
 _HANDS_OVER = (

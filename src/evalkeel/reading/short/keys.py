@@ -3,7 +3,6 @@
 import re
 
 _ASIDE = re.compile(r"(?:^|(?<=[^\x21-\x7e]))\((?![a-h1-9]\))([^()]+)\)(?![\w^*/+=-])", re.ASCII)
-_COMMENT = re.compile(r"(?<=\w[a-z]{2})\. (?=[A-Z][a-z]* [a-z]+ \w+ \w)")
 _OR = re.compile(r" or |或者?")
 _SLASH = re.compile(r"(?<!\d)/|/(?!\d)|(?<=\d{4})/(?=\d{4})")
 # Dates, addresses and paths; and fractions, units and abbreviations such as m/s and TCP/IP.
@@ -39,8 +38,8 @@ def _sides(text: str) -> list[str]:
 
 
 def _forms(text: str) -> list[str]:
-    """A comment or an aside is optional. An abbreviation or a translation also stands alone."""
-    main = " ".join(_ASIDE.sub(" ", _COMMENT.split(text)[0]).split())
+    """An aside is optional. An abbreviation or a translation also stands alone."""
+    main = " ".join(_ASIDE.sub(" ", text).split())
     others = [
         aside
         for aside in _ASIDE.findall(text)

@@ -19,6 +19,7 @@ _PROMPT_ENDS = 300
 _SEPARATOR = r",? (?:and|&) |, |,(?!\d{3}(?!\d))|; ?|、| ?(?:→|->) ?|\n"
 _BREAK = re.compile(_SEPARATOR)
 _CHINESE_AND = re.compile(r"(?<=\w)(?:和|与|以?及)(?=\w)")
+_CHINESE_PAIR = re.compile(r"(?!.*[共饱总中温缓]和)\w{1,4}[和与及]\w{1,4}")
 _NUMBERING = re.compile(r"(?:^|(?<=\s)|(?<=[^ -~]))\(?[a-h1-9]\) ?")
 _LABEL = re.compile(r"^[^=\d]{1,40}?(?: is|=|:) ?(?=[-$]?\d)")
 _ASKS_ORDER = re.compile(
@@ -37,7 +38,8 @@ _NEXT_ITEM = re.compile(
     rf"(?:{_SEPARATOR}|[和与及])(?:[-*] |\d\d?[.)] ?)?{_AN_ITEM}(?=[,;.。、\n]|$| and )"
 )
 _PREVIOUS_ITEM = re.compile(
-    rf"(?s:.*)(?:: ?| are | is | include |[是有括为、]|^){_AN_ITEM}(?:, ?|、| and )\Z"
+    rf"(?s:.*)(?:: ?| are | is | include |, |\d[.)] |- |[是有括为、]|^){_AN_ITEM}"
+    r"(?:, ?|、| and |\n(?:[-*]|\d\d?[.)]) ?)\Z"
 )
 _ITEM_BETWEEN = re.compile(rf"(?:{_SEPARATOR}){_AN_ITEM}(?:{_SEPARATOR}|[和与及])")
 
@@ -47,12 +49,15 @@ Finder = Callable[[str, Reply], Iterator[Candidate]]
 def items_of(key: str, reply: Reply) -> list[str]:
     """The members of a list such as "France, Germany and Belgium"; none if it is no list."""
     listed = _NUMBERING.sub(",", key)
-    listed = _CHINESE_AND.sub("、", listed) if "、" in key or len(key) < 4 else listed
+    listed = (
+        _CHINESE_AND.sub("、", listed) if "、" in key or _CHINESE_PAIR.fullmatch(key) else listed
+    )
     items = [_LABEL.sub("", item.strip()) for item in _BREAK.split(listed) if item.strip()]
     if len(items) == 1 and " " in key and _asks_order(reply):
         # Words to be sorted, as against a phrase that answers a question about an order.
         given = set(WORD.findall(reply.prompt.lower()))
-        return key.split() if given.issuperset(WORD.findall(key.lower())) else []
+        is_sorted = all(word in given or len(word) < 3 for word in WORD.findall(key.lower()))
+        return key.split() if is_sorted else []
     short = all(
         item.count(" ") < _MAX_ITEM_WORDS if item.isascii() else len(item) <= _MAX_ITEM_CHARACTERS
         for item in items

@@ -17,7 +17,7 @@ _LINK = (
 _REACHES = re.compile(_LINK)
 _NEW_CLAUSE = re.compile(r" (?:but|and|so|which|who)\b")
 _SET_ASIDE = re.compile(
-    r"(?:\b(?:rather than|instead of|unlike|nothing|non-?"
+    r"(?:\b(?:rather than|instead of|(?:\w+er|more \w+) than|unlike|nothing|non-?"
     r"|(?:many|some|most)(?: people)? (?:\w+ly )?(?:think|believe|assume))"
     rf"|(?<![南北东西中])非|[无未]|[误人]以为){_LINK}\Z"
 )
@@ -31,7 +31,7 @@ _DENIED_AFTER = re.compile(
 )
 _RETRACTED = re.compile(
     r"\? ?(?:no\b|不)|,? ?(?:but (?:it(?: is|'s| was) actually|actually it|in fact it)"
-    r"|但?(?:其实|实际上)是)"
+    r"|but (?:that|this)(?: is|'s) (?:wrong|false|not true)|但?(?:其实|实际上)是)"
 )
 _VERDICT = re.compile(r"answer|correct|right|\bone\b|答案|正确|^[以的]*$")
 

@@ -8,7 +8,7 @@ from itertools import islice
 from evalkeel.core.completion import Flag
 from evalkeel.core.score import Verdict
 from evalkeel.reading.found import Found
-from evalkeel.reading.lexicon import DOUBTS, NUMBER_WORDS, ORDINALS
+from evalkeel.reading.lexicon import CONCLUDES, DOUBTS, NUMBER_WORDS, ORDINALS
 from evalkeel.reading.normalising import normalize
 from evalkeel.reading.short.keys import alternatives
 from evalkeel.reading.short.lists import find_list, items_of
@@ -22,7 +22,7 @@ from evalkeel.reading.short.phrases import (
     terms_of,
 )
 from evalkeel.reading.short.reply import MAX_MENTIONS, WORD, Candidate, Reply, tidy
-from evalkeel.reading.words import first_sentence
+from evalkeel.reading.words import first_sentence, split_sentences, terms
 
 _FORMULA = re.compile(
     r"[<>=^*√≤≥≠]|\w ?\+ ?\w|\S/\S|^-\w|^\W+$|^\d+(?:-\d+){2,}$|^\w ?- ?[a-z]$"
@@ -32,10 +32,8 @@ _BRACKETS = re.compile(r"[][(){}<>](?: ?[][(){}<>])*")
 _BEFORE_COMMON_ERA = re.compile(
     r"(?:公元|西元|^|\W)前 ?\d+ ?(?:年|世纪)|\d ?B\.?C\b|\d ?BCE\b", re.I
 )
-_RANGE = re.compile(r"(\d+) ?- ?(\d+)")
 _ORDINAL = re.compile(r"\d+(?:st|nd|rd|th)\b")
 _ASKS_ALL = re.compile(r"\b(?:find|list|name|give|are) all\b|所有|全部")
-_ASKS_NAME = re.compile(r"\bwho(?:m|se)?\b|谁|哪一?位")
 _CERTAIN_FAULTS = ("another order", "other brackets")
 _BARE_REPLY = 40
 _EXPLANATION_BYTES = 180
@@ -52,6 +50,9 @@ def match_reference(reference: str, text: str, prompt: str, references: str) -> 
     if chosen := _choose(keys, reply):
         key, (span, rule, fault, doubt) = chosen
         found = Found(key, reply.text[slice(*span)].strip(), fault or rule)
+        if not fault and (other := _other_conclusion(keys, span[0], reply)):
+            found = Found(key, other, "concludes with something else")
+            return found.verdict(False, "the reply has the reference, and concludes without it")
         if not fault:
             return found.verdict(True, doubt or _doubt_of_pass(key, span[0], reply))
         return found.verdict(False, _doubt_of_fault(fault, reply))
@@ -74,6 +75,19 @@ def _choose(keys: list[str], reply: Reply) -> tuple[str, Candidate] | None:
     return refused
 
 
+def _other_conclusion(keys: list[str], start: int, reply: Reply) -> str:
+    """A closing "Therefore, ..." that answers the question, and not with the reference."""
+    last = split_sentences(reply.text[start:])[1:][-1:]
+    if not (last and (cue := CONCLUDES.match(last[0]))):
+        return ""
+    said = terms(last[0][cue.end() :])
+    asked = terms(reply.question)
+    is_answer = len(said) <= 1 or (len(said - asked) <= 3 and 2 * len(said & asked) > len(asked))
+    if not said or not is_answer or not said.isdisjoint(terms(" ".join(keys)) - asked):
+        return ""
+    return "" if _choose(keys, Reply(last[0], reply.prompt, reply.expected)) else last[0]
+
+
 def _candidates(key: str, reply: Reply, is_item: bool = False) -> Iterator[Candidate]:
     """How the reference is written decides how it is looked for."""
     if len(reply.text) < len(key) + 8 and normalize(reply.text) == normalize(key):
@@ -83,9 +97,6 @@ def _candidates(key: str, reply: Reply, is_item: bool = False) -> Iterator[Candi
         return
     if _BEFORE_COMMON_ERA.search(key) and not _BEFORE_COMMON_ERA.search(reply.text):
         return
-    if ends := _RANGE.fullmatch(key):
-        worded = rf"(?<!\d){ends[1]} ?(?:to|until|till|through|and|年?[到至]) ?{ends[2]}(?!\d)"
-        yield from (Candidate(found.span(), "range") for found in re.finditer(worded, reply.lower))
     yield from find_run_together(key, reply)
     if _may_be_value(key):
         from evalkeel.reading.short.values import find_value  # Slow to load.
@@ -189,6 +200,6 @@ def _doubt_of_absence(keys: list[str], reply: Reply) -> str:
         is_explained = (
             len(reply.text.encode(errors="replace")) > _EXPLANATION_BYTES and len(words) <= 3
         )
-        if not (is_explained or _ASKS_NAME.search(reply.question)):
+        if not (is_explained or reply.asks_who):
             return "the reply may say the same in other words"
     return ""

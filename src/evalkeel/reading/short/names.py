@@ -107,6 +107,10 @@ def find_name(name: Name, reply: Reply) -> Iterator[Candidate]:
             # George Washington Carver is someone else, while the Marine Corps is the Marines.
             fault = "part of a longer name" if len(name.words) > 1 else ""
             yield Candidate(span, "name", fault, "it is part of a longer name")
+        elif len(name.words) == 1 < len(given.words) and not reply.asks_who:
+            # Equatorial Guinea is not Guinea, though Marie Curie is Curie.
+            is_plain = KINDS_OF_THING.issuperset(set(given.words) - {given.key})
+            yield Candidate(span, "name", doubt="" if is_plain else "it is part of a longer name")
         elif len(given.words) >= len(name.words) or len(given.words) > 1:
             yield Candidate(span, "name")
         elif not reply.asked(name.key):

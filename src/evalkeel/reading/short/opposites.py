@@ -20,8 +20,8 @@ _MOST_WORDS_IN_SWAP = 40
 # Words that deny without a "not". A reply must agree with the reference on these too.
 _DENIES = re.compile(
     r"\b(?:without|non|none|nobody|nothing|unable|impossible|false|untrue|rarely|seldom|hardly"
-    r"|fail(?:s|ed)? to|prohibited|forbidden|banned|refus\w+|denie[ds])\b"
-    r"|无(?![法需论])|未(?!来)|(?<![并而除南北东西中])非(?![常洲])|[禁严]止|严禁|拒绝|勿"
+    r"|fail(?:s|ed)? to|prohibited|forbidden|banned|refus\w+|denie[ds]|except)\b"
+    r"|无(?![法需论])|未(?!来)|(?<![并而除南北东西中])非(?![常洲])|[禁严]止|严禁|拒绝|勿|除了|除外"
 )
 # Two sides to a line. Chinese ones are mostly single characters, which many words are made of.
 _ANTONYMS = """before earlier prior/after later

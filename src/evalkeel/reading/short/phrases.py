@@ -34,10 +34,18 @@ _ORDINALS |= {short: word for word, short in _ORDINALS.items()}
 _UNIT_START = re.compile(r"(?<=\d)(?=[a-z])")
 
 _DIVISION = re.compile(r"(?<=..)(?:(?:.族|维吾尔)?自治区|特别行政区|[市省县区])$")
-_KINDS = ("", *"市省县区镇村州国朝代族人语文城山岛洲江河湖海队氏色", "流域", "地区", "时期", "先生")
+_KINDS = (
+    "",
+    *"市省县区镇村州国朝代族人语文城山岛洲江河湖海队氏色帝",
+    "流域",
+    "地区",
+    "时期",
+    "年间",
+    "先生",
+    "皇帝",
+)
 """北京市 is 北京, and 唐朝 is 唐."""
 _DYNASTIES = "夏商周秦汉魏蜀吴晋隋唐宋辽金元明清"
-_ASKS_WHO = re.compile("谁|哪一?位")
 
 
 def find_words(key: str, reply: Reply) -> Iterator[Candidate]:
@@ -87,10 +95,8 @@ def stands_alone(reply: Reply, span: Span) -> bool:
     window = reply.lower[offset : end + 6]
     before = window[word_at(window, start - offset)[0] : start - offset]
     after = window[end - offset : word_at(window, end - offset - 1)[1]]
-    is_person = before in _DYNASTIES or _ASKS_WHO.search(reply.question)
-    return after in _KINDS and (
-        not before or (end - start > 1 and (len(before) > 1 or bool(is_person)))
-    )
+    is_person = before in _DYNASTIES or reply.asks_who
+    return after in _KINDS and (not before or (end - start > 1 and (len(before) > 1 or is_person)))
 
 
 def _negated_as_written(key: str, reply: Reply, span: Span) -> str:
@@ -159,12 +165,17 @@ def terms_of(key: str) -> list[str]:
 
 def _words(clause: str) -> Iterator[str]:
     for found in _WORD.finditer(_CONTRACTION.sub(" not", clause)):
-        yield from segment(found[0]) if found[1] else [found[0]]
+        for word in segment(found[0]) if found[1] else [found[0]]:
+            # The dictionary holds compounds, such as 价格下降, whose halves may be changed apart.
+            yield from (word[:2], word[2:]) if found[1] and len(word) == 4 else (word,)
 
 
 def _mentions(word: str, reply: Reply) -> list[Span]:
-    if (spans := reply.mentions(word)) or not _is_number(word):
+    spans = reply.mentions(word)
+    if not _is_number(word):
         return spans
+    if spans := [s for s in spans if reply.lower[s[0] - 1 : s[0]] not in NUMBER_WORDS]:
+        return spans  # 三天 is not in 十三天.
     from evalkeel.reading.short.values import number_mentions  # Slow to load.
 
     return number_mentions(word, reply)
@@ -184,7 +195,7 @@ def _is_number(word: str) -> bool:
     return (
         word[0].isdigit()
         or word in NUMBER_WORDS
-        or (word[0] in NUMBER_WORDS and word[-1] in "天年月周日次元")
+        or (word[0] in NUMBER_WORDS and word[-1] in "个天年月周日次元")
     )
 
 

@@ -26,6 +26,7 @@ _GREEK = re.compile(r"[α-κ](?=[- ][A-Za-z]{3})")  # α-helix
 _DOTTED = re.compile(r"\.(?<=\b[A-Z]\.)(?=[A-Z]\b)")
 # Search assistants leave the numbers of their sources on words: "wrote Emma12."
 _SOURCE_MARK = re.compile(r"\d(?<=[A-Za-z][a-z]{3}\d)\d{0,2}(?=[.,](?!\w)| [a-z])")
+_ASKS_WHO = re.compile(r"\bwho(?:m|se)?\b|谁|哪一?位")
 _SENTENCE_BREAK = re.compile(r"(?<=\w{3})\. |[。\n]")
 # After "the answer is", these speak of the answer and do not give it.
 _REMARK = re.compile(
@@ -51,7 +52,7 @@ def tidy(text: str) -> str:
     text = plain(_SUBSCRIPT.sub(r"\1", text) if "_" in text else text)
     if not text.isascii():
         text = _GREEK.sub(lambda letter: unicodedata.name(letter[0]).split()[-1].lower(), text)
-    return _DOTTED.sub("", without_accents(text))
+    return _DOTTED.sub("", without_accents(text).replace(" ,", ","))
 
 
 class Reply:
@@ -85,6 +86,10 @@ class Reply:
         if "?" not in prompt:
             return prompt.rpartition("\n")[2] if len(self.prompt) <= _SHORT_QUESTION else ""
         return _SENTENCE_BREAK.split(prompt[: prompt.rfind("?")])[-1]
+
+    @property
+    def asks_who(self) -> bool:
+        return _ASKS_WHO.search(self.question) is not None
 
     def asked(self, word: str) -> bool:
         return word[:_SHARED_LETTERS] in self.question and any(spans_of(word, self.question))

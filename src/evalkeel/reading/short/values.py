@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 
+from evalkeel.reading import candidates
 from evalkeel.reading.dates import Day, find_dates, read_date
 from evalkeel.reading.lexicon import ASKS_WHEN
 from evalkeel.reading.numbers import read_number, sole_quantity
@@ -13,6 +15,7 @@ from evalkeel.reading.tolerance import Target
 from evalkeel.reading.units import CURRENCIES
 
 _DATE_REACH = 24
+_MOST_READ = 20_000
 _LAST_DIGITS = 200
 """Calculations that round their steps differently end within one part in this many."""
 _ASKS_DAY = re.compile(r"\bdate\b|\b(?:what|which) day\b|exact|日期|哪一?天|几号|几日")
@@ -52,21 +55,22 @@ def _find_quantity(key: str, wanted: Quantity, reply: Reply, is_item: bool) -> I
                 yield Candidate((start, end), "number")
     is_measured = is_item or (key[0].isdigit() and not key[-1].isdigit()) or "^" in key
     reference = Target(wanted, key, reply.prompt)
-    for find in (find_quantities, find_worded_quantities):
-        for found in find(text):
-            if "\n" in text and _ITEM_NUMBER.match(text, found.start):
-                continue
-            span, written = (found.start, found.end), text[found.start : found.end]
-            right, doubt = reference.check(found.value, written)
-            if (
-                not right
-                and is_measured
-                and "." in key + written
-                and _is_close(found.value, wanted)
-            ):
-                right, doubt = True, "a calculated value differs in its last digits"
-            if right or doubt:
-                yield Candidate(span, "number", "" if right else "a similar number", doubt)
+    for found in _quantities(text):
+        if "\n" in text and _ITEM_NUMBER.match(text, found.start):
+            continue
+        span, written = (found.start, found.end), text[found.start : found.end]
+        right, doubt = reference.check(found.value, written)
+        if not right and is_measured and "." in key + written and _is_close(found.value, wanted):
+            right, doubt = True, "a calculated value differs in its last digits"
+        if right or doubt:
+            yield Candidate(span, "number", "" if right else "a similar number", doubt)
+
+
+@lru_cache(maxsize=1)
+def _quantities(text: str) -> list[candidates.Candidate[Quantity]]:
+    """Every item of a list looks through the same ones. A looping reply is read only so far."""
+    text = text if len(text) <= _MOST_READ else text[:_MOST_READ].rstrip("0123456789.,")
+    return [*find_quantities(text), *find_worded_quantities(text)]
 
 
 def _is_close(given: Quantity, wanted: Quantity) -> bool:
