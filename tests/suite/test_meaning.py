@@ -34,7 +34,7 @@ def test_every_part_of_the_question_is_sent(row, prompt):
     assert sent(load([row])[0]) == [("user", prompt)]
 
 
-@pytest.mark.parametrize("column", ["image", "Image_2", "text", "history", "question"])
+@pytest.mark.parametrize("column", ["image", "Image_2", "audio", "text", "history", "question"])
 def test_what_cannot_or_may_not_be_sent_is_refused_until_the_user_decides(column):
     rows = [{"prompt": "How many?", column: STORY}]
     assert f"--map metadata.{column}={column}" in faults(rows)[0]

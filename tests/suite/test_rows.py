@@ -60,7 +60,7 @@ def test_spellings_and_shapes(written, field, value):
         ({"prompt": "p", "messages": [ASK]}, "both"),
         ({"messages": [{"role": "usr", "content": "x"}]}, "Did you mean 'user'?"),
         ({"messages": [{"role": "system", "content": "x"}]}, "none is from the user"),
-        ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, "must be text"),
+        ({"messages": [{"role": "user", "content": [{"type": "file"}]}]}, "must be text"),
         ({"prompt": "p", "tools": [{"parameters": {}}]}, "'name'"),
         ({"prompt": "p", "choices": {"A": "x", "C": "y"}}, "A, B, C"),
         ({"prompt": "p", "A": "x", "B": "", "C": "z"}, "option B is empty"),

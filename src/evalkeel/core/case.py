@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from evalkeel.base.hashing import content_hash
-from evalkeel.core.message import Message, Passage
+from evalkeel.core.message import Message, Passage, images_in, text_of
 
 Difficulty = Literal["easy", "medium", "hard"]
 
@@ -34,6 +34,8 @@ class EvalSample(
     """A conversation, in place of `prompt`."""
     system: str | None = None
     """System text for this case alone. It follows the prompt's."""
+    images: tuple[str, ...] = ()
+    """Paths, or base64. In a suite each has become a name that is made from its content."""
     reference: Any = None
     """A string or number, a list (any one is right) or an object (matched by field)."""
     expected_pattern: str | None = None
@@ -71,7 +73,12 @@ class EvalSample(
     def question(self) -> str:
         """The prompt, or the last thing that the user said."""
         said = (m.get("content") for m in reversed(self.messages) if m.get("role") == "user")
-        return self.prompt or str(next(said, ""))
+        return self.prompt or text_of(next(said, ""))
+
+    @property
+    def all_images(self) -> tuple[str, ...]:
+        """Those in `messages`, then those in `images`."""
+        return (*images_in(self.messages), *self.images) if self.messages else self.images
 
     @property
     def is_recorded(self) -> bool:
@@ -86,6 +93,7 @@ class EvalSample(
         inputs = {
             "messages": self.messages,
             "system": self.system,
+            "images": self.images,
             "choices": self.choices,
             "context": self.context,
             "relevant": self.relevant,

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from evalkeel.core.message import Message, Passage, ToolCall
+from evalkeel.core.message import Message, Passage, ToolCall, images_in, text_of
 
 
 class Flag(StrEnum):
@@ -36,11 +36,16 @@ class Request(msgspec.Struct, frozen=True, gc=False):
         return cls([{"role": "user", "content": prompt}])
 
     @property
+    def images(self) -> list[str]:
+        """Those in the messages, in order. A runner gets each as a data: URL."""
+        return images_in(self.messages)
+
+    @property
     def text(self) -> str:
-        """The whole request as one string, for a model that takes nothing else."""
+        """The request's text as one string, for a model that takes nothing else."""
         if len(self.messages) == 1:
-            return str(self.messages[0]["content"])
-        return "\n\n".join(f"{m['role']}: {m.get('content') or ''}" for m in self.messages)
+            return text_of(self.messages[0]["content"])
+        return "\n\n".join(f"{m['role']}: {text_of(m.get('content'))}" for m in self.messages)
 
 
 class Usage(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):

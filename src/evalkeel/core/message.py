@@ -1,5 +1,7 @@
 """Messages in OpenAI's shape, and the typed parts that they are made of."""
 
+from collections.abc import Callable, Iterable
+from itertools import groupby
 from typing import Any, Literal, NotRequired, TypedDict
 
 import msgspec
@@ -19,6 +21,7 @@ class TextPart(TypedDict):
 
 class ImageUrl(TypedDict):
     url: str
+    """In a case or a row, the image's name (see `suite.images`). A runner gets a data: URL."""
     detail: NotRequired[str]
 
 
@@ -47,8 +50,52 @@ class Passage(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 def text_of(content: str | list[Part] | None) -> str:
-    """The text in a message's content."""
+    """The text in a message's content. A line break stands for the images between two texts."""
     if isinstance(content, list):
         parts: list[Any] = content
-        return "".join(text_of(p.get("text") if isinstance(p, dict) else p) for p in parts)
+        return "\n".join(
+            "".join(text_of(p.get("text") if isinstance(p, dict) else p) for p in run)
+            for are_images, run in groupby(parts, is_image)
+            if not are_images
+        )
     return "" if content is None else str(content)
+
+
+def is_image(part: Any) -> bool:
+    image = part.get("image_url") if isinstance(part, dict) else None
+    return isinstance(image, dict) and isinstance(image.get("url"), str)
+
+
+def images_in(messages: Iterable[Message]) -> list[str]:
+    """The `url` of each image, in order."""
+    return [
+        part["image_url"]["url"]
+        for message in messages
+        if isinstance(content := message.get("content"), list)
+        for part in content
+        if is_image(part)
+    ]
+
+
+def with_images(content: str | list[Part], urls: Iterable[str]) -> str | list[Part]:
+    """The content, led by these images, which is where vendors advise them to stand."""
+    images: list[Part] = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+    if images and isinstance(content, str):
+        return [*images, {"type": "text", "text": content}] if content else images
+    return content if isinstance(content, str) else images + content
+
+
+def with_image_urls(messages: Iterable[Message], change: Callable[[str], str]) -> list[Message]:
+    """The messages, with `change` applied to each image's `url`."""
+
+    def changed(part: Any) -> Any:
+        if not is_image(part):
+            return part
+        return part | {"image_url": part["image_url"] | {"url": change(part["image_url"]["url"])}}
+
+    return [
+        message | {"content": list(map(changed, content))}
+        if isinstance(content := message.get("content"), list)
+        else message
+        for message in messages
+    ]

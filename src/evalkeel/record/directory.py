@@ -27,6 +27,7 @@ from evalkeel.record.reader import RowFile, damaged, upgraded_report
 from evalkeel.record.row import Row
 from evalkeel.record.summary import Report, summarise
 from evalkeel.record.tally import Figures
+from evalkeel.suite.images import save_images
 from evalkeel.suite.suite import EvalSuite
 
 META, CASES, ROWS, REPORT = "meta.json", "cases.jsonl", "raw_results.jsonl", "report.json"
@@ -110,6 +111,7 @@ class RunRecord:
             check_run_id(meta.run_id, results_dir)
             with replacing(record.path / CASES) as file:
                 suite.write_lines(file)
+            save_images(suite.image_names(), record.path)
             (record.path / ROWS).write_bytes(b"")
             record.write_meta(meta)
             yield record

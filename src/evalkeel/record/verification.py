@@ -8,6 +8,7 @@ import msgspec
 
 from evalkeel.base.errors import InputError
 from evalkeel.record.directory import PREAMBLES, REPORT, ROWS, RunRecord
+from evalkeel.record.images import image_problems
 from evalkeel.record.summary import summarise
 
 _PROBLEMS_LISTED = 20
@@ -39,6 +40,7 @@ def verify(record: RunRecord, expected_digest: str | None = None) -> Verificatio
         ]
         problems += _report_problems(record, digest)
         problems += islice(_row_problems(record), _PROBLEMS_LISTED)
+        problems += islice(image_problems(record.path, record.suite()), _PROBLEMS_LISTED)
     except InputError as error:
         problems += error.faults
     return Verification(record.path.name, not problems, digest, problems, notes)

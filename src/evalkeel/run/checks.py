@@ -9,6 +9,7 @@ from evalkeel.evaluators.scoring import Metric, Scoring, of_metric
 from evalkeel.record.row import combined_hash
 from evalkeel.run import gold_context
 from evalkeel.run.answers import Answers
+from evalkeel.runners.pool import check_takes_images
 from evalkeel.suite.store import list_faults
 from evalkeel.suite.suite import EvalSuite
 
@@ -42,6 +43,7 @@ def check_cases(suite: EvalSuite, scoring: Scoring, answers: Answers) -> Checked
         faults: list[str] = []
         try:
             answers.check(case)
+            check_takes_images(answers.client, case)
         except InputError as error:
             faults += error.faults
         try:

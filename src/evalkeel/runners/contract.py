@@ -18,6 +18,8 @@ class Runner:
     """Where it sends requests, if anywhere. It is recorded, and keeps caches apart."""
     timeout: float | None = 300.0
     """Seconds for one call, unless the user says otherwise."""
+    takes_images: bool = False
+    """Set this if `complete` passes on the images in a request's messages."""
 
     async def complete(self, request: Request) -> Completion:
         """The answer to one request, or a `ModelError`."""
@@ -28,6 +30,12 @@ class Runner:
 
     def prepare(self) -> None:
         """Raise `InputError` if no call could work. It must make no paid call."""
+
+    def why_no_images(self) -> str | None:
+        """Why it cannot be sent images, with the remedy; None if it can. It makes no paid call."""
+        if self.takes_images:
+            return None
+        return "Set takes_images = True on its class, once 'complete' passes them on."
 
     async def aclose(self) -> None:
         """Release what is tied to the event loop. The runner may be used again afterwards."""

@@ -9,6 +9,7 @@ import msgspec
 from evalkeel.base.errors import InputError, import_extra
 from evalkeel.base.hashing import content_hash
 from evalkeel.base.identity import cache_arguments
+from evalkeel.core.case import EvalSample
 from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.client.cache import AnswerCache
 from evalkeel.runners.client.client import ModelClient
@@ -25,6 +26,12 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 Model = ModelEntry | RunnerSource
+
+
+def check_takes_images(client: ModelClient | None, case: EvalSample) -> None:
+    """Refuse a case whose images this model or judge would never see."""
+    if client and case.all_images and (reason := client.runner.why_no_images()):
+        raise InputError(f"it has images, and '{client.spec.label}' takes none. {reason}")
 
 
 class ModelPool:

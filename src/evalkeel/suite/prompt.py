@@ -12,7 +12,7 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.hashing import content_hash
 from evalkeel.base.validation import Frozen, convert
 from evalkeel.core.case import EvalSample
-from evalkeel.core.message import Message
+from evalkeel.core.message import Message, Part, is_image, text_of, with_images
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -84,9 +84,17 @@ class Prompt(Frozen, frozen=True, kw_only=True):
             messages.append({"role": "user", "content": self._user_text(shown)})
             messages.append({"role": "assistant", "content": example.answer})
         if not turns:
-            return [*messages, {"role": "user", "content": self._user_text(case)}]
+            text = self._user_text(case)
+            content = with_images(text, case.images) if case.images else text
+            return [*messages, {"role": "user", "content": content}]
         if turns[-1]["role"] == "user":
-            turns[-1] = turns[-1] | {"content": self._user_text(case)}
+            reworded = _reworded(turns[-1]["content"], self._user_text(case))
+            turns[-1] = turns[-1] | {"content": reworded}
+        if case.images:
+            last = max(at for at, turn in enumerate(turns) if turn["role"] == "user")
+            turns[last] = turns[last] | {
+                "content": with_images(turns[last]["content"], case.images)
+            }
         return messages + turns
 
     def _user_text(self, case: EvalSample) -> str:
@@ -99,6 +107,18 @@ def preamble_length(sent: Sequence[Message], case: EvalSample) -> int:
     """How many of the rendered messages are the system text and the examples."""
     turns = case.messages
     return len(sent) - max(1, len(turns) - (bool(turns) and turns[0]["role"] == "system"))
+
+
+def _reworded(content: str | list[Part], text: str) -> str | list[Part]:
+    """`text` in place of the content's own. Images stay among its words, if it still has them."""
+    if isinstance(content, str):
+        return text
+    before, words, after = text.partition(own) if (own := text_of(content)) else ("", "", text)
+    if not words:
+        before, content, after = "", list(filter(is_image, content)), text
+    lead: list[Part] = [{"type": "text", "text": before}] if before.strip() else []
+    tail: list[Part] = [{"type": "text", "text": after}] if after.strip() else []
+    return lead + content + tail
 
 
 def _with_options(case: EvalSample) -> str:

@@ -24,6 +24,7 @@ _WRITTEN: dict[str, tuple[Any, str]] = {
     "prompt": (_Text, "What the model is asked."),
     "messages": (list[_Message], "A conversation, in place of the prompt."),
     "system": (_Text, "System text for this case alone."),
+    "images": (str | list[str], "PNG, JPEG, WebP or GIF files, by their paths from the suite."),
     "reference": (Any, "Text or a number, a list (any one is right) or an object (by field)."),
     "expected_pattern": (str, "A regular expression, for the regex and auto evaluators."),
     "choices": (str | list[_Text] | dict[str, _Text], "The options: a list, or by letter."),

@@ -14,6 +14,7 @@ from evalkeel.base.lines import LineFile
 from evalkeel.core.case import EvalSample
 from evalkeel.suite.dataset import EvalDataset
 from evalkeel.suite.evaluator_config import as_config, as_metrics
+from evalkeel.suite.images import FOLDER, look_in, save_images
 from evalkeel.suite.prompt import Prompt
 from evalkeel.suite.readers.header import as_example
 from evalkeel.suite.readers.keys import KeyColumn
@@ -91,6 +92,7 @@ class EvalSuite(EvalDataset):
                 variables=header.prompt.variables(),
                 read_later=variables,
                 strict=strict,
+                folder=path.parent,
             )
             chosen = [*evaluators, header.evaluator_config, *header.metrics.values()]
             keys = KeyColumn(chosen, source.separator)
@@ -138,11 +140,12 @@ class EvalSuite(EvalDataset):
     def from_lines(cls, path: Path) -> "EvalSuite":
         """Open what `write_lines` wrote, without checking it again."""
         suite, lines = cls(), LineFile.open(path)
+        look_in(path.parent)
         suite._hold(CaseStore(lines, range(1, len(lines) + 1)))
         return suite
 
     def to_file(self, path: str | PathLike[str]) -> None:
-        """Write JSON, JSONL or YAML, gzipped if the name ends in `.gz`."""
+        """Write JSON, JSONL or YAML, gzipped if the name ends in `.gz`. Images go beside it."""
         from evalkeel.suite.writing import write_suite
 
         header = {
@@ -156,9 +159,16 @@ class EvalSuite(EvalDataset):
             "examples": self.prompt.examples,
         }
         write_suite(Path(path), {k: v for k, v in header.items() if v or k == "name"}, self)
+        save_images(self.image_names(), Path(path).parent)
 
     def write_lines(self, file: IO[bytes]) -> None:
         file.writelines(self._lines())
+
+    def image_names(self) -> list[str]:
+        """The name of each distinct image."""
+        mark = f'"{FOLDER}/'.encode()
+        cases = (decode_case(line) for line in self._lines() if mark in line)
+        return list(dict.fromkeys(name for case in cases for name in case.all_images))
 
     def __len__(self) -> int:
         return len(self._chosen)

@@ -17,6 +17,7 @@ from evalkeel.runners.client.pacing import Rate, Slots
 from evalkeel.runners.client.retries import Attempts, Health, Outage
 from evalkeel.runners.contract import Runner
 from evalkeel.runners.errors import Failure, ModelError
+from evalkeel.runners.images import with_image_data
 from evalkeel.runners.returned import as_completion
 from evalkeel.settings.models import ModelSpec
 
@@ -25,6 +26,8 @@ _NO_BUDGET = nullcontext()
 
 async def attempt(runner: Runner, request: Request, timeout: float | None) -> Completion:
     """One timed call. Whatever goes wrong is a `ModelError`."""
+    if request.images:
+        request = await with_image_data(request)
     started = perf_counter()
     try:
         async with asyncio.timeout(timeout):

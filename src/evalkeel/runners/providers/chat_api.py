@@ -50,6 +50,7 @@ class ChatApiRunner(HttpRunner):
     headers: dict[str, str] = field(default_factory=dict)
     extra_body: dict[str, Any] = field(default_factory=dict)
 
+    takes_images = True
     default_url: ClassVar[str]
     url_variable: ClassVar[str]
     key_variable: ClassVar[str]

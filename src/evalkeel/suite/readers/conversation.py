@@ -1,15 +1,17 @@
 """Check a case's messages and tools, and bring them to the one shape that runners read."""
 
+from itertools import groupby
 from typing import Any
 
 from evalkeel.base.errors import InputError
 from evalkeel.base.validation import suggest
-from evalkeel.core.message import Message
+from evalkeel.core.message import Message, Part
 
 ROLES = ("system", "user", "assistant", "tool")
 # Where DeepSeek and Gemini want the model's own reasoning back.
 _REASONING_KEYS = ("reasoning_content", "extra_content")
 _MESSAGE_KEYS = ("role", "content", "name", "tool_calls", "tool_call_id", *_REASONING_KEYS)
+_DETAILS = ("auto", "low", "high", "original")
 _TOOL_KEYS = ("name", "description", "parameters", "input_schema", "strict", "type")
 
 
@@ -45,7 +47,12 @@ def _message(turn: dict[str, Any]) -> Message:
         )
     if "content" not in turn and not calls:
         raise InputError("add its 'content'.")
-    return turn | {"role": role, "content": _content(turn.get("content", ""))}
+    content = turn.get("content", "")
+    if isinstance(content, list) and any(map(_is_image, content)):
+        if role != "user":
+            raise InputError("models take images only from the user. Move it to a user's turn.")
+        return turn | {"role": role, "content": _parts(content)}
+    return turn | {"role": role, "content": _content(content)}
 
 
 def _is_call(call: Any) -> bool:
@@ -57,8 +64,37 @@ def _content(content: Any) -> str:
     parts = content if isinstance(content, list) else [content]
     texts = [part.get("text") if isinstance(part, dict) else part for part in parts]
     if not all(isinstance(text, str | int | float) for text in texts):
-        raise InputError("its 'content' must be text. Images and files are not supported.")
+        raise InputError("its 'content' must be text, or a list of texts and images.")
     return "\n".join(map(str, texts))
+
+
+def _is_image(part: Any) -> bool:
+    return isinstance(part, dict) and part.get("type") in ("image_url", "input_image", "image")
+
+
+def _parts(written: list[Any]) -> list[Part]:
+    parts: list[Part] = []
+    for are_images, run in groupby(written, _is_image):
+        if are_images:
+            parts += map(_image_part, run)
+        elif (text := _content(list(run))).strip():  # Anthropic refuses a blank text
+            parts.append({"type": "text", "text": text})
+    return parts
+
+
+def _image_part(part: dict[str, Any]) -> Part:
+    """From the shape of either OpenAI API, of Anthropic's, or of a transformers chat."""
+    image = part.get("image_url") or part.get("source") or part
+    image = image if isinstance(image, dict) else {"url": image}
+    url = next(filter(None, map(image.get, ("url", "data", "image", "path"))), None)
+    if not isinstance(url, str):
+        raise InputError('write an image as {"type": "image_url", "image_url": {"url": "a.png"}}.')
+    detail = image.get("detail") or part.get("detail") or "auto"
+    if detail not in _DETAILS:
+        raise InputError(f"an image's 'detail' is one of {', '.join(_DETAILS)}.")
+    if detail == "auto":
+        return {"type": "image_url", "image_url": {"url": url}}
+    return {"type": "image_url", "image_url": {"url": url, "detail": detail}}
 
 
 def read_tools(tools: Any) -> tuple[dict[str, Any], ...]:

@@ -122,5 +122,7 @@ def _example(reader: RowReader, row: dict[str, Any], number: int) -> Example:
 def as_example(case: EvalSample) -> Example:
     if case.reference is None:
         raise InputError("add its 'answer'.")
+    if case.all_images:
+        raise InputError("an example holds only text. Put its turns in the cases' 'messages'.")
     answer = _text("answer", case.reference)
     return Example(prompt=case.prompt, answer=answer, choices=case.choices, metadata=case.metadata)

@@ -9,8 +9,10 @@ from string import ascii_uppercase
 from typing import Any
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.message import text_of
+from evalkeel.suite.images import ImageReader
 from evalkeel.suite.readers.conversation import read_messages
-from evalkeel.suite.readers.values import from_cell, structured, text
+from evalkeel.suite.readers.values import from_cell, image_list, structured, text
 
 Fields = dict[str, Any]
 
@@ -23,8 +25,9 @@ _ROLES = {
     "ending": "hypothesis",
     "key": "target targets ideal answerkey goldanswer",
     "label": "label",
-    "media": "image images img imageurl imagepath imagefile imagebase decodedimage "
-    "imagename picture photo figure audio video 图片 图像 图片路径 图片链接 音频 视频",
+    "image": "image images img imageurl imagepath imagefile imagebase decodedimage "
+    "imagename picture photo figure 图片 图像 图片路径 图片链接",
+    "media": "audio video 音频 视频",
     # These may as well hold the solution or a note, which must not be sent.
     "doubtful": "text content article document documents background scenario table code dialogue "
     "dialog conversation history chathistory sentence query evidence inputtext sourcetext "
@@ -43,7 +46,7 @@ _SPEAKERS = {"example_user": "user", "example_assistant": "assistant"}
 _ASSERTION = re.compile(r"[a-z][a-z-]*(\([\d.]+\))?:|(not-)?(is|contains)-[a-z-]+$")
 
 
-def place(fields: Fields, roles: Mapping[str, str], in_cells: bool) -> None:
+def place(fields: Fields, roles: Mapping[str, str], in_cells: bool, images: ImageReader) -> None:
     """Move the columns of `roles` from the metadata to the fields that they belong in."""
     metadata = fields.get("metadata", {})
     filled: dict[str, list[str]] = {}
@@ -53,6 +56,8 @@ def place(fields: Fields, roles: Mapping[str, str], in_cells: bool) -> None:
     if not filled:
         return
     _place_question(fields, filled, in_cells)
+    for key in filled.get("image", ()):
+        _place_images(fields, key, images)
     if fields.get("reference") is None and not fields.get("expected_pattern"):
         _place_key(fields, filled, in_cells)
     if "response" not in fields:  # a recorded answer needs nothing sent
@@ -86,6 +91,21 @@ def _place_question(fields: Fields, filled: dict[str, list[str]], in_cells: bool
                 parts.append(part)
                 del metadata[key]
     fields["prompt"] = "\n\n".join(filter(None, parts))
+
+
+def _place_images(fields: Fields, key: str, reader: ImageReader) -> None:
+    try:
+        written = {reader.check(image)[0]: image for image in image_list(fields["metadata"][key])}
+    except InputError as error:
+        if "response" in fields:  # a log may name pictures that were not exported with it
+            return
+        remedy = f"To ask without '{key}', add --map metadata.{key}={key}."
+        raise InputError(f"{error} {remedy}") from None
+    del fields["metadata"][key]
+    # One picture may stand in two columns, as its path and in base64.
+    earlier = {reader.check(image)[0] for image in fields.get("images", ())}
+    added = (image for name, image in written.items() if name not in earlier)
+    fields["images"] = (*fields.get("images", ()), *added)
 
 
 def _conversation(value: Any, in_cells: bool) -> list[dict[str, Any]] | None:
@@ -123,7 +143,7 @@ def _holds(whole: str, part: str) -> bool:
 
 
 def _sent(fields: Fields) -> str:
-    said = (turn["content"] for turn in fields.get("messages", ()))
+    said = (text_of(turn["content"]) for turn in fields.get("messages", ()))
     return "\n".join((fields.get("prompt", ""), *fields.get("context", ()), *said))
 
 
@@ -150,7 +170,7 @@ def _refuse_unsent(fields: Fields, filled: dict[str, list[str]]) -> None:
         return
     for key in filled.get("media", ()):
         raise InputError(
-            f"'{key}' looks like a part of the question, and only text can be sent. "
+            f"'{key}' looks like a part of the question, and only text and images can be sent. "
             f"To ask without it, add --map metadata.{key}={key}."
         )
     for key in filled.get("doubtful", ()):

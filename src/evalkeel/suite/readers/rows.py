@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -12,6 +13,7 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.validation import suggest
 from evalkeel.core.case import EvalSample
 from evalkeel.core.outputs import final_text
+from evalkeel.suite.images import ImageReader
 from evalkeel.suite.readers.benchmarks import Benchmark, recognise
 from evalkeel.suite.readers.loose import NAME, place, refuse_assertions
 from evalkeel.suite.readers.nested import open_reply, root_of, with_paths, with_request
@@ -53,7 +55,9 @@ class RowReader:
         variables: Collection[str] = (),
         read_later: Collection[str] = (),
         strict: bool = False,
+        folder: Path | None = None,
     ) -> None:
+        self._images = ImageReader(folder)
         self._columns = check_columns(columns or {})
         self._paths = [path for path in self._columns.values() if root_of(path) != path]
         self._mapped = {*self._columns.values(), *map(root_of, self._paths)}
@@ -149,7 +153,7 @@ class RowReader:
         ]
         if faults or (faults := _input_faults(case, layout)):
             raise InputError(*faults)
-        return case
+        return self._images.named(case)
 
     def _flattened(self, row: dict[str, Any]) -> dict[str, Any]:
         """The row with a key for each nested value that a case needs."""
@@ -179,7 +183,7 @@ class RowReader:
         had_key = "reference" in fields
         if had_key and len(loose) == 1 and "label" in loose:  # the usual recorded row
             return
-        place(fields, loose, in_cells)
+        place(fields, loose, in_cells, self._images)
         self.own_name &= had_key or "reference" not in fields
         metadata = fields.get("metadata", {})
         if kept := [key for key in loose if key in unknown and metadata.get(key)]:
@@ -228,6 +232,7 @@ def _is_finished(case: EvalSample) -> bool:
         or case.system is not None
         or (case.response and case.response[0] == "{")
         or case.messages
+        or case.images
         or case.tools
         or case.choices
         or case.metrics

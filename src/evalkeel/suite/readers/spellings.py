@@ -18,6 +18,7 @@ SPELLINGS = {
         "prompt": "question 问题 题目 题干 提问 提示词 测试问题 用户问题 用户输入",
         "messages": "对话",
         "system": "system_prompt system_message 系统提示词 系统提示",
+        "images": "",
         "reference": "expected_output reference_answer expected_answer correct_answer expected "
         "ground_truth references answer answers 参考答案 标准答案 正确答案 期望输出 预期输出 "
         "期望答案 预期答案 期望结果 预期结果 答案",
@@ -66,7 +67,7 @@ _ORDINARY_WORDS = (
     "metric",
 )
 # `status`, `relevance` and `retriever` are no typos of these.
-_NEAR_OTHER_WORDS = ("relevant", "retrieved", "transcript", "state", "system")
+_NEAR_OTHER_WORDS = ("relevant", "retrieved", "transcript", "state", "system", "images")
 _DECORATION = re.compile(r"[\s_\-*:\u200b\ufeff]+|(?<=.)\([^()]*\)\W*$")
 _PROMPTFOO = re.compile(r"__(expected\d*|prefix|suffix)")
 _OPTION = re.compile(r"(?:选项|option|choice)?([a-z])(?:选项)?")
@@ -153,7 +154,8 @@ def lay_out(
         field = field_of(name)
         role = None if key in mapped.values() or key in variables else _role_of(key)
         if key not in mapped.values() and (key in variables or "metadata" in variables):
-            field = None if field == "system" else field
+            is_own = field == "system" or (field == "images" and key in variables)
+            field = None if is_own else field
             role = role if role in ANSWERING else None
         elif field == "prompt" and field in layout.fields and field not in mapped:
             role = "doubtful"

@@ -16,6 +16,7 @@ from evalkeel.base.validation import suggest
 from evalkeel.core.message import Message, Passage
 from evalkeel.core.outputs import as_id, read_passages, read_transcript
 from evalkeel.suite.evaluator_config import as_config, as_metrics
+from evalkeel.suite.images import INLINE
 from evalkeel.suite.readers.conversation import read_messages, read_tools
 
 _SWITCHES = dict.fromkeys(["true", "yes", "y", "1", "1.0", "是", "✓", "√"], True) | dict.fromkeys(
@@ -31,6 +32,10 @@ DIFFICULTIES = {
     for spelling in spellings.split()
 }
 _TAG_SEPARATOR = re.compile(r"[,;|，；、\n]")
+# A file's name may hold a comma, so one separates only after an ending such as `.png`.
+_IMAGE_SEPARATOR = re.compile(
+    r"[|\n]|(?:(?<=\.(?:png|jpg|gif))|(?<=\.(?:jpeg|webp)))[,;，；、]", re.I
+)
 _LIST_OF_TEXT = re.compile(r"\[\s*['\"].*['\"]\s*\]\s*", re.DOTALL)
 _PYTHON_DATA = re.compile(r"[\[{][\[{(\s]{0,9}'|\{\d")
 _ID = re.compile(r"[!-~]+")
@@ -97,6 +102,18 @@ def _tags(value: Any) -> tuple[str, ...]:
     value = structured(value)
     tags = _TAG_SEPARATOR.split(value) if isinstance(value, str) else _texts(value)
     return tuple(dict.fromkeys(filter(None, map(str.strip, tags))))
+
+
+def image_list(value: Any) -> tuple[str, ...]:
+    """Paths or base64. An object is an image as the `datasets` library exports one."""
+    value = structured(value)
+    if isinstance(value, str):
+        value = [value] if INLINE.match(value) else _IMAGE_SEPARATOR.split(value)
+    listed = value if isinstance(value, list) else [value]
+    images = [v.get("bytes") or v.get("path") or v if isinstance(v, dict) else v for v in listed]
+    if not all(isinstance(image, str | None) for image in images):
+        raise InputError('give paths beside the suite, such as ["a.png", "b.png"].')
+    return tuple(filter(None, (image.strip() for image in images if image)))
 
 
 def _response(value: Any) -> str:
@@ -222,6 +239,7 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "prompt": text,
     "messages": lambda value: read_messages(structured(value)),
     "system": text,
+    "images": image_list,
     "reference": lambda value: value,
     "expected_pattern": text,
     "choices": _choices,
