@@ -62,6 +62,8 @@ class Validation(TypedDict):
 class _Unnamed(ModelRunner):
     """Holds the place of a model that only a run needs."""
 
+    takes_images = True
+
     def run(self, prompt: str, **kwargs: Any) -> str:
         raise NotImplementedError("validation asks no model")
 
