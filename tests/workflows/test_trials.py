@@ -38,6 +38,18 @@ def test_the_same_words_after_other_calls_are_not_the_same_answer():
     assert score(rows, "exact")[0]["consistency"] == pytest.approx(1 / 3)
 
 
+def test_an_evaluator_sees_each_trials_metadata_and_a_run_resumes(cli):
+    def rewarded(pred, ref, metadata):
+        return metadata["reward"]
+
+    rows = [row | {"reward": n % 2} for n, row in enumerate(trials("a", "yn"))]
+    assert score(rows, rewarded)[0]["pass_hat_k"] == {"1": 0.5, "2": 0}
+    path = RunRecord.find(score(rows, "exact")[0]["run_id"], "eval_results").path
+    (path / "report.json").unlink()
+    (path / "raw_results.jsonl").write_text("")
+    assert cli("resume", path.name, "--json").json["pass_hat_k"] == {"1": 0.5, "2": 0}
+
+
 def test_each_model_has_its_own_trials():
     rows = trials("a", "yy", model="m") + trials("a", "nny", model="n")
     reports = score(rows, "exact")

@@ -19,6 +19,8 @@ _BY_OPTION = {
     "unit_test": ("tests", "test_function"),
     "constraints": ("instructions",),
     "llm_judge": ("criteria", "rubric", "preset"),
+    "trajectory": ("calls", "only", "failed", "never", "says", "max_steps"),
+    "state": ("fields",),
     "json": ("schema",),
     "refusal": ("should_refuse",),
     "regex": ("pattern",),

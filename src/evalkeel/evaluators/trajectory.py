@@ -20,7 +20,7 @@ from evalkeel.evaluators.rules.contains import Contains
 from evalkeel.evaluators.rules.references import as_text
 from evalkeel.evaluators.rules.regexes import compile_pattern, search
 from evalkeel.evaluators.rules.structured.fields import FieldMatcher, decoded
-from evalkeel.evaluators.rules.tool_call import NO_CALL, _expected
+from evalkeel.evaluators.rules.tool_call import NO_CALL, expected_calls
 from evalkeel.runners.reasoning import split_reasoning
 
 Names = str | list[str]
@@ -102,7 +102,7 @@ class Trajectory(Rule):
                 '[{"name": "refund", "arguments": {"order": "A1"}}] as its \'reference\' or as the '
                 "option calls; [] for none. Or check just never, says or max_steps."
             )
-        return _expected(EvalSample(reference=reference))
+        return expected_calls(reference)
 
     def _grade(self, case: EvalSample, answer: Completion) -> Verdict:
         steps = steps_of(answer.transcript, answer.tool_calls)

@@ -1,6 +1,7 @@
 """One line of `raw_results.jsonl`."""
 
 from collections.abc import Mapping
+from copy import copy
 from datetime import datetime
 from math import fsum
 from operator import attrgetter
@@ -90,7 +91,7 @@ class Row(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
         timestamp: datetime,
     ) -> "Row":
         """A row with the model's answer, if it gave one. `set_scores` completes it."""
-        row = _BLANK.__copy__()  # several times quicker than a call with forty keywords
+        row = copy(_BLANK)  # several times quicker than a call with forty keywords
         row.id, row.repeat, row.case_hash, row.timestamp = case.id, repeat, case_hash, timestamp
         row.prompt, row.reference, row.group = case.question, case.reference, case.group
         row.category, row.difficulty, row.tags = case.category, case.difficulty, case.tags

@@ -30,6 +30,8 @@ class Grader:
         self, row: Row, case: EvalSample, answer: Completion, metrics: Sequence[Metric]
     ) -> None:
         """A score that the row already has from the same evaluator is kept, not paid for again."""
+        if row.repeat < len(case.trials):  # each has its own metadata
+            case = case.trials[row.repeat]
         known = kept_scores(row, metrics) if row.evaluator_hash else {}
         if len(metrics) == 1 and not known:
             row.set_scores(dict([await self._score(row, case, answer, metrics[0])]))

@@ -13,9 +13,10 @@ from evalkeel.evaluators.metrics import EvaluatorChoice, MetricSet
 from evalkeel.record.directory import RunRecord, RunReference
 from evalkeel.record.meta import CANDIDATE_KINDS, RunMeta
 from evalkeel.record.summary import Report
-from evalkeel.run.answers import Answers, ModelAnswers, RecordedAnswers, StoredAnswers
+from evalkeel.run.answers import Answers, ModelAnswers, StoredAnswers
 from evalkeel.run.engine import Observer
 from evalkeel.run.plan import Plan
+from evalkeel.run.trials import RecordedTrials
 from evalkeel.runners.client.description import OBJECT_PROVIDER
 from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.models import ModelSpec
@@ -103,7 +104,7 @@ def _plan(
     if meta.source_run:
         answers = StoredAnswers(RunRecord.find(meta.source_run, record.path.parent))
     elif meta.model_info.spec is None:
-        answers = RecordedAnswers(template=meta.prompt_info.recorded_template)
+        answers = RecordedTrials(template=meta.prompt_info.recorded_template)
     else:
         model = model or _callable_again(meta.model_info.spec, settings, "model")
         client = models.candidate(model, cached=meta.kind not in CANDIDATE_KINDS)

@@ -10,6 +10,7 @@ from evalkeel.core.completion import Completion, Flag
 from evalkeel.core.message import ToolCall
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.base import Rule
+from evalkeel.evaluators.pairing import unpaired
 from evalkeel.evaluators.rules.structured.calls import CALL_TAG, calls_in, calls_written
 from evalkeel.evaluators.rules.structured.fields import FieldMatcher, decoded
 from evalkeel.evaluators.rules.structured.json_values import as_json
@@ -34,7 +35,7 @@ class ToolCalls(Rule):
     case_sensitive: bool = False
 
     def check(self, case: EvalSample) -> None:
-        if _expected(case) is None and not case.tools:
+        if expected_calls(case.reference) is None and not case.tools:
             raise InputError(f"it has neither a 'reference' nor 'tools'. {_REMEDY}")
         for tool in case.tools:
             try:
@@ -49,7 +50,7 @@ class ToolCalls(Rule):
         return self._grade(case, text, ())
 
     def _grade(self, case: EvalSample, text: str, made: Sequence[ToolCall]) -> Verdict:
-        expected = _expected(case)
+        expected = expected_calls(case.reference)
         tools = {str(tool.get("name")): tool for tool in case.tools}
         made = made or calls_written(text, {*tools, *(call.name for call in expected or ())})
         made = made or split_tool_calls(text, case.tools)[1]
@@ -84,7 +85,7 @@ class ToolCalls(Rule):
         if self.match == "ordered":
             paired = sum(position in indexes for position, indexes in enumerate(fits))
         else:
-            paired = _most_pairs(fits)
+            paired = len(fits) - len(list(unpaired(fits)))
         return paired / max(len(fits), made)
 
     def _differences(self, call: ToolCall, wanted: ToolCall) -> list[str]:
@@ -110,8 +111,8 @@ class ToolCalls(Rule):
         return faults or ["a call is out of place"]
 
 
-def _expected(case: EvalSample) -> list[ToolCall] | None:
-    reference = decoded(case.reference)
+def expected_calls(reference: Any) -> list[ToolCall] | None:
+    reference = decoded(reference)
     if reference is None:
         return None
     if isinstance(reference, str) and reference.strip().lower() == NO_CALL:
@@ -144,19 +145,3 @@ def _misfits(call: ToolCall, tools: dict[str, dict[str, Any]]) -> list[str]:
         return [f"{call.name}: no such tool"] if tools else []
     faults = _parameters(tools[call.name]).faults(call.arguments)
     return [f"{call.name}: {fault}" for fault in faults]
-
-
-def _most_pairs(fits: list[list[int]]) -> int:
-    """The size of a maximum matching. Taking the first fit could use up another's only one."""
-    taken_by: dict[int, int] = {}
-
-    def place(wanted: int, tried: set[int]) -> bool:
-        for index in fits[wanted]:
-            if index not in tried:
-                tried.add(index)
-                if index not in taken_by or place(taken_by[index], tried):
-                    taken_by[index] = wanted
-                    return True
-        return False
-
-    return sum(place(wanted, set()) for wanted in range(len(fits)))

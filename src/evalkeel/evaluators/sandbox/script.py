@@ -299,13 +299,13 @@ class _Outline:
         for test in _tests_in(list(_flat(self._tree.body))):
             if _yields(test) and not self._is_fixture(test) and not self._is_named(test):
                 raise InputError(f"'{test.name}' in the tests would never run. Remove its 'yield'.")
-        for node in self._tree.body:
+        for check in self._tree.body:
             # An unused helper takes what it checks as parameters. A test has none.
-            if not isinstance(node, Function) or _required(node) or _may_start(node):
+            if not isinstance(check, Function) or _required(check) or _may_start(check):
                 continue
-            if not self._is_named(node) and any(map(_can_fail, ast.walk(node))):
+            if not self._is_named(check) and any(map(_can_fail, ast.walk(check))):
                 raise InputError(
-                    f"'{node.name}' in the tests would never run. Call it, or start its name "
+                    f"'{check.name}' in the tests would never run. Call it, or start its name "
                     "with 'test'."
                 )
 
