@@ -65,6 +65,7 @@ def table(rows):
     fail :: -\infty :: \infty
     pass :: +∞ :: \infty
     pass :: \varnothing :: \emptyset
+    pass :: \text{No solution} :: \emptyset
     fail? :: 7!! :: 7!
 """)
 def test_values(expected, answer, key, question):
@@ -80,6 +81,9 @@ def test_values(expected, answer, key, question):
     fail :: \lfloor n/2 \rfloor :: n/2
     fail :: \sin(\pi x) :: 0
     fail :: y + 1 :: x + 1
+    fail :: \min(n, 60) :: n
+    fail :: \lfloor x/90 \rfloor :: 0
+    pass :: \frac{2}{n} :: \frac{2\mathrm{N}}{\mathrm{n}\mathrm{N}}
     fail? :: x :: |x|
     pass? :: \sqrt{2a^2} :: a\sqrt{2}
     pass? :: 2n\pi, n \in \mathbb{Z} :: 2k\pi
@@ -191,6 +195,9 @@ def test_intervals(expected, answer, key, question):
     fail :: 2 :: 2 m :: A set has $m$ members. How many has the other?
     fail :: 2 :: 2 x
     fail :: 2 :: 2 ab
+    fail :: 2 :: 2 mgh
+    fail :: 1 + 2 :: 1 + 2 h
+    fail? :: 6 \text{ a.m.} :: 6 \text{ p.m.}
     fail? :: 4 \text{ or more} :: 4
     pass :: 9 :: 9th
     pass :: \frac{22}{7} :: 3.143

@@ -27,6 +27,7 @@ from evalkeel.reading.expression_values import (
     ratio_sign,
     real_value,
 )
+from evalkeel.reading.found import best
 from evalkeel.reading.normalising import normalize, plain
 from evalkeel.reading.numbers import read_number
 from evalkeel.reading.quantities import Quantity
@@ -94,11 +95,11 @@ def sole_value(latex: str) -> Fraction | None:
 
 
 def _best(matches: Iterable[Match]) -> Match:
-    """Of several readings, any one of which will do."""
-    return max(matches, key=lambda match: (match.equal, match.equal != bool(match.unsure)))
+    return Match(*best(matches))
 
 
 def _every(matches: Iterable[Match]) -> Match:
+    """The worst: a sure failure, else a doubtful one, else a doubtful pass."""
     return min(matches, key=lambda match: (match.equal, match.equal != bool(match.unsure)))
 
 
@@ -245,8 +246,10 @@ class _Comparison(NamedTuple):
         match = self._marked(said, wanted)
         if not (match.equal and unit and key_unit):
             return match
+        initials = {plain(name)[:1].lower() for name in (unit, key_unit)}
+        is_alike = len(initials) == 1 or unit.isascii() != key_unit.isascii()
         is_base = unit.startswith("_")
-        return DIFFERENT if is_base else Match(True, "the unit is not written as the key's")
+        return DIFFERENT if is_base else Match(is_alike, "the unit is not written as the key's")
 
     def _marked(self, answer: str, key: str) -> Match:
         """60° is π/3, and also 60. Likewise 25% is 1/4, and also 25."""
@@ -303,16 +306,18 @@ class _Comparison(NamedTuple):
 
 
 def _without_unit(latex: str, question: str) -> tuple[str, str]:
-    found = _UNIT.search(latex)
-    unit = found[0].strip() if found else ""
-    if re.fullmatch(r"[A-Za-z]{1,2}(?:\^.*)?", unit) and unit not in ("st", "nd", "rd", "th"):
-        # In "2 m" the letter is a variable if it is no unit, or if the question uses it as one.
+    """The formula, and its unit or the base of its digits."""
+    if not (found := _UNIT.search(latex)):
+        return latex, ""
+    formula, unit = latex[: found.start()], found[0].strip()
+    is_unit = not unit.startswith("_") or formula.isalnum()
+    if re.fullmatch(r"(?!(?:st|nd|rd|th)$)[A-Za-z]{1,3}(?:\^.*)?", unit):
+        # "2 m" is a product if the letter is no unit, or if it stands among other variables.
         quantity = read_number(f"1 {plain(unit)}")
-        letter = re.search(rf"(?<![\w'])(?<!\d ){unit[0]}(?![A-Za-z])", question)
-        unit = unit if quantity and quantity.unit and not letter else ""
-    elif unit.startswith("_") and found and not latex[: found.start()].isalnum():
-        unit = ""
-    return (latex[: found.start()], unit) if found and unit else (latex, "")
+        letters = re.search(rf"(?<![\w'])(?<!\d ){unit.partition('^')[0]}(?![A-Za-z])", question)
+        is_algebra = re.search(r"(?<![\\a-z])[a-z]|[\d}] ?[-+]", formula)
+        is_unit = bool(quantity and quantity.unit and not letters and not is_algebra)
+    return (formula, unit) if is_unit else (latex, "")
 
 
 def _digits_if_rounded(written: str, rounded: Fraction, exact: Fraction) -> int:

@@ -12,8 +12,8 @@ from functools import lru_cache
 from typing import Any
 
 import sympy
-from latex2sympy2_extended import NormalizationConfig, latex2sympy
-from latex2sympy2_extended.latex2sympy2 import ConversionConfig
+from latex2sympy2_extended import NormalizationConfig, latex2sympy  # type: ignore[import-untyped]
+from latex2sympy2_extended.latex2sympy2 import ConversionConfig  # type: ignore[import-untyped]
 from sympy.core.function import AppliedUndef
 
 from evalkeel.reading.expression_notation import WORDS
@@ -23,6 +23,7 @@ Formula = Any
 
 _POINTS = 12
 _WHOLE_NUMBERS = frozenset("kmn")
+_PIECEWISE = (sympy.floor, sympy.ceiling, sympy.Min, sympy.Max, sympy.Abs, sympy.Mod)
 _DIGITS = 40
 _NORMALIZATION = NormalizationConfig(
     basic_latex=True, units=False, malformed_operators=True, nits=False, boxed="none"
@@ -60,6 +61,7 @@ class UnreadableError(Exception):
 @lru_cache(maxsize=4096)
 def parse(latex: str) -> Formula:
     """By a LaTeX grammar, so that no text is run as code. Decimals become exact fractions."""
+    latex = re.sub(r"\\text ?\{ ?([A-Za-z]) ?\}", r" \1", latex)
     if WORDS.search(latex) or _UNSUPPORTED.search(latex):
         raise UnreadableError
     latex = _REPEATING.sub(
@@ -131,12 +133,17 @@ def ratio_sign(one: Formula, other: Formula) -> int:
 def _samples(one: Formula, other: Formula, sign: int) -> Iterator[tuple[Formula, Formula]]:
     symbols = sorted(one.free_symbols | other.free_symbols, key=str)
     counts = any(f.has(sympy.factorial, sympy.binomial, sympy.Sum) for f in (one, other))
+    # Such functions may part ways only far from zero, where a power would take too long.
+    has_steps = any(f.has(*_PIECEWISE) for f in (one, other))
+    has_powers = any(p.exp.free_symbols for p in (one - other).atoms(sympy.Pow))
+    reach = 4 if has_steps and not (counts or has_powers) else 1
     choose = random.Random(0)
-    for _ in range(_POINTS if symbols else 1):
+    for turn in range(_POINTS * reach if symbols else 1):
+        scale = 10 ** (turn % reach)
         point = {
-            symbol: sympy.Integer(choose.randint(2, 17))
+            symbol: sympy.Integer(choose.randint(2, 17 * scale))
             if counts or str(symbol) in _WHOLE_NUMBERS
-            else sympy.Rational(choose.randint(1, 97), 13) * choose.choice((1, sign))
+            else sympy.Rational(choose.randint(1, 97 * scale), 13) * choose.choice((1, sign))
             for symbol in symbols
         }
         values = one.subs(point).doit(), other.subs(point).doit()
