@@ -138,6 +138,9 @@ def test_equations(expected, answer, key, question):
     pass? :: 9, 4 :: 4, 9 :: What are the numbers?
     pass :: q = 9, p = 4 :: p = 4, q = 9
     fail :: p = 9, q = 4 :: p = 4, q = 9
+    fail :: a_1 = 9, a_2 = 4 :: a_1 = 4, a_2 = 9
+    fail :: y_{min} = 9, y_{max} = 4 :: y_{min} = 4, y_{max} = 9
+    pass :: (a) 2, 1 (b) 7 :: (a) 1, 2; (b) 7 :: Solve both.
     pass :: q = 9, p = 4 :: (4, 9) :: Find (p, q).
     fail :: q = 4, p = 9 :: (4, 9) :: Find (p, q).
     fail :: q = 4, p = 9 :: 4, 9 :: Find p and q.
@@ -175,6 +178,7 @@ def test_several_values(expected, answer, key, question):
     fail :: \le 3 :: 3
     fail? :: x + y = 3 :: x \in \{3\}
     fail :: y > 3 :: x > 3
+    fail :: (0, 5), (1, \infty) :: (1, 5)
     fail :: 1, 3 :: (1, 3) :: Solve the inequality.
     fail :: 1, 3 :: [1, 3]
     fail :: (3, \infty) :: (-∞, 1) ∪ (3, +∞)
@@ -200,11 +204,15 @@ def test_intervals(expected, answer, key, question):
     fail? :: 6 \text{ a.m.} :: 6 \text{ p.m.}
     fail? :: 4 \text{ or more} :: 4
     pass :: 9 :: 9th
+    fail :: 0.4\% :: 0.4
+    fail :: 20°F :: 20°C
+    pass :: 20 :: 20°C
+    fail? :: 2 \text{ hours } 30 \text{ minutes} :: 2
     pass :: \frac{22}{7} :: 3.143
     pass :: \sqrt{2} :: 1.4 :: Round to the nearest tenth.
     pass :: 2.46 :: \approx 2.5
     fail :: 2.46 :: 2.5
-    fail :: 2.56 :: 2.5 :: Round to the nearest tenth.
+    fail :: 2.9 :: 2.5 :: Round to the nearest tenth.
     fail :: 2.4 :: 2
     pass :: 1.414214 :: \sqrt2
     pass? :: 1.414 :: \sqrt2

@@ -48,7 +48,8 @@ _ASKS_FACTORS = re.compile(r"\bfactor(?:i[sz]e)?\b(?! of)|因式分解|分解因
 _ASKS_EXPANSION = re.compile(r"\bexpand|展开(?!式)", re.I)
 _QUALIFIES = re.compile(r"\b(?:or|least|most|than|not|wrong)\b|以[上下内]|至[少多]|不")
 _UNIT = re.compile(
-    r"(?:(?<=[\d})a-z]) ?\\text ?\{ ?[^\d{}]+\}(?:[ /^{}\d-]|\\cdot|\\text ?\{[^\d{}]+\})*"
+    r"(?:(?<=[\d})a-z]) ?\\text ?\{ ?[^\d{}]+\}"
+    r"(?:[ /]|\^-?\d|\^\{-?\d\}|\\cdot|\\text ?\{[^\d{}]+\})*"
     rf"|(?<=[\d}})])(?: ?[{HAN}]+|(?:st|nd|rd|th)\b[A-Za-z ]*|_\{{?\d+\}}?"
     rf"| (?!{FUNCTIONS})[A-Za-z]+(?:[ /][A-Za-z]+)*(?:\^\{{?[23]\}}?)?))$"
 )
@@ -130,7 +131,7 @@ class _Comparison(NamedTuple):
 
     def _lists(self, said: list[Part], wanted: list[Part], *, is_ordered: bool | None) -> Match:
         """`is_ordered` is None where neither the key nor the question has settled it."""
-        if len(said) > len(wanted):  # a reply may say a value twice
+        if len(said) > len(wanted) and not is_ordered:  # a reply may say a value twice
             said = [part for place, part in enumerate(said) if part not in said[:place]]
         if len(said) != len(wanted):
             is_text = any(_IS_TEXT.search(part.sides[-1]) for part in said + wanted)
@@ -187,21 +188,21 @@ class _Comparison(NamedTuple):
 
     def _names(self, said: Part, wanted: Part) -> Match:
         """x = 2 is not y = 2, but y = 2x is f(x) = 2x, and x_1 = 2 is x = 2."""
-        names = [part.name for part in (said, wanted)]
-        if not all(names) or names[0] == names[1]:
+        short, long = sorted((said.name, wanted.name), key=len)
+        if not short or re.fullmatch(rf"{re.escape(short)}(?:\d|\\?max|\\?min)?", long):
             return SAME
-        letters = {re.sub(r"\d+$|\\?m(?:ax|in)$", "", name) for name in names}
-        if len(letters) == 1 or ("y" in names and "(" in "".join(names)):
+        if re.fullmatch(r"([xyz])\d\1\d", short + long) or (short == "y" and "(" in long):
             return SAME
-        if letters <= set("xyz") or any(
-            re.search(rf"\b{re.escape(n)} ?=", self.key) for n in names[:1]
-        ):
+        is_taken = said.name in (part.name for part in _listed(self.key))
+        if is_taken or {short, long} <= set("xyz"):
             return DIFFERENT
         return Match(True, "the answer gives its value another name than the key does")
 
     def _values(self, answer: str, key: str) -> Match:
         if answer.replace(" ", "") == key.replace(" ", ""):
             return SAME
+        if len(split(key, ",")) > 1:  # a lettered part that has several values
+            return self.answers(answer, key)
         if len(pieces := split(key, r"\\cup")[::2]) > 1:
             return _paired(split(answer, r"\\cup")[::2], pieces, self._values)
         said, wanted = bracketed(answer), bracketed(key)
@@ -223,9 +224,8 @@ class _Comparison(NamedTuple):
             return self._quantities(answer, key)
         except UnreadableError:
             texts = {normalize(re.sub(r"[{}()]", "", plain(text))) for text in (answer, key)}
-            return (
-                SAME if len(texts) == 1 and re.search(r"^[\w ,']+$", texts.pop()) else _UNREADABLE
-            )
+            is_same = len(texts) == 1 and re.fullmatch(r"[\w ,']+", texts.pop())
+            return SAME if is_same else _UNREADABLE
 
     def _quantities(self, answer: str, key: str) -> Match:
         """A unit that only one side has is taken to be meant by both."""
@@ -253,11 +253,16 @@ class _Comparison(NamedTuple):
 
     def _marked(self, answer: str, key: str) -> Match:
         """60° is π/3, and also 60. Likewise 25% is 1/4, and also 25."""
-        readings = [(answer, key)]
-        if bool(_MARK.search(answer)) != bool(_MARK.search(key)) and r"\pi" not in answer + key:
+        said, wanted = ("".join(_MARK.findall(text)).replace(" ", "") for text in (answer, key))
+        if {said[-1:], wanted[-1:]} == {"C", "F"}:
+            return DIFFERENT
+        readings = [] if r"\circ" in said and r"\circ" in wanted else [(answer, key)]
+        # A share of 0.25 is 25%, so it cannot be 0.25% as well.
+        is_share = said == "%" and key.startswith(("0.", ".", r"\frac"))
+        if not readings or (
+            bool(said) != bool(wanted) and not is_share and r"\pi" not in answer + key
+        ):
             readings.append((_MARK.sub("", answer), _MARK.sub("", key)))
-        elif r"\circ" in answer and r"\circ" in key and _MARK.search(answer):
-            readings = [(_MARK.sub("", answer), _MARK.sub("", key))]
         return _best(self._formulas(parse(a), parse(k), a, k) for a, k in readings)
 
     def _formulas(self, said: Formula, wanted: Formula, answer: str, key: str) -> Match:
@@ -274,10 +279,8 @@ class _Comparison(NamedTuple):
             values = real_value(said), real_value(wanted)
             if values[0] is not None and values[1] is not None:
                 return self._rounded(values[0], values[1], answer, key)
-        own, missing = (
-            said.free_symbols - wanted.free_symbols,
-            wanted.free_symbols - said.free_symbols,
-        )
+        own = said.free_symbols - wanted.free_symbols
+        missing = wanted.free_symbols - said.free_symbols
         free = "kmn" if wanted.has(sympy.pi) else "cCK"
         is_renamed = len(own) == len(missing) == 1 and all(str(s) in free for s in own | missing)
         if is_renamed and equal(said.subs(own.pop(), missing.pop()), wanted):
@@ -432,6 +435,7 @@ def _region(listed: list[Part], is_union: bool) -> Any:
     if len(variables) > 1:
         return None
     common = sympy.Intersection(*sets)
+    is_union = is_union or not all(part.is_inequality for part in listed)
     return sympy.Union(*sets) if is_union or common.is_empty else common
 
 
