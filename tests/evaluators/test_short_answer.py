@@ -108,6 +108,9 @@ RIGHT = table(r"""
     武帝 | 是汉武帝。 | 谁派张骞出使西域？
     雍正 | 是雍正皇帝。
     zinc | Zinc lasts longest. So, use it well.
+    0.8 watt/meter^2 | About 0.8 watts per square meter
+    2.5 × 10^8 tons, 4 years | 2.5 × 10^8 tons in 4 years
+    F | False, it is a mammal. | True or false: a whale is a fish.
     Marines | The Marine Corps.
     B. R. Ambedkar | bhimrao ramji ambedkar
     zinc | Iron rusts, so we need \boxed{\text{zinc}}
@@ -238,6 +241,10 @@ WRONG = table(r"""
     capitalism | capital
     第一次世界大战 | 第二次世界大战
     Paris | Not Paris.
+    0.8 watt/meter^2 | 5 watt/meter^2
+    0.8 watt/meter^2 | 0.8 kJ/hr
+    12.5 Btu/hr, 30 Btu/hr | 12.5 Btu/hr, 45 Btu/hr
+    $20.50, $1,300.00 | $20.50, $1,302.00
     iron | Iron is cheap, and zinc lasts. Therefore, zinc.
     铁 | 铁便宜，锌耐用。因此，最耐用的是锌。 | 最耐用的是什么？
     Ann | Joe is older than Ann. | Who is the oldest?

@@ -11,6 +11,7 @@ from evalkeel.core.score import Verdict
 from evalkeel.evaluators.rules.references import ReferenceRule
 
 _YES_OR_NO = frozenset(("yes", "no", "true", "false", "是", "是的", "否", "不是", "对", "错"))
+_IF_ASKED = frozenset(("t", "f", "会", "不会", "能", "不能", "可以", "不可以", "正确", "错误"))
 
 
 @dataclass(kw_only=True, eq=False)
@@ -25,7 +26,7 @@ class ShortAnswer(ReferenceRule):
             return Verdict(0.0, bare, {"rule": "another number"})
         if not bare:
             return Verdict(0.0, None, {"rule": "empty"}, (Flag.NO_ANSWER,))
-        if reference.strip(" .。").lower() in _YES_OR_NO:
+        if _is_yes_or_no(reference, case.question):
             from evalkeel.evaluators.rules.boolean import Boolean
 
             verdict = Boolean().verdict(msgspec.structs.replace(case, reference=reference), text)
@@ -35,3 +36,10 @@ class ShortAnswer(ReferenceRule):
         from evalkeel.reading.short.matching import match_reference
 
         return match_reference(reference, text, case.question, str(case.reference))
+
+
+def _is_yes_or_no(reference: str, question: str) -> bool:
+    word = reference.strip(" .。").lower()
+    return word in _YES_OR_NO or (
+        word in _IF_ASKED and any(cue in question.lower() for cue in ("true", "吗", "是否", "判断"))
+    )

@@ -20,6 +20,7 @@ _SEPARATOR = r",? (?:and|&) |, |,(?!\d{3}(?!\d))|; ?|、| ?(?:→|->) ?|\n"
 _BREAK = re.compile(_SEPARATOR)
 _CHINESE_AND = re.compile(r"(?<=\w)(?:和|与|以?及)(?=\w)")
 _CHINESE_PAIR = re.compile(r"(?!.*[共饱总中温缓]和)\w{1,4}[和与及]\w{1,4}")
+_POWER_OF_TEN = re.compile(r" ?× ?10\^\S+")
 _NUMBERING = re.compile(r"(?:^|(?<=\s)|(?<=[^ -~]))\(?[a-h1-9]\) ?")
 _LABEL = re.compile(r"^[^=\d]{1,40}?(?: is|=|:) ?(?=[-$]?\d)")
 _ASKS_ORDER = re.compile(
@@ -60,7 +61,7 @@ def items_of(key: str, reply: Reply) -> list[str]:
         return key.split() if is_sorted else []
     short = all(
         item.count(" ") < _MAX_ITEM_WORDS if item.isascii() else len(item) <= _MAX_ITEM_CHARACTERS
-        for item in items
+        for item in (_POWER_OF_TEN.sub("", item) for item in items)
     )
     return items if short and 1 < len(items) <= _MAX_ITEMS else []
 

@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Iterator
+from fractions import Fraction
 from functools import lru_cache
 from itertools import islice
 
 from evalkeel.reading import candidates
 from evalkeel.reading.dates import Day, find_dates, read_date
 from evalkeel.reading.lexicon import ASKS_WHEN
-from evalkeel.reading.numbers import read_number, sole_quantity
+from evalkeel.reading.numbers import read_number
 from evalkeel.reading.quantities import Quantity, find_quantities, find_worded_quantities
 from evalkeel.reading.short.reply import MAX_MENTIONS, Candidate, Reply, Span
 from evalkeel.reading.tolerance import Target
 from evalkeel.reading.units import CURRENCIES
 
 _DATE_REACH = 24
+_UNIT_REACH = 16
 _MOST_READ = 20_000
 _LAST_DIGITS = 200
 """Calculations that round their steps differently end within one part in this many."""
@@ -22,38 +24,52 @@ _ASKS_DAY = re.compile(r"\bdate\b|\b(?:what|which) day\b|exact|日期|哪一?天
 _ITEM_NUMBER = re.compile(r"^ *\d\d?[.、)] ?[^\d\s]", re.MULTILINE)
 # "12 apples" is a quantity; "12 Angry Men" is a title.
 _BEYOND_QUANTITY = re.compile(r" [A-Z][a-z]{2}|[^\W\d]{4} [a-z]+ [a-z]|[^\x00-\x7f]{7}")
-_COMPOUND_UNIT = re.compile(r" ?[A-Za-z°μ]*(?:[/·-] ?[A-Za-z°]+|\^\{?-?\d\}?){1,4}\.?")
+# A number, and a unit such as Btu/hr or m^2, which the table of units lacks.
+_COMPOUND = re.compile(
+    r"(-?[\d.,]+(?: ?× ?10\^\{?-?\d+\}?)?) ?"
+    r"([A-Za-z]{2,}|[A-Zms])(?: [a-z]+)?[/^][\w/^{}()°·. -]{1,24}"
+)
 
 
 def find_value(key: str, reply: Reply, is_item: bool) -> Iterator[Candidate] | None:
     """The mentions of the value, if the key is a date or a quantity."""
     if not key.isdecimal() and (day := read_date(key)):
         return _find_date(key, day, reply)
-    if _BEYOND_QUANTITY.search(key):
+    quantity = None if _BEYOND_QUANTITY.search(key) else read_number(key)
+    compound = None if quantity and quantity.unit else _COMPOUND.fullmatch(key)
+    if compound and (number := read_number(compound[1])):
+        found = _find_quantity(compound[1], number, reply, is_measured=True)
+        return (_with_unit(candidate, compound[2].lower(), reply) for candidate in found)
+    if quantity is None:
         return None
-    if (quantity := read_number(key)) is None:
-        found = sole_quantity(key)
-        if not (found and _COMPOUND_UNIT.fullmatch(found[1])):
-            return None
-        quantity = found[0]
-    return _find_quantity(key, quantity, reply, is_item)
+    return _find_quantity(key, quantity, reply, is_measured=is_item or not key[-1].isdigit())
+
+
+def _with_unit(found: Candidate, unit: str, reply: Reply) -> Candidate:
+    """The reply may leave the unit out or shorten it, and may not give another."""
+    start, end = found.span
+    words = re.findall("[a-z]+", re.split("[,;\n]", reply.lower[start : end + _UNIT_REACH])[0])
+    if words and not any(unit.startswith(word) or word.startswith(unit) for word in words):
+        return found._replace(fault="another unit")
+    return found._replace(doubt=found.doubt or "the units were compared only by their start")
 
 
 def number_mentions(word: str, reply: Reply) -> list[Span]:
     """The mentions, in another spelling, of a number that is one word of a longer reference."""
     if (word.isdecimal() and word[0] == "0") or not (quantity := read_number(word)):
         return []
-    found = islice(_find_quantity(word, quantity, reply, False), MAX_MENTIONS)
+    found = islice(_find_quantity(word, quantity, reply, is_measured=False), MAX_MENTIONS)
     return [candidate.span for candidate in found if not candidate.fault]
 
 
-def _find_quantity(key: str, wanted: Quantity, reply: Reply, is_item: bool) -> Iterator[Candidate]:
+def _find_quantity(
+    key: str, wanted: Quantity, reply: Reply, is_measured: bool
+) -> Iterator[Candidate]:
     text = reply.text
     if key.isdecimal() and len(key) == 4:  # The years of "1939-1945" are read as no quantities.
         for start, end in reply.mentions(key):
             if text[end : end + 1] == "-" or text[max(start - 2, 0) : start - 1].isdigit():
                 yield Candidate((start, end), "number")
-    is_measured = is_item or (key[0].isdigit() and not key[-1].isdigit()) or "^" in key
     reference = Target(wanted, key, reply.prompt)
     for found in _quantities(text):
         if "\n" in text and _ITEM_NUMBER.match(text, found.start):
@@ -77,7 +93,9 @@ def _is_close(given: Quantity, wanted: Quantity) -> bool:
     """Amounts of money are exact, and measurements are not."""
     if wanted.unit and (wanted.unit.kind in CURRENCIES or given.unit not in (None, wanted.unit)):
         return False
-    return abs(given.number - wanted.number) * _LAST_DIGITS <= abs(wanted.number)
+    return abs(Fraction(given.number - wanted.number)) * _LAST_DIGITS <= abs(
+        Fraction(wanted.number)
+    )
 
 
 def _find_date(key: str, wanted: Day, reply: Reply) -> Iterator[Candidate]:
