@@ -73,7 +73,7 @@ def score_replies(data: Path, folder: Path) -> None:
         rows = judged(labelled, lambda prompt: replies.get(content_hash(prompt), ""))
         pairs = [(row.passed, truth["label"]) for row, truth in zip(rows, labelled, strict=True)]
         kept, caught = pairs.count((True, True)), pairs.count((False, False))
-        low, high = wilson(kept + caught, len(pairs))
+        low, high = wilson((kept + caught) / len(pairs), len(pairs))
         spans = [span for row in rows for span in row.detail.get("spans", ())]
         table.append(
             [
