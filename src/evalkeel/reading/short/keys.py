@@ -1,6 +1,7 @@
 """The alternatives that one reference spells out: "a/b", "a | b", "a or b", "a (optional)"."""
 
 import re
+from functools import lru_cache
 
 _ASIDE = re.compile(r"(?:^|(?<=[^\x21-\x7e]))\((?![a-h1-9]\))([^()]+)\)(?![\w^*/+=-])", re.ASCII)
 _OR = re.compile(r" or |或者?")
@@ -14,6 +15,7 @@ _ONE_THING = re.compile(
 _MAX_ALTERNATIVE = 30
 
 
+@lru_cache(maxsize=4096)
 def alternatives(reference: str, all_wanted: bool = False) -> list[str]:
     """Any one of them is the answer. To "find all", though, "2 or 5" is one answer."""
     reference = (_OR.sub(", ", reference) if all_wanted else reference).strip()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import pairwise
 
 from evalkeel.reading.lexicon import FUNCTION_WORDS
@@ -54,7 +55,7 @@ def items_of(key: str, reply: Reply) -> list[str]:
         _CHINESE_AND.sub("、", listed) if "、" in key or _CHINESE_PAIR.fullmatch(key) else listed
     )
     items = [_LABEL.sub("", item.strip()) for item in _BREAK.split(listed) if item.strip()]
-    if len(items) == 1 and " " in key and _asks_order(reply):
+    if len(items) == 1 and " " in key and _asks_order(reply.prompt):
         # Words to be sorted, as against a phrase that answers a question about an order.
         given = set(WORD.findall(reply.prompt.lower()))
         is_sorted = all(word in given or len(word) < 3 for word in WORD.findall(key.lower()))
@@ -66,8 +67,8 @@ def items_of(key: str, reply: Reply) -> list[str]:
     return items if short and 1 < len(items) <= _MAX_ITEMS else []
 
 
-def _asks_order(reply: Reply) -> bool:
-    prompt = reply.prompt
+@lru_cache(maxsize=1)
+def _asks_order(prompt: str) -> bool:
     return bool(_ASKS_ORDER.search(f"{prompt[:_PROMPT_ENDS]} {prompt[-_PROMPT_ENDS:]}".lower()))
 
 
@@ -77,7 +78,10 @@ def find_list(key: str, items: list[str], reply: Reply, find: Finder) -> Iterato
     label = _LABEL.match(key)
     is_labelled = label and any(map(reply.mentions, terms_of(label[0])))
     is_sequence = (
-        _asks_order(reply) or _NUMBERING.match(key) or "→" in key or (label and not is_labelled)
+        _asks_order(reply.prompt)
+        or _NUMBERING.match(key)
+        or "→" in key
+        or (label and not is_labelled)
     )
     found = {
         item: [c for c in find(item, reply) if not c.fault and mark(reply, c.span) != "negated"]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from evalkeel.reading.lexicon import FUNCTION_WORDS, NEGATIONS, word_set
@@ -55,8 +56,9 @@ class Name(NamedTuple):
     numeral: str | None
     """What tells Henry VIII from Henry VII, and vitamin C from vitamin D."""
 
-    @classmethod
-    def read(cls, text: str) -> "Name | None":
+    @staticmethod
+    @lru_cache(maxsize=4096)
+    def read(text: str) -> "Name | None":
         """None unless the text is written as a name."""
         written = WORD.findall(text.replace("'s", ""))
         if len(written) > _MAX_WORDS or not all(map(_may_belong, written)):

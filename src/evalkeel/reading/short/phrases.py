@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 
 from evalkeel.base.language import HAN, segment, word_at
 from evalkeel.reading.lexicon import FUNCTION_WORDS, NEGATIONS, NUMBER_WORDS, ORDINALS
@@ -70,6 +71,7 @@ def is_everyday(key: str) -> bool:
     return _EVERYDAY.issuperset(key.lower().split())
 
 
+@lru_cache(maxsize=4096)
 def _spellings(lower: str) -> list[str]:
     """Also "rearview" for "rear-view", "3rd" for "third", and 北京 for 北京市."""
     spellings = [lower, re.sub("[- ·']", "", lower), lower.replace("-", " ")]
@@ -158,6 +160,7 @@ def find_phrase(key: str, reply: Reply, is_item: bool = False) -> Iterator[Candi
     yield Candidate((start, end), "most words", fault, doubt)
 
 
+@lru_cache(maxsize=4096)
 def terms_of(key: str) -> list[str]:
     """The words that carry meaning, in lower case."""
     return [word for word in _words(key.lower()) if word not in FUNCTION_WORDS]
