@@ -37,6 +37,7 @@ _RESULT = re.compile(r"(?:=|\b(?:get|then|leaving)|得到?|等于) ?$")
 _MAYBE = r"(?:maybe|perhaps|possibly|(?:it )?(?:could|might|may)(?: also)? be|也?可能是?|也许是?)"
 _ALTERNATIVE = re.compile(
     rf"[^\d,]{{0,12}}?(?:,? ?\(?(?:\bor\b|或者?是?|还是) ?{_MAYBE}?|, ?(?:but )?{_MAYBE}) ?"
+    r"(?:[a-z] ?= ?)?"
     r"| ?(?:to|and|, and|[-~至到、和/]) ?",
     re.IGNORECASE,
 )

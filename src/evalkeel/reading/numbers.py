@@ -34,6 +34,7 @@ _DIGITS = re.compile(r"\d[\d,]{0,40}(?:\.\d{1,40})?")
 _SETS_SCENE = re.compile(r"(?:\b(?:at|in|over|for|per|after|since|on) (?:[a-z]+ of )?|在)$")
 _FORMULA_GOES_ON = re.compile(r"[^=≈,;]*[=≈]")
 _BOXED_FACTORIAL = re.compile(r"(?<=\d)!(?= ?[}$])")
+_ARITHMETIC = re.compile(r"(?:[-+*/()\d., ]|\\(?:times|cdot|div))+")
 _NOT_A_UNIT = re.compile(r"[\d\\=+×√π^<>≤≥!]|^[a-z]\b")
 _BEFORE_REFERENCE = re.compile(
     r"[\s\"'(\[+≈~]*(?:[a-z] ?= ?|about |approximately |大?约为?)?", re.IGNORECASE
@@ -77,13 +78,25 @@ def sole_quantity(written: str) -> tuple[Quantity, str] | None:
     return found[0].value, text[found[0].end :]
 
 
+def is_unworked(latex: str, question: str) -> bool:
+    """Whether a formula only puts signs between the question's numbers, as 23 × 47 may."""
+    given = set(_DIGITS.findall(question))
+    return bool(_ARITHMETIC.fullmatch(latex)) and given.issuperset(_DIGITS.findall(latex))
+
+
 class Numbers(Kind[Quantity]):
     cues = (*CUES, cue("stated answer", r"\na:(?![^\n]*\n+[b-d]:)"))
 
     def read(self, reply: str) -> Found[Quantity] | None:
         if _PLAIN_DECIMAL.fullmatch(bare := reply.strip()):
             return Found(Quantity(decimal(bare)), bare, "whole answer")
-        return super().read(bare)
+        found = super().read(bare)
+        is_several = (
+            found
+            and found.rule == "boxed"
+            and any(not self.same(found.value, other) for other in found.rivals)
+        )
+        return found.but(hedged=True) if found and is_several else found
 
     def clean(self, reply: str) -> str:
         # Inside mathematics, "6!" is no exclamation.

@@ -100,6 +100,8 @@ class Kind(Generic[T]):
             return None
         frame = first.replace(found.text, "")
         is_bare = len(terms(frame)) <= 1 and ":" not in frame
+        if is_bare and not self.lead_in.fullmatch(first, 0, first.find(found.text)):
+            is_bare = not lexicon.WORKS_ON.search(reply.prose, len(first))  # "It is 7. Then ..."
         if not (is_bare or (explained and found.fit >= 0)) or reply.has_second_thought:
             return None
         hedged = found.hedged or self._is_other_guess(

@@ -56,14 +56,14 @@ _AFTER_A_WORD = re.compile(r"(?<= is |was |[a-z]{2}[:,] |the |for |and | in | to
 """Most numbers stand after one of these, which spares the slower patterns."""
 # A number next to one of these is part of a formula, and is not a value that is given.
 _OPERATOR_BEFORE = re.compile(
-    r"(?:[+×*/÷^·√] ?[({\[]?|[\d)a-z] ?(?<!\w\w )- |[\d)] ?[-x] ?|[}\]]\{|\\[a-z]+(?:_\S+)? ?[({]?"
+    r"(?:[+×*/÷^·√±<>≤≥](?<!->) ?[({\[]?|[\d)a-z] ?(?<!\w\w )- |[\d)] ?[-x] ?|[}\]]\{|\\[a-z]+(?:_\S+)? ?[({]?"
     r"|(?:sqrt|log|ln|sin|cos|tan|root of|根号) ?[({]?)$"
 )
 _OPERATOR_AFTER = re.compile(
     r" ?(?:[+×÷^·√πα-κ]|[-x*/] ?[$(]?\d|[-*/] ?$|\\[a-z]|(?:sqrt|log|ln|sin|cos|tan|pi)\b|根号"
     r"|(?:squared|cubed|factorial|to the (?:power|\d)|times (?:the square|pi)"
     r"|[的倍](?:平方|立方|根号|阶乘)))"
-    r"|[a-z]\b|![*/!}]|[*/][a-z(\\]\b|\(\w ?[-+]"
+    r"|(?!st|nd|rd|th|am|pm)[a-z]{1,2}\b|![*/!}]|[*/][a-z(\\]\b|\(\w ?[-+]"
 )
 
 MEASURES = "个只本人名位次条张件种岁倍辆台棵颗支根块头匹页道层度分份双瓶杯箱袋场"

@@ -3,6 +3,7 @@
 import re
 from fractions import Fraction
 from functools import cached_property
+from math import floor, log10
 
 from evalkeel.reading.found import Outcome, best
 from evalkeel.reading.lexicon import SCALES, SMALL_NUMBERS
@@ -19,14 +20,35 @@ _ASKS_SHARE = re.compile(
 )
 _ASKS_IN_SCALE = re.compile(
     rf"(?:how many |\bin +|\( ?)(?:units of )?(?:[$€£¥] ?|[a-z]{{3}}\$? |us\$ ?)?({'|'.join(SCALES)})"
-    r"|(?:多少|几|单位[:为是]?|[以用按(])(?:人民币)?([十百千]?万?[万亿]|千(?=元))",
+    r"|\([$€£] ?(m|mn|bn)\)|(?:多少|几|单位[:为是]?|[以用按(])(?:人民币)?([十百千]?万?[万亿]|千(?=元))",
     re.IGNORECASE,
 )
+_SCALE_LETTERS = {"m": 10**6, "mn": 10**6, "bn": 10**9}
 _ASKS_PLACES = re.compile(
     r"(\w+)[ -](?:decimal (?:place|point|digit)|decimals|d\.?p\b)"
     r"|(?:保留|精确到)(?:小数点后)?(\w)位",
     re.IGNORECASE,
 )
+_ASKS_FIGURES = re.compile(r"(\w+) sig(?:nificant|\.)? ?(?:fig|digit)|(\w)[位个]有效数字")
+_ASKS_NEAREST = re.compile(
+    r"nearest (0\.0*1|[a-z]+)|(?:精确到|保留)(0\.0*1|整数|[十百千]分位|[个十百千]位)"
+)
+_NEAREST = {
+    name: places
+    for places, names in enumerate(
+        (
+            "thousand 千位",
+            "hundred 百位",
+            "ten 十位",
+            "whole integer dollar percent 整数 个位",
+            "tenth 0.1 十分位",
+            "hundredth cent penny 0.01 百分位",
+            "thousandth 0.001 千分位",
+        ),
+        -3,
+    )
+    for name in names.split()
+}
 _ROUGHLY = re.compile(
     r"(?i:\bround(?:ed)? (?:to|off|your|the|it)\b|nearest|approximat|roughly|estimate|^about )"
     r"|[≈~]|^约|大约|约[为是有等多]|四舍五入|精确到|保留整数|取整|左右"
@@ -137,12 +159,16 @@ class Target:
         if not (digits := _LAST_DIGITS.search(written)):
             return 0, ""
         places = len(digits[1] or "")
-        if self._places is not None:  # A key that is stored as a number loses its last zeros.
+        if (asked := self._places) is not None:
             is_share = self._in_percent and not reference.unit and abs(reference.number) < 1
-            return Fraction(reference.scale, 10 ** max(places, self._places + 2 * is_share)), ""
+            # A key that is stored as a number loses its last zeros.
+            step = Fraction(10) ** -max(places or asked, asked + 2 * is_share)
+            return (step * reference.scale if asked >= 0 else step), ""
         step = Fraction(reference.scale, 10**places)
-        if _ROUGHLY.search(written) or _ROUGHLY.search(self._question.text):
-            return step, "" if places or abs(reference.number) >= step * 10 else _MAY_BE_EXACT
+        if _ROUGHLY.search(written):
+            return step, ""
+        if _ROUGHLY.search(self._question.text):
+            return step, "" if places else _MAY_BE_EXACT
         is_precise = abs(reference.number) >= step * _PRECISE
         if self._scale > 1 or (places and reference.scale > 1):
             return step, "" if places or is_precise else _MAY_BE_EXACT
@@ -152,20 +178,25 @@ class Target:
 
     @cached_property
     def _places(self) -> int | None:
-        """The decimal places that the question asks for."""
-        if not (asked := _ASKS_PLACES.search(self._question.text)):
-            return None
-        word = (asked[1] or asked[2]).lower()
-        places = int(word[:2]) if word.isdecimal() else SMALL_NUMBERS.get(word)
-        places = places if word.isascii() else chinese_value(word)
-        return None if places is None else int(places)
+        """The decimal places that the question asks for: -2 for "to the nearest hundred"."""
+        text, size = self._question.text, abs(self._reference.number)
+        if asked := _ASKS_PLACES.search(text):
+            return _count(asked[1] or asked[2])
+        if asked := _ASKS_NEAREST.search(text):
+            return _NEAREST.get(asked[1] or asked[2])
+        asked = _ASKS_FIGURES.search(text)
+        figures = _count(asked[1] or asked[2]) if asked and size else None
+        return figures and figures - 1 - floor(
+            log10(size.numerator) - log10(size.denominator) + 1e-12
+        )
 
     @cached_property
     def _scale(self) -> int:
         """10,000 where the question asks 多少万: its reference is then likely to count in those."""
         if not (asked := _ASKS_IN_SCALE.search(self._question.text)):
             return 1
-        return SCALES[asked[1].lower()] if asked[1] else myriad_size(asked[2])
+        word, letters, chinese = asked.groups("")
+        return (SCALES | _SCALE_LETTERS).get((word or letters).lower()) or myriad_size(chinese)
 
     @cached_property
     def _in_percent(self) -> bool:
@@ -174,6 +205,13 @@ class Target:
     @cached_property
     def _asks_share(self) -> bool:
         return bool(_ASKS_SHARE.search(self._question.text))
+
+
+def _count(word: str) -> int | None:
+    if word.isdecimal():
+        return int(word[:2])
+    value = SMALL_NUMBERS.get(word.lower()) if word.isascii() else chinese_value(word)
+    return None if value is None else int(value)
 
 
 def restates(one: Quantity, other: Quantity) -> bool:

@@ -57,7 +57,7 @@ _SIZES_BY_KIND = {
         "60": "min+ minute+ 分钟",
         "3600": "h hr+ hour+ 小时 个小时",
         "86400": "day+ 天",
-        "604800": "week+ 周 星期 个星期",
+        "604800": "week+ 周 星期 个星期 礼拜 个礼拜",
     },
     "calendar time": {"1": "month+ 个月", "12": "year+ 年 岁"},
     "speed": {

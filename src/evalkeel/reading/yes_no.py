@@ -54,11 +54,15 @@ _COURTESY = re.compile(
     r"[^.!。]*[.!。]",
     re.IGNORECASE,
 )
-_TAG = re.compile(r"[\[【](?:(?P<no>no|false|否|错误?)|yes|true|是|对|正确)[\]】]", re.IGNORECASE)
 _JSON_FIELD = re.compile(r'"\w+": ?(?:true|(?P<no>false))\b')
-_BETWEEN_TAGS = re.compile(r"[\"' ]*(?:or|/|或者?)[\"' ]*")
 _CUES = (
     *CUES,
+    # [Yes] or [No], unless it is one of a pair that repeats the instruction.
+    cue(
+        "tag",
+        r"[\[【](?<!or .)(?<!or \".)(?<![/或].)(?<![/或][\" ].)"
+        r"(?=(?:yes|no|true|false|是|否|对|正确|错误?)[\]】](?![\"' ]*(?:or|/|或)))",
+    ),
     cue(
         "stated answer",
         rf"(?:verdict|conclusion|judge?ment){IS}|(?:结论|判断(?:结果)?|回答){IS_ZH}",
@@ -122,7 +126,7 @@ class YesNo(Kind[bool]):
         return [Candidate(0, len(sentence), word.value)] if word else []
 
     def as_stated(self, reply: Reply[bool]) -> Found[bool] | None:
-        if found := _tagged(reply.text) or super().as_stated(reply):
+        if found := super().as_stated(reply):
             return found
         field = _JSON_FIELD.search(reply.text)
         return _found(not field["no"], "answer field") if field else None
@@ -200,14 +204,6 @@ def _leading(text: str) -> Found[bool] | None:
     if other and bool(other["no"]) != bool(word["no"]):
         return Found(not word["no"], text[: other.end()].strip(), hedged=True)
     return _found(not word["no"])
-
-
-def _tagged(text: str) -> Found[bool] | None:
-    """The last [Yes] or [No], unless it is one of a pair that repeats the instruction."""
-    tags = list(_TAG.finditer(text))[-8:]
-    while len(tags) > 1 and _BETWEEN_TAGS.fullmatch(text, tags[-2].end(), tags[-1].start()):
-        del tags[-2:]
-    return _found(not tags[-1]["no"], "tag") if tags else None
 
 
 def _is_undecided(sentence: str) -> bool:

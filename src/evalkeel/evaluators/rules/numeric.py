@@ -69,12 +69,15 @@ class Numeric(Rule):
         """4! is 24. A sum that is only copied from the question is no answer to it."""
         from evalkeel.evaluators.rules.formulas import value_of
         from evalkeel.reading.expressions import repeats_task, stated_formula
+        from evalkeel.reading.numbers import is_unworked
         from evalkeel.reading.quantities import Quantity
 
         if not (found := stated_formula(text, case.question)):
             return unevaluated
+        if repeats_task(found.value, case.question) or is_unworked(found.value, case.question):
+            return found.verdict(False)
         try:
-            value = None if repeats_task(found.value, case.question) else value_of(found.value)
+            value = value_of(found.value)
         except EvaluatorError:
             return unevaluated
         if value is None:
