@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import cast
 
-from benchmarks.agreement.harness import Measurement, Row, agreement, percent, read_rows
-from evalkeel.core.case import EvalSample
+from benchmarks.agreement.harness import (
+    Measurement,
+    Row,
+    agreement,
+    percent,
+    read_rows,
+    verdict_of,
+    with_doubt,
+)
 from evalkeel.core.score import Verdict
-from evalkeel.evaluators.auto import pick_method
-from evalkeel.evaluators.base import Rule
-from evalkeel.evaluators.registry import EVALUATORS
-from evalkeel.runners.reasoning import split_reasoning
 
 PRIME, HAPPY = "llmdrift/prime_gpt-4.jsonl", "llmdrift/happy_gpt-3.5.jsonl.gz"
 SCRIPT_LABELLED = [
@@ -19,6 +21,12 @@ SCRIPT_LABELLED = [
     ("gsm8k", "gsm8k/recorded.jsonl.gz", 99.8),
     ("llmdrift happy", HAPPY, 98),
     ("llmdrift prime", PRIME, 98),
+]
+WITH_DOUBT = [
+    ("llmeval2 closed", "llmeval2/closed.jsonl", None),
+    ("financebench", "financebench/recorded.jsonl.gz", 84),
+    ("answer_matching", "answer_matching/recorded.jsonl.gz", 84),
+    ("bbh", "bbh/recorded.jsonl.gz", 99.5),
 ]
 PUBLISHED = [
     ("prime", PRIME, {"march": 84.0, "june": 51.1}),
@@ -30,6 +38,8 @@ def measure(data: Path) -> Iterator[Measurement]:
     yield from _llmeval2(read_rows(data / "llmeval2/closed.jsonl"))
     for name, path, target in SCRIPT_LABELLED:
         yield agreement(name, read_rows(data / path), _passes, target)
+    for name, path, least in WITH_DOUBT:
+        yield from with_doubt(name, read_rows(data / path), least)
     hard = [row | {"label": True} for row in read_rows(data / "mmlu_pro/hard_cases.jsonl")]
     yield agreement(
         "mmlu_pro hard cases, the stated letters",
@@ -60,11 +70,7 @@ def _llmeval2(rows: list[Row]) -> Iterator[Measurement]:
 
 
 def _verdict(row: Row) -> Verdict:
-    """With the reference as its source wrote it."""
-    choices = tuple(row.get("choices", ()))
-    case = EvalSample(prompt=row["prompt"], reference=row["reference"], choices=choices)
-    rule = cast(Rule, EVALUATORS[pick_method(case, {})]())
-    return rule.verdict(case, split_reasoning(row["response"])[0])
+    return verdict_of(row) or Verdict(0.0)
 
 
 def _passes(row: Row) -> bool:

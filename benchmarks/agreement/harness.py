@@ -1,11 +1,21 @@
 """What the measurements share: reading rows, splitting them by question, and counting."""
 
+import asyncio
 import gzip
 import json
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from evalkeel.base.errors import InputError
+from evalkeel.core.case import EvalSample
+from evalkeel.core.completion import Completion, Flag
+from evalkeel.core.score import Verdict
+from evalkeel.evaluators.auto import pick_method
+from evalkeel.evaluators.registry import EVALUATORS
+from evalkeel.runners.reasoning import split_reasoning
 
 Row = dict[str, Any]
 
@@ -51,3 +61,37 @@ def agreement(
         percent(agrees for row, agrees in judged if is_held_out(row)),
         [row for row, agrees in judged if not agrees and not is_held_out(row)],
     )
+
+
+def verdict_of(row: Row, method: str = "auto") -> Verdict | None:
+    """With no options, and the reference as its source wrote it. None if it needs a judge."""
+    choices = tuple(row.get("choices", ()))
+    case = EvalSample(prompt=row["prompt"], reference=row["reference"], choices=choices)
+    try:
+        if (method := pick_method(case, {}) if method == "auto" else method) == "llm_judge":
+            return None
+        evaluator = EVALUATORS[method]()
+        evaluator.check(case)
+    except InputError:
+        return None
+    return asyncio.run(evaluator.evaluate(case, Completion(split_reasoning(row["response"])[0])))
+
+
+def with_doubt(
+    name: str, rows: Iterable[Row], target: float | None = None, method: str = "auto"
+) -> Iterator[Measurement]:
+    """Agreement on the rows that are scored, with their false passes and their share of doubt."""
+    verdicts = [(row, verdict_of(row, method)) for row in rows if row["label"] is not None]
+    scored = [
+        row | {"passed": verdict.score == 1, "unsure": Flag.UNSURE in verdict.flags}
+        for row, verdict in verdicts
+        if verdict
+    ]
+    sure = [row for row in scored if not row["unsure"]]
+    yield agreement(name, scored, itemgetter("passed"), target)
+    yield Measurement(f"{name}: rows refused", len(verdicts), len(verdicts) - len(scored))
+    yield Measurement(f"{name}: share unsure", len(scored), 100 - 100 * len(sure) / len(scored))
+    yield agreement(f"{name}: sure rows", sure, itemgetter("passed"))._replace(disagreements=())
+    for among, label in ((scored, "false passes"), (sure, "sure false passes")):
+        wrong = sum(row["passed"] and not row["label"] for row in among)
+        yield Measurement(f"{name}: {label}", len(among), wrong)

@@ -3,7 +3,7 @@
 import re
 
 from evalkeel.reading import lexicon
-from evalkeel.reading.candidates import Candidate, Role, clause_of, mark
+from evalkeel.reading.candidates import Candidate, Role, mark
 from evalkeel.reading.found import Found
 from evalkeel.reading.normalising import plain, without_markup
 from evalkeel.reading.options import MARK, Options, letters_of, mark_of
@@ -72,9 +72,6 @@ _DECLINES = re.compile(
     r"|cannot|unknown|无|没有|不存在|题目|[^,。]{0,8}都不)",
     re.IGNORECASE,
 )
-_ALL = re.compile(
-    r"(?i:all (?:of )?(?:the above|these|the options|four))|以上(?:选项)?[都全均]|全选"
-)
 _NONE = re.compile(
     r"(?i:none of (?:the above|these|the options|them))|以上(?:选项|答案)?[都全均]不|没有正确[答选]"
 )
@@ -88,7 +85,7 @@ class Choices(Kind[str]):
 
     def __init__(self, question: str, options: Options) -> None:
         self._stem = _FIRST_LABEL.split(question, maxsplit=1)[0][-60:]
-        super().__init__(self._stem)
+        super().__init__(question)
         self._options = options
         self._wants_right = not _ASKS_FOR_WRONG.search(self._stem)
 
@@ -145,8 +142,6 @@ class Choices(Kind[str]):
     def at_opening(self, reply: Reply[str]) -> Found[str] | None:
         """Left to `in_prose`: a reply that opens with an option may be going through them all."""
 
-    in_bold = at_opening
-
     def in_prose(self, reply: Reply[str]) -> Found[str] | None:
         marked, sentences = reply.prose, list(reply.forwards())
         if not sentences:
@@ -174,7 +169,7 @@ class Choices(Kind[str]):
         sentence = first_sentence(marked)
         # "Answer:" may head the whole working.
         heads_working = len(marked) - len(sentence) > 40 and not _ANY_MARK.search(sentence)
-        return self._all(content) or (None if heads_working else self.in_sentence(sentence))
+        return None if heads_working else self.in_sentence(sentence)
 
     def in_sentence(self, sentence: str, *, prefer_leading: bool = False) -> Found[str] | None:
         """The options that a sentence calls right, or else the one group that it names."""
@@ -188,16 +183,8 @@ class Choices(Kind[str]):
         for group in groups:
             group.role = Role.STATED if group.role == Role.ASIDE else group.role
         named = self.asserted(sentence, mark(sentence, groups, self.is_given)) if groups else []
-        if len({letters_of(group.value) for group in named}) > 1:
-            named = self._nearest_to_question(sentence, named)
-        return _selection(named[0].value) if named else None
-
-    def _nearest_to_question(
-        self, sentence: str, named: list[Candidate[str]]
-    ) -> list[Candidate[str]]:
-        echoes = [self.question.echo(clause_of(sentence, group, named)) for group in named]
-        second, most = sorted(echoes)[-2:]
-        return [named[echoes.index(most)]] if most > second + 0.2 else []
+        is_one = len({letters_of(group.value) for group in named}) == 1
+        return _selection(named[0].value) if is_one else None
 
     def doubt_without_answer(self, reply: str, check: Check[str]) -> str:
         """Unless it was cut off, the reply may give the right option in other words."""
@@ -222,15 +209,7 @@ class Choices(Kind[str]):
                 return _selection("".join(map(mark_of, indexes)), "whole answer")
         if index is not None:
             return _selection(mark_of(index), "option text")
-        return self._all(text)
-
-    def _all(self, text: str) -> Found[str] | None:
-        if not _ALL.match(text):
-            return None
-        texts = self._options.texts
-        own = [n for n, option in enumerate(texts) if _ALL.match(option)]
-        indexes = own or [n for n, option in enumerate(texts) if option]
-        return _selection("".join(map(mark_of, indexes)), "all options")
+        return None
 
     def _conclusion(self, sentences: list[str]) -> Found[str] | None:
         for index in range(len(sentences) - 1, max(len(sentences) - 4, -1), -1):

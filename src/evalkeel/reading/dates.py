@@ -67,7 +67,6 @@ _BOUND = re.compile(r"\b(?:before|after|prior to) $|(?:早于|晚于)$", re.IGNO
 _AROUND_REFERENCE = re.compile(
     r"[\W_]|公元|(?:星期|周).|\b[a-z]{3,6}day\b|\bthe\b|T?\d\d:\d\d[\d:.+Z-]*", re.IGNORECASE
 )
-_ASKS_YEAR = re.compile(r"(?i:(?:what|which) year)|哪一?年|年份")
 _LEAP_YEAR = 2000
 
 
@@ -149,7 +148,7 @@ class Dates(Kind[Day]):
         return any(given.value.agrees_with(value) for given in self._given)
 
     def fit(self, sentence: str, candidate: Candidate[Day]) -> int:
-        return int(candidate.value.day is not None and not _ASKS_YEAR.search(self.question.asking))
+        return int(candidate.value.day is not None)
 
     def check(self, day: Day, written: str, wanted: Day) -> Outcome:
         if day.agrees_with(wanted):

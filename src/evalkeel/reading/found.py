@@ -61,7 +61,7 @@ def no_answer(unsure: str = "") -> Verdict:
 
 def stops_in_working(answer: Completion, rule: str) -> bool:
     """A calculation that the token limit cut short has only intermediate results."""
-    is_guess = rule in ("last mention", "conclusion", "bold")
+    is_guess = rule in ("last mention", "conclusion")
     return is_guess and Flag.CUT_OFF in answer.flags and "=" in answer.text
 
 

@@ -75,11 +75,6 @@ EXPLAINS = re.compile(
     r"|reasoning|(?:这是)?因为|解析|解释|理由|原因|(?:具体)?(?:计算|解题|推理)(?:过程|步骤|如下))",
     re.IGNORECASE,
 )
-AFTERTHOUGHT = re.compile(
-    r"\W{0,6}(?:where\b|assuming\b|in other words|let me know|by the way|tip\b"
-    r"|for (?:example|comparison|reference)|其中|换句话说|例如|另外|顺便)",
-    re.IGNORECASE,
-)
 ASIDES = re.compile(
     r"check ?[:\n]|verify ?[:\n]|verification ?[:\n]|proof ?[:\n]|note ?[:\n]|sources? ?[:\n]"
     r"|references? ?[:\n]|to (?:verify|double.check|confirm)\b|back into the original equation"

@@ -33,7 +33,6 @@ _LIST_MARKER = re.compile(r"\n[ #]{0,8}\d{1,2}(?:[.)] +|、|\.(?=[^\x00-\x7f]))(
 _CITATION = re.compile(
     r"\[(?<=[^\n:]\[)(?<!is \[)(?<!: \[)(?<!sqrt\[)(?<!√\[)\^?\d{1,2}\^?\]|https?://\S+"
 )
-_BOLD = re.compile(r"\*\*([^*\n]{0,80}[^*\n:])\*\*")
 
 
 class Kind(Generic[T]):
@@ -48,7 +47,7 @@ class Kind(Generic[T]):
 
     def read(self, reply: str) -> Found[T] | None:
         prepared = Reply(self, reply)
-        for place in (self.as_stated, self.at_opening, self.in_bold, self.in_prose):
+        for place in (self.as_stated, self.at_opening, self.in_prose):
             if found := place(prepared):
                 return found
         return None
@@ -109,23 +108,6 @@ class Kind(Generic[T]):
         )
         return found.but(rule="opening" if second else "whole answer", hedged=hedged)
 
-    def in_bold(self, reply: "Reply[T]") -> Found[T] | None:
-        """The last value in bold, unless working goes on after it."""
-        text = reply.marked_up[-4 * LONGEST_SENTENCE :]
-        for bold in reversed(list(_BOLD.finditer(text))):
-            content = self.prepare(self.clean(bold[1]))
-            if not (found := self.in_sentence(content)):
-                continue
-            after = text[bold.end() :]
-            if "=" in after or lexicon.CONCLUDES.search(after) or found.fit < 0:
-                return None
-            # Its sentence may deny it, or offer others with it.
-            sentence = next((s for s in reply.backwards() if content in s), "")
-            whole = self.in_sentence(sentence)
-            holds = whole and not whole.hedged and found.value in (whole.value, *whole.rivals)
-            return found.by("bold") if holds and not reply.has_second_thought else None
-        return None
-
     def in_prose(self, reply: "Reply[T]") -> Found[T] | None:
         """Of the last result and what follows it, the sentence nearest to the question."""
         contenders: list[tuple[str, Found[T]]] = []
@@ -139,11 +121,7 @@ class Kind(Generic[T]):
                 ):
                     contenders[-1] = sentence, found.but(fit=0)
                     break
-                if (
-                    found.fit >= 0
-                    and lexicon.WORKS_ON.search(sentence)
-                    and not _is_afterthought(sentence)
-                ):
+                if found.fit >= 0 and lexicon.WORKS_ON.search(sentence) and not _explains(sentence):
                     break
             elif not contenders and sentence.endswith("="):
                 return None  # It stops in the middle of a sum.
@@ -155,7 +133,7 @@ class Kind(Generic[T]):
             contenders.reverse()
         ranks = [
             (
-                not _is_afterthought(sentence) and not (settled and _supposes(sentence)),
+                not _explains(sentence) and not (settled and _supposes(sentence)),
                 found.fit,
                 self.question.echo(sentence) // 0.25,
             )
@@ -245,8 +223,7 @@ class Reply(Generic[T]):
 
     def __init__(self, kind: Kind[T], written: str) -> None:
         self.kind = kind
-        self.marked_up = own_part(standardize(written), kind.cues)
-        self.text = kind.clean(self.marked_up)
+        self.text = kind.clean(own_part(standardize(written), kind.cues))
 
     @cached_property
     def prose(self) -> str:
@@ -291,9 +268,8 @@ def _closing_rule(sentence: str) -> str:
     return "conclusion" if lexicon.CONCLUDES.search(sentence) else "last mention"
 
 
-def _is_afterthought(sentence: str) -> bool:
-    explains = lexicon.EXPLAINS.match(sentence) and "=" not in sentence
-    return bool(explains or lexicon.AFTERTHOUGHT.match(sentence))
+def _explains(sentence: str) -> bool:
+    return bool(lexicon.EXPLAINS.match(sentence)) and "=" not in sentence
 
 
 def _supposes(sentence: str) -> bool:

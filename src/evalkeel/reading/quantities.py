@@ -63,12 +63,12 @@ _OPERATOR_AFTER = re.compile(
     r" ?(?:[+×÷^·√πα-κ]|[-x*/] ?[$(]?\d|[-*/] ?$|\\[a-z]|(?:sqrt|log|ln|sin|cos|tan|pi)\b|根号"
     r"|(?:squared|cubed|factorial|to the (?:power|\d)|times (?:the square|pi)"
     r"|[的倍](?:平方|立方|根号|阶乘)))"
-    r"|(?!st|nd|rd|th|am|pm)[a-z]{1,2}\b|![*/!}]|[*/][a-z(\\]\b|\(\w ?[-+]"
+    r"|(?!st|nd|rd|th|am|pm)[a-z]{1,2}\b"
+    r"|![*/!}]|[*/] ?(?:pi|sqrt|[a-z(\\]\b)|\(\w ?[-+]"
 )
 
 MEASURES = "个只本人名位次条张件种岁倍辆台棵颗支根块头匹页道层度分份双瓶杯箱袋场"
 # Words such as "one", 一共 and 十分 are mostly not counts.
-_COUNTS_ONE_BEFORE = re.compile(r"(?:(?<!没)有|剩下?|共|(?i:only|just|exactly|there is) )$")
 _ENDS_CLAUSE = re.compile(rf"[{MEASURES}]?(?:$|半|[,.。!;\n\"])")
 _COUNTED = re.compile(rf"(?!分[^,.。]|度假)[{MEASURES}或到至、]|$|[,.。!;\n\")]")
 
@@ -123,7 +123,7 @@ def _is_count(text: str, words: re.Match[str]) -> bool:
     )
     if words[0].lower() in ("一", "one"):
         ends = _ENDS_CLAUSE.match(text, unit_at(text, words.end())[1])
-        return bool(counted and (ends or _COUNTS_ONE_BEFORE.search(before)))
+        return bool(counted and ends)
     return bool(counted) or len(words[0]) > 2
 
 

@@ -7,7 +7,7 @@ from math import floor, log10
 
 from evalkeel.reading.found import Outcome, best
 from evalkeel.reading.lexicon import SCALES, SMALL_NUMBERS
-from evalkeel.reading.normalising import plain
+from evalkeel.reading.normalising import plain, standardize
 from evalkeel.reading.numerals import Number, chinese_value, myriad_size
 from evalkeel.reading.quantities import Quantity
 from evalkeel.reading.question import read_question
@@ -19,8 +19,10 @@ _ASKS_SHARE = re.compile(
     re.IGNORECASE,
 )
 _ASKS_IN_SCALE = re.compile(
-    rf"(?:how many |\bin +|\( ?)(?:units of )?(?:[$€£¥] ?|[a-z]{{3}}\$? |us\$ ?)?({'|'.join(SCALES)})"
-    r"|\([$€£] ?(m|mn|bn)\)|(?:多少|几|单位[:为是]?|[以用按(])(?:人民币)?([十百千]?万?[万亿]|千(?=元))",
+    rf"(?:how many |\bin +|\( ?)(?:units of )?(?:\\?[$€£¥] ?|[a-z]{{3}}\$? |us\$ ?)?"
+    rf"({'|'.join(SCALES)})"
+    r"|\([$€£] ?(m|mn|bn)\)"
+    r"|(?:多少|几|单位[:为是]?|[以用按(])(?:人民币)?([十百千]?万?[万亿]|千(?=元))",
     re.IGNORECASE,
 )
 _SCALE_LETTERS = {"m": 10**6, "mn": 10**6, "bn": 10**9}
@@ -57,6 +59,7 @@ _LAST_DIGITS = re.compile(r"(?<![\d./{^])\d[\d,]*(?:\.(\d+))?(?![\d.,]*[/}^eE×]
 # A spreadsheet writes 0.1 + 0.2 as 0.30000000000000004.
 _FLOAT_ERROR = Fraction(1, 10**14)
 _MAY_BE_EXACT = "the answer rounds to the reference, which may be exact"
+_LONGEST_QUESTION = 2400
 _NEAR = Fraction(1, 100)
 _PRECISE = 100
 """A value of this many steps of its last digit has three significant digits."""
@@ -193,7 +196,9 @@ class Target:
     @cached_property
     def _scale(self) -> int:
         """10,000 where the question asks 多少万: its reference is then likely to count in those."""
-        if not (asked := _ASKS_IN_SCALE.search(self._question.text)):
+        if not (
+            asked := _ASKS_IN_SCALE.search(standardize(self._question.written[-_LONGEST_QUESTION:]))
+        ):
             return 1
         word, letters, chinese = asked.groups("")
         return (SCALES | _SCALE_LETTERS).get((word or letters).lower()) or myriad_size(chinese)

@@ -142,9 +142,6 @@ class YesNo(Kind[bool]):
         found = None if _COURTESY.match(reply.text) else _leading(reply.text)
         return found.by("opening") if found and not reply.has_second_thought else None
 
-    def in_bold(self, reply: Reply[bool]) -> Found[bool] | None:
-        """Bold words such as "not" and "true" stress a point, and are no answer."""
-
     def in_prose(self, reply: Reply[bool]) -> Found[bool] | None:
         question = self.question.text[-LONGEST_SENTENCE:]
         courtesy = _COURTESY.match(reply.text)

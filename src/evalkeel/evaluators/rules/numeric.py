@@ -68,10 +68,13 @@ class Numeric(Rule):
     def _by_formula(self, case: EvalSample, text: str, unevaluated: Verdict) -> Verdict:
         """4! is 24. A sum that is only copied from the question is no answer to it."""
         from evalkeel.evaluators.rules.formulas import value_of
+        from evalkeel.reading.expression_notation import in_signs
         from evalkeel.reading.expressions import repeats_task, stated_formula
         from evalkeel.reading.numbers import is_unworked
         from evalkeel.reading.quantities import Quantity
 
+        if (signed := in_signs(text)) != text:
+            return self.verdict(case, signed)
         if not (found := stated_formula(text, case.question)):
             return unevaluated
         if repeats_task(found.value, case.question) or is_unworked(found.value, case.question):
