@@ -111,6 +111,7 @@ RIGHT = table(r"""
     0.8 watt/meter^2 | About 0.8 watts per square meter
     2.5 × 10^8 tons, 4 years | 2.5 × 10^8 tons in 4 years
     F | False, it is a mammal. | True or false: a whale is a fish.
+    Web2py/Django/Flask | It is Flask.
     Marines | The Marine Corps.
     B. R. Ambedkar | bhimrao ramji ambedkar
     zinc | Iron rusts, so we need \boxed{\text{zinc}}
