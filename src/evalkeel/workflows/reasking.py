@@ -1,0 +1,47 @@
+"""Set up a finished run's model, judges and metrics, to ask its cases again."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from evalkeel.base.errors import InputError
+from evalkeel.evaluators.metrics import EvaluatorChoice
+from evalkeel.record.directory import RunRecord
+from evalkeel.run.reasking import Reasker
+from evalkeel.runners.client.cost import Budget
+from evalkeel.runners.pool import Model, ModelPool
+from evalkeel.settings.project import Settings
+from evalkeel.workflows.resuming import _callable_again, recorded_judges, recorded_metrics
+from evalkeel.workflows.running import budget_of
+
+
+def recorded_model(record: RunRecord, settings: Settings) -> Model:
+    """The run's model, as it can be called now."""
+    if (spec := record.meta.model_info.spec) is None:
+        raise InputError(
+            f"run '{record.run_id}' scored recorded answers, so there is no model to ask again."
+        )
+    return _callable_again(spec, settings, "model")
+
+
+def reasker_for(
+    record: RunRecord,
+    settings: Settings,
+    *,
+    model: Model | None = None,
+    evaluator: EvaluatorChoice = None,
+    judges: Sequence[Model] = (),
+    budget: Budget | None = None,
+    dry: bool = False,
+) -> Reasker:
+    """`model`, `evaluator` and `judges` are needed only where the run was given objects.
+
+    `budget` is one that the run has already drawn on. The caller closes the reasker.
+    """
+    meta = record.meta
+    model = model or recorded_model(record, settings)
+    metrics = recorded_metrics(meta, evaluator)
+    judges = recorded_judges(meta, judges, settings)
+    uncached = replace(settings, cache=False)
+    models = ModelPool(uncached, judges, budget or budget_of(settings), dry=dry)
+    return Reasker(record, model, metrics, models)
