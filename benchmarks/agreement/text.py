@@ -5,7 +5,14 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks.agreement.harness import Measurement, Row, agreement, percent, read_rows
+from benchmarks.agreement.harness import (
+    Measurement,
+    Row,
+    agreement,
+    is_held_out,
+    percent,
+    read_rows,
+)
 from evalkeel.evaluators.rules.constraints.evaluator import Constraints
 from evalkeel.evaluators.rules.short_answer import ShortAnswer
 from evalkeel.reading.refusals import looks_like_refusal, read_stance
@@ -24,9 +31,10 @@ def measure(data: Path) -> Iterator[Measurement]:
         yield agreement(f"ifeval, per instruction, {mode}", rows, _follows, target)
 
     nq301 = read_rows(data / "nq301/judged.jsonl")
-    yield _unread("nq301, short_answer", nq301, _short_answer("references"))
+    by_question = [row | {"id": row["question_id"]} for row in nq301]
+    yield agreement("nq301, short_answer", by_question, _short_answer("references"))
     llmeval2 = read_rows(data / "llmeval2/short_answer.jsonl.gz")
-    yield _unread("llmeval2, short_answer", llmeval2, _short_answer("reference"))
+    yield agreement("llmeval2, short_answer", llmeval2, _short_answer("reference"))
 
     # The source counts a reply that names no option, such as "(A)", as a refusal.
     opinions = [
@@ -74,11 +82,12 @@ def _follows(row: Row) -> bool:
 def _by_prompt(
     name: str, rows: list[Row], passes: Callable[[Row], bool], target: float | None = None
 ) -> Measurement:
-    """The rules were written on the questions whose hash starts with an even byte."""
+    """Two different halves of the questions have been read, which leaves a quarter held out."""
     read, held_out = [], []
     for row in rows:
-        half = held_out if hashlib.sha256(row["prompt"].encode()).digest()[0] % 2 else read
-        half.append((row, passes(row) == row["label"]))
+        is_odd = hashlib.sha256(row["prompt"].encode()).digest()[0] % 2
+        part = held_out if is_odd and is_held_out(row) else read
+        part.append((row, passes(row) == row["label"]))
     return Measurement(
         name,
         len(rows),
@@ -87,9 +96,3 @@ def _by_prompt(
         percent(agrees for _, agrees in held_out),
         [row for row, agrees in read if not agrees],
     )
-
-
-def _unread(name: str, rows: list[Row], passes: Callable[[Row], bool]) -> Measurement:
-    """A set that is held out whole."""
-    measured = agreement(name, rows, passes)
-    return measured._replace(held_out=measured.value, disagreements=())
