@@ -10,6 +10,7 @@ from evalkeel.core.score import SETTLED_BY, Verdict
 from evalkeel.evaluators.base import Evaluator, EvaluatorError
 from evalkeel.evaluators.scorer import Scorer
 from evalkeel.runners.client.client import ModelClient
+from evalkeel.runners.pool import check_takes_images
 from evalkeel.suite.evaluator_config import Config
 
 JUDGE = "llm_judge"
@@ -35,6 +36,9 @@ class RuleThenJudge(Evaluator):
 
     def check(self, case: EvalSample) -> None:
         self.rule.evaluator.check(case)
+        remedy = f"To score without it, name the evaluator '{self.rule.name}'."
+        for judge in self.paid_calls() if case.all_images else ():
+            check_takes_images(judge, case, remedy)
 
     def paid_calls(self) -> Sequence[ModelClient]:
         return self._judge.evaluator.paid_calls()

@@ -6,7 +6,7 @@ from evalkeel.core.completion import Request, Usage
 from evalkeel.record.meta import RunMeta
 from evalkeel.run.plan import Plan
 from evalkeel.runners.client.client import ModelClient
-from evalkeel.runners.client.cost import estimate_tokens
+from evalkeel.runners.client.cost import estimate_tokens, prompt_tokens
 
 _ANSWER_TOKENS = 300
 _JUDGE_INSTRUCTION_TOKENS = 350
@@ -31,7 +31,7 @@ def estimate(plan: Plan, meta: RunMeta) -> Estimate:
     total, judge_calls = Usage(0, 0, cost=0.0), 0
     for case in plan.suite:
         request = Request(plan.answers.messages(case), case.tools)
-        asked = estimate_tokens(request.text + (str(request.tools) if request.tools else ""))
+        asked = prompt_tokens(request) + estimate_tokens(str(request.tools or ""))
         total += _priced(client, asked, answer_tokens)
         shown = asked + answer_tokens + estimate_tokens(str(case.reference or ""))
         evaluators = (metric.scorer.evaluator for metric in plan.scoring.metrics(case))

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from inspect import isawaitable
+from inspect import isawaitable, signature
 from typing import Any, TypeVar
 
 from evalkeel.base.loop import block_on
@@ -28,7 +28,10 @@ class ModelRunner(Runner):
     """The most prompts in one call of `batch_run`, where a subclass writes that."""
 
     def run(self, prompt: str, **kwargs: Any) -> str:
-        """The answer to one prompt. A richer case also brings `messages` and `tools`."""
+        """The answer to one prompt. A richer case also brings `messages` and `tools`.
+
+        `images`, a list of data: URLs, come only where `run` names that parameter.
+        """
         return block_on(self._ask([prompt]))[0]
 
     def batch_run(self, prompts: Sequence[str]) -> list[str]:
@@ -40,11 +43,21 @@ class ModelRunner(Runner):
         extras: dict[str, Any] = {"messages": request.messages} if len(request.messages) > 1 else {}
         if request.tools:
             extras["tools"] = list(request.tools)
+        if request.images:
+            extras["images"] = request.images
         if self._overrides("batch_run") and not (extras and self._overrides("run")):
             return as_completion(await self._batcher.submit(request.text))
         extras = accepted(self.run, extras) if extras else extras
         answer = await self._in_thread(partial(self.run, request.text, **extras))
         return as_completion(await answer if isawaitable(answer) else answer)
+
+    def why_no_images(self) -> str | None:
+        if self._overrides("complete"):
+            return super().why_no_images()
+        is_named = self.takes_images or "images" in signature(self.run).parameters
+        if is_named and self._overrides("run") and accepted(self.run, {"images": ()}):
+            return None
+        return "Give its 'run' a parameter images=(), which gets a list of data: URLs."
 
     def default_concurrency(self) -> int:
         if self.concurrency is None and self._overrides("batch_run"):

@@ -1,18 +1,14 @@
-"""Images on their way to a model: what they cost, and their data."""
+"""Images on their way to a model."""
 
 import asyncio
 
 from msgspec.structs import replace
 
 from evalkeel.base.errors import InputError
-from evalkeel.core.completion import Request
+from evalkeel.core.completion import Completion, Request
+from evalkeel.core.message import with_image_urls
 from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.suite.images import inlined
-
-TYPICAL_IMAGE_TOKENS = 1000
-# Services scale an image down before they count it. gpt-4o-mini counts the most: 2,833 tokens,
-# and 5,667 for each of up to eight tiles.
-MOST_IMAGE_TOKENS = 50_000
 
 
 async def with_image_data(request: Request) -> Request:
@@ -21,3 +17,9 @@ async def with_image_data(request: Request) -> Request:
         return replace(request, messages=await asyncio.to_thread(inlined, request.messages))
     except InputError as error:
         raise ModelError(str(error), Failure.FATAL) from None
+
+
+def with_image_names(answer: Completion, names: dict[str, str]) -> Completion:
+    """An application's transcript may repeat the images that it got, and rows hold only names."""
+    transcript = with_image_urls(answer.transcript, lambda url: names.get(url, url))
+    return replace(answer, transcript=tuple(transcript))

@@ -28,10 +28,12 @@ log = logging.getLogger(__name__)
 Model = ModelEntry | RunnerSource
 
 
-def check_takes_images(client: ModelClient | None, case: EvalSample) -> None:
+def check_takes_images(client: ModelClient | None, case: EvalSample, remedy: str = "") -> None:
     """Refuse a case whose images this model or judge would never see."""
     if client and case.all_images and (reason := client.runner.why_no_images()):
-        raise InputError(f"it has images, and '{client.spec.label}' takes none. {reason}")
+        raise InputError(
+            f"it has images, and '{client.spec.label}' takes none. {reason} {remedy}".strip()
+        )
 
 
 class ModelPool:

@@ -20,6 +20,7 @@ from msgspec.structs import replace
 from evalkeel.base import limits
 from evalkeel.base.errors import InputError
 from evalkeel.base.files import replacing
+from evalkeel.base.redaction import map_strings
 from evalkeel.core.case import EvalSample
 from evalkeel.core.message import Message, with_image_urls
 
@@ -54,9 +55,17 @@ class ImageReader:
             if (total := total + size) > limits.MAX_IMAGE_BYTES_A_CASE:
                 most = limits.MAX_IMAGE_BYTES_A_CASE // limits.MB
                 raise InputError(f"its images are over {most} MB together. Scale them down.")
-        messages = with_image_urls(case.messages, names.__getitem__)
+
+        def without_data(_: str, text: str) -> str:  # a logged request stays in the metadata too
+            for image in filter(INLINE.match, names):
+                text = text.replace(image, names[image])
+            return text
+
         return replace(
-            case, images=tuple(map(names.__getitem__, case.images)), messages=(*messages,)
+            case,
+            images=tuple(map(names.__getitem__, case.images)),
+            messages=tuple(with_image_urls(case.messages, names.__getitem__)),
+            metadata=map_strings(case.metadata, without_data),
         )
 
     def check(self, image: str) -> tuple[str, int]:

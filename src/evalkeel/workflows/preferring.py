@@ -19,6 +19,7 @@ from evalkeel.base.redaction import redact
 from evalkeel.base.text import as_text
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Flag, Request
+from evalkeel.core.message import with_images
 from evalkeel.evaluators.judge.pairwise import TIE, Question, read_choice
 from evalkeel.evaluators.judge.prompt import question_of, show_answer
 from evalkeel.evaluators.judge.reading import Reading, Unreadable
@@ -29,7 +30,7 @@ from evalkeel.run.estimate import judge_usage
 from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.client.cache import AnswerCache
 from evalkeel.runners.client.client import ModelClient
-from evalkeel.runners.client.cost import Budget, estimate_tokens
+from evalkeel.runners.client.cost import IMAGE_TOKENS, Budget, estimate_tokens
 from evalkeel.runners.errors import Failure, ModelError
 from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.models import ModelSpec
@@ -90,7 +91,10 @@ async def judge_preference(
     try:
         with closing(AnswerCache(settings.results_dir)) as cache:
             judge = _Judge(models.judges()[0], cache if _can_be_kept(judges[0]) else None)
-            asks = (ask for _, _, own in cases for ask in own if ask.needs_a_judge)
+            asks = [ask for _, _, own in cases for ask in own if ask.needs_a_judge]
+            has_images = any(ask.question.images for ask in asks)
+            if has_images and (reason := judge.client.runner.why_no_images()):
+                raise InputError(f"the cases have images, and the judge takes none. {reason}")
             await judge.hear(
                 list(dict.fromkeys(order for ask in asks for order in (ask, ask.swapped))),
                 afresh=settings.overridden.get("cache") is False,
@@ -138,7 +142,9 @@ def _cases(
             sent = {question_of(case, answer.messages) for answer in answers}
             # Where the runs' prompts differ, to show either would favour its own answer.
             text = sent.pop() if len(sent) == 1 else _plain(case, new)
-            question = Question(text, tuple(case.context or ()), criterion, language)
+            question = Question(
+                text, tuple(case.context or ()), criterion, language, case.all_images
+            )
             shown = (show_answer(each, WORDINGS[language]).text for each in answers)
             asks.append(_Ask(question, *shown))
         yield pair.new, case.question or _plain(case, new), asks
@@ -213,7 +219,8 @@ class _Judge:
         )
 
     def _key(self, ask: _Ask) -> str:
-        return content_hash(["preference", self.client.description.cache_scope, ask.prompt()])
+        asked = ask.prompt(), *ask.question.images
+        return content_hash(["preference", self.client.description.cache_scope, *asked])
 
     def _recall(self, ask: _Ask) -> bool:
         if not (self._kept and (reply := self._kept.get(self._key(ask)))):
@@ -226,7 +233,11 @@ class _Judge:
 
     def _announce(self, asks: Sequence[_Ask]) -> None:
         shown = ([ask.question.text, *ask.question.context, ask.first, ask.second] for ask in asks)
-        costs = [judge_usage(self.client, estimate_tokens("".join(each))).cost for each in shown]
+        tokens = (
+            estimate_tokens("".join(texts)) + IMAGE_TOKENS * len(ask.question.images)
+            for texts, ask in zip(shown, asks, strict=True)
+        )
+        costs = [judge_usage(self.client, count).cost for count in tokens]
         price = f"about {dollars(sum(filter(None, costs)))}"
         log.info(
             "asking judge '%s' for %d verdicts (%s)%s.",
@@ -239,7 +250,8 @@ class _Judge:
     async def _ask(self, ask: _Ask) -> None:
         prompt, reminder = ask.prompt(), WORDINGS[ask.question.language].again
         for attempt in range(_MAX_ASKS):
-            content = f"{prompt}\n\n{reminder}" if attempt else prompt
+            text = f"{prompt}\n\n{reminder}" if attempt else prompt
+            content = with_images(text, ask.question.images)
             try:
                 reply = await self.client.complete(
                     Request([{"role": "user", "content": content}], repeat=attempt)

@@ -22,13 +22,14 @@ from evalkeel.evaluators.judge.prompt import (
     question_of,
     show_answer,
     show_with_sources,
+    with_note_of_images,
     write_prompt,
 )
 from evalkeel.evaluators.judge.scale import Scale
 from evalkeel.evaluators.judge.transcript import MAX_CHARACTERS
 from evalkeel.evaluators.judge.wording import WORDINGS, Language, Preset, Standard, Wording
 from evalkeel.runners.client.client import ModelClient
-from evalkeel.runners.pool import ModelPool
+from evalkeel.runners.pool import ModelPool, check_takes_images
 
 Texts = str | tuple[str, ...]
 # Just under two grades of five, for rounding.
@@ -59,6 +60,8 @@ class LlmJudge(Evaluator):
     language: Language | None = None
     max_characters: Annotated[int, msgspec.Meta(ge=1000)] = MAX_CHARACTERS
     """Of a transcript, and of the sources that came with an answer. The rest is cut."""
+    images: bool = True
+    """Whether the judge is shown the case's images."""
     pass_mark: Share = math.nan
     """If unset, 0.6. One unsupported claim fails `factual_consistency`, so there it is 1."""
 
@@ -96,6 +99,8 @@ class LlmJudge(Evaluator):
             )
 
     def check(self, case: EvalSample) -> None:
+        for judge in self._panel if self.images else ():
+            check_takes_images(judge, case, "To judge without them, give llm_judge images: false.")
         if self.preset != _FACTS or any(map(str.strip, case.context or ())):
             return
         has_own = case.retrieved is not None or case.transcript or case.messages
@@ -126,6 +131,8 @@ class LlmJudge(Evaluator):
         shown = dict.fromkeys(standards, whole._replace(context=case.context or ()))
         if self.preset == _FACTS:
             shown[_FACTS] = show_with_sources(case, answer, wording, self.max_characters)
+        images = case.all_images if self.images else ()
+        question = with_note_of_images(question, images, wording)
         hearings = [
             _Hearing(
                 name,
@@ -136,7 +143,9 @@ class LlmJudge(Evaluator):
             )
             for name, standard in standards.items()
         ]
-        asks = (o.ask(h.prompt, wording.again, whole.text) for h in hearings for o in h.opinions)
+        asks = (
+            o.ask(h.prompt, wording.again, whole.text, images) for h in hearings for o in h.opinions
+        )
         # The other calls are paid for, so they finish even if one is fatal.
         for error in filter(None, await asyncio.gather(*asks, return_exceptions=True)):
             raise error

@@ -1,9 +1,11 @@
 """One judge's opinion of one answer, asked for until it can be read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from evalkeel.core.completion import Completion, Flag, Request, Usage
+from evalkeel.core.message import with_images
 from evalkeel.evaluators.judge.reading import NotApplicable, Reading, Unreadable, read_verdict
 from evalkeel.evaluators.judge.scale import Scale
 from evalkeel.runners.client.client import ModelClient
@@ -23,11 +25,13 @@ class Opinion:
     replies: list[str] = field(default_factory=list)
     usages: list[Usage] = field(default_factory=list)
 
-    async def ask(self, prompt: str, reminder: str, answer: str) -> None:
+    async def ask(
+        self, prompt: str, reminder: str, answer: str, images: Sequence[str] = ()
+    ) -> None:
         """Sets `reading` or `fault`. Only a fatal `ModelError` is raised."""
         name = f"judge '{self.judge.spec.label}'"
         for attempt in range(_MAX_ASKS):
-            content = f"{prompt}\n\n{reminder}" if attempt else prompt
+            content = with_images(f"{prompt}\n\n{reminder}" if attempt else prompt, images)
             repeat = self.sample * _MAX_ASKS + attempt
             try:
                 reply = await self.judge.complete(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from evalkeel.base.hashing import content_hash
+from evalkeel.evaluators.judge.prompt import with_note_of_images
 from evalkeel.evaluators.judge.reading import NotApplicable, Reading, Unreadable, read_verdict
 from evalkeel.evaluators.judge.scale import Scale
 from evalkeel.evaluators.judge.wording import WORDINGS, Language
@@ -73,10 +74,11 @@ class Question(NamedTuple):
     context: Sequence[str]
     criterion: str
     language: Language
+    images: tuple[str, ...] = ()
 
     def prompt(self, first: str, second: str) -> str:
         material = [
-            ("question", self.text),
+            ("question", with_note_of_images(self.text, self.images, WORDINGS[self.language])),
             *(("context", passage) for passage in self.context),
             ("answer_a", first),
             ("answer_b", second),

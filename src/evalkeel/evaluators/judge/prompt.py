@@ -88,12 +88,16 @@ def question_of(case: EvalSample, sent: Sequence[Message]) -> str:
     turns = [turn for turn in sent[: min(1, start)] if turn["role"] == "system"] + [*sent[start:]]
     if turns[-1] == plain[-1] and turns[-1]["role"] == "user":
         turns[-1] = turns[-1] | {"content": case.question}
-    lines = [f"{turn.get('role')}: {as_text(turn.get('content') or '')}" for turn in turns]
+    lines = [f"{turn.get('role')}: {text_of(turn.get('content'))}" for turn in turns]
     text = "\n".join(lines) if case.messages or len(turns) > 1 else text_of(turns[0]["content"])
     options = [
         f"{key}. {option}" for key, option in zip(ascii_uppercase, case.choices, strict=False)
     ]
     return text if all(option in text for option in options) else "\n".join([text, *options])
+
+
+def with_note_of_images(question: str, images: Sequence[str], wording: Wording) -> str:
+    return f"{question}\n{wording.images.format(count=len(images))}" if images else question
 
 
 def _material(case: EvalSample, answer: Shown, wording: Wording) -> Iterator[tuple[str, str]]:

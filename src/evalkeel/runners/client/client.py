@@ -11,13 +11,13 @@ from evalkeel.base.hashing import content_hash
 from evalkeel.base.redaction import describe_error
 from evalkeel.core.completion import Completion, Request
 from evalkeel.runners.client.cache import AnswerCache
-from evalkeel.runners.client.cost import Budget, Meter, estimate_tokens
+from evalkeel.runners.client.cost import Budget, Meter, prompt_tokens
 from evalkeel.runners.client.description import describe
 from evalkeel.runners.client.pacing import Rate, Slots
 from evalkeel.runners.client.retries import Attempts, Health, Outage
 from evalkeel.runners.contract import Runner
 from evalkeel.runners.errors import Failure, ModelError
-from evalkeel.runners.images import with_image_data
+from evalkeel.runners.images import with_image_data, with_image_names
 from evalkeel.runners.returned import as_completion
 from evalkeel.settings.models import ModelSpec
 
@@ -26,7 +26,7 @@ _NO_BUDGET = nullcontext()
 
 async def attempt(runner: Runner, request: Request, timeout: float | None) -> Completion:
     """One timed call. Whatever goes wrong is a `ModelError`."""
-    if request.images:
+    if names := request.images:
         request = await with_image_data(request)
     started = perf_counter()
     try:
@@ -46,6 +46,8 @@ async def attempt(runner: Runner, request: Request, timeout: float | None) -> Co
         raise ModelError(describe_error(error), Failure.PASSING) from None
     except Exception as error:
         raise ModelError(describe_error(error)) from None
+    if names and answer.transcript:
+        answer = with_image_names(answer, dict(zip(request.images, names, strict=False)))
     return msgspec.structs.replace(answer, latency_s=round(latency, 6))
 
 
@@ -136,7 +138,7 @@ class ModelClient:
     async def _call(self, request: Request) -> Completion:
         reserved = 0
         if self._token_rate:
-            reserved = estimate_tokens(request.text) + self.meter.typical_output_tokens
+            reserved = prompt_tokens(request) + self.meter.typical_output_tokens
             await self._sleep(self._token_rate.reserve(reserved))
         if self._request_rate:
             await self._sleep(self._request_rate.reserve(1))

@@ -24,6 +24,10 @@ _OUTPUT_LIMITS = (
 _UNLIMITED_TOKENS = 128_000
 # What a chat template, or a vendor's own instructions for tools, may add to a prompt.
 _TEMPLATE_TOKENS = 1000
+IMAGE_TOKENS = 1000
+# Services scale an image down before they count it. gpt-4o-mini counts the most: 2,833 tokens,
+# and 5,667 for each of up to eight tiles.
+_MOST_IMAGE_TOKENS = 50_000
 _GATEWAY_TIMEOUTS = (504, 524)
 _DEAR_TIERS = ("priority", "fast", "ultrafast")
 # These build prompts of their own, and may call several models.
@@ -34,6 +38,11 @@ def estimate_tokens(text: str) -> int:
     """Roughly four ASCII characters to a token, and one token for each other character."""
     ascii_length = len(text.encode("ascii", "ignore"))
     return -(-ascii_length // 4) + len(text) - ascii_length
+
+
+def prompt_tokens(request: Request) -> int:
+    """A guess at the tokens of the request's text and images."""
+    return estimate_tokens(request.text) + IMAGE_TOKENS * len(request.images)
 
 
 def cost_of(usage: Usage, price: Price) -> float | None:
@@ -150,7 +159,7 @@ class Meter:
             # A server that reports no usage must not slip past the budget.
             written = f"{answer.reasoning or ''}{answer.text}"
             most = (self.output_limit or _UNLIMITED_TOKENS) * (Flag.CUT_OFF in answer.flags)
-            guess = Usage(estimate_tokens(request.text), max(estimate_tokens(written), most))
+            guess = Usage(prompt_tokens(request), max(estimate_tokens(written), most))
             dollars = (self.cost(guess, answer.service_tier) or 0) if cost is None else cost
             self._dearest = max(self._dearest, dollars)
             self._budget.spend(dollars)
@@ -160,5 +169,6 @@ class Meter:
         """The most that the call could cost, at one token for each byte of the request."""
         added = _UNLIMITED_TOKENS if self._is_application else _TEMPLATE_TOKENS
         asked = len(msgspec.json.encode(request)) + added
+        asked += _MOST_IMAGE_TOKENS * len(request.images)
         most = Usage(asked, self._choices * (self.output_limit or _UNLIMITED_TOKENS))
         return max(self._dearest, *(self.cost(most, tier) or 0 for tier in self._tiers))

@@ -8,6 +8,7 @@ import asyncio
 import logging
 import os
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, TypeVar
 
 import dask
@@ -150,6 +151,13 @@ class RemoteRunner(Described):
         if facts and len(facts.notes) >= len(self._notes):
             self.description, self._notes = facts.description, facts.notes
         return answer
+
+    def why_no_images(self) -> str | None:
+        return self._why_no_images
+
+    @cached_property
+    def _why_no_images(self) -> str | None:
+        return self._cluster.call_now(cluster_worker.why_no_images, self._remote)
 
     def notes(self) -> list[str]:
         return self._notes

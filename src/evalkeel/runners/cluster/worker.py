@@ -98,6 +98,13 @@ def inspect_runner(remote: WorkerObject[ModelRunner], spec: ModelSpec) -> Runner
         return InputError(_on_a_worker(error))
 
 
+def why_no_images(remote: WorkerObject[ModelRunner]) -> str | Exception | None:
+    try:
+        return remote.get().why_no_images()
+    except Exception as error:
+        return InputError(_on_a_worker(error))
+
+
 def complete(
     remote: WorkerObject[ModelRunner], request: Request, spec: ModelSpec
 ) -> tuple[Completion, list[str], RunnerFacts | None] | Exception:

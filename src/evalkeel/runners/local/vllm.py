@@ -59,6 +59,9 @@ class VllmEngineRunner(ModelRunner):
     def notes(self) -> list[str]:
         return self._engine.chat.notes()
 
+    def why_no_images(self) -> str | None:
+        return "Start it with 'vllm serve', and give --base-url."
+
     async def complete(self, request: Request) -> Completion:
         # vLLM refuses a whole batch for one overlong prompt, so each is checked before it joins.
         return await self._batches.submit((request, self._engine.chat.encode(request)))

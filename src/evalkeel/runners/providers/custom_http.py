@@ -28,7 +28,7 @@ from evalkeel.runners.http.transport import decode_reply
 from evalkeel.runners.returned import OUTPUTS, with_outputs
 
 _SETTINGS = ("temperature", "top_p", "max_tokens", "seed")
-_PLACES = ("prompt", "system", "history", "messages", "tools", "model", "repeat", "uuid")
+_PLACES = ("prompt", "system", "history", "messages", "images", "tools", "model", "repeat", "uuid")
 _FINE = ("0", "200", "ok", "success")
 _PLACE = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
 _PATH = re.compile(r"(?:[^.\[\]]+|\[-?\d+\])(?:\.[^.\[\]]+|\[-?\d+\])*")
@@ -95,6 +95,11 @@ class CustomHttpRunner(HttpRunner):
     def describe(self) -> dict[str, Any]:
         return {"body": self._template.body, "answer_path": self.answer_path, **self._settings}
 
+    def why_no_images(self) -> str | None:
+        if self._template.names & {"images", "messages"}:
+            return None
+        return 'Put "{{images}}" in its body, for a list of data: URLs, or "{{messages}}".'
+
     async def complete(self, request: Request) -> Completion:
         body = msgspec.json.encode(self._template.fill(self._values(request)))
         return await self._exchange(body, self._new_stream() if self.stream else None)
@@ -117,6 +122,7 @@ class CustomHttpRunner(HttpRunner):
             "system": "\n\n".join(system),
             "history": turns[:-1],
             "messages": turns,
+            "images": request.images,
             "tools": request.tools,
             "model": self.model,
             "repeat": request.repeat,

@@ -7,13 +7,15 @@ log says so. The native API can be told to refuse instead; `/v1` cannot.
 import asyncio
 import re
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import Any
 
 import msgspec
 
 from evalkeel.base.errors import InputError
+from evalkeel.base.loop import block_on
 from evalkeel.base.validation import Count
 from evalkeel.core.completion import Completion, Flag, Request, Usage
 from evalkeel.core.message import Message, text_of
@@ -29,6 +31,7 @@ _PORT = 11434
 _IN_OPTIONS = ("temperature", "top_p", "num_predict", "seed", "stop", "num_ctx")
 _FIRST_TO_REFUSE = [0, 12, 6]
 _LOOKUP_TIMEOUT_S = 10
+_CANNOT_SEE = "Ollama lists no 'vision' among its capabilities. Name a vision model."
 
 
 @dataclass(eq=False, repr=False)
@@ -52,6 +55,18 @@ class OllamaRunner(ChatApiRunner):
             )
         super().__post_init__()
         self._server = OllamaServer(self.model, self._endpoint, self.path, self._note)
+
+    def why_no_images(self) -> str | None:
+        return _CANNOT_SEE if self._is_text_only else None
+
+    @cached_property
+    def _is_text_only(self) -> bool:
+        async def look_up() -> bool:
+            server = OllamaServer(self.model, self._endpoint, self.path, self._note)
+            async with aclosing(server):
+                return await server.is_text_only()
+
+        return block_on(look_up())
 
     def _full_url(self, base: str | None) -> str:
         """As Ollama's clients read OLLAMA_HOST: with no scheme, the usual port is the default."""
@@ -187,6 +202,7 @@ class _Listed(msgspec.Struct):
 class _Listing(msgspec.Struct):
     models: list[_Listed] | None = None
     version: str = ""
+    capabilities: list[str] | None = None
 
 
 class OllamaServer:
@@ -202,7 +218,8 @@ class OllamaServer:
         self._note = note
         self._digest: str | None = None
         self._endpoints = {
-            name: beside.sibling(path, f"/api/{name}") for name in ("tags", "ps", "version", "chat")
+            name: beside.sibling(path, f"/api/{name}")
+            for name in ("tags", "ps", "version", "show", "chat")
         }
         self._lookups: dict[str, asyncio.Task[_Listing]] = {}
 
@@ -219,8 +236,15 @@ class OllamaServer:
         served = f"{answer.served_model or self._model}@sha256:{self._digest}"
         return msgspec.structs.replace(answer, served_model=served)
 
+    async def is_text_only(self) -> bool:
+        """Whether the server says so. Some versions answer such a model without the images."""
+        capabilities = (await self._listing("show")).capabilities
+        return capabilities is not None and "vision" not in capabilities
+
     async def refuse_if_cut(self, request: Request, tokens_read: int | None) -> None:
         """Raise if `/v1` answered only part of `request`. A short prompt costs no call."""
+        if request.images and await self.is_text_only():
+            raise ModelError(f"a case has images. {_CANNOT_SEE}", Failure.FATAL)
         context = (await self._listed("ps")).context_length
         if context and tokens_read:
             # No token is shorter than a byte, and `tokens_read` covers the template's own text.
@@ -272,7 +296,9 @@ class OllamaServer:
     async def _look_up(self, name: str) -> _Listing:
         with suppress(ModelError, TimeoutError):  # a gateway may pass on only the chat
             async with asyncio.timeout(_LOOKUP_TIMEOUT_S):
-                return decode_reply(await self._endpoints[name].get(), _Listing)
+                endpoint, body = self._endpoints[name], msgspec.json.encode({"model": self._model})
+                reply = await (endpoint.post(body) if name == "show" else endpoint.get())
+                return decode_reply(reply, _Listing)
         return _Listing()
 
 

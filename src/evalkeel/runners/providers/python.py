@@ -99,6 +99,9 @@ class _RunAdapter(ModelRunner):
     def run(self, prompt: str, **kwargs: Any) -> str:
         return self.runner.run(prompt, **kwargs)
 
+    def why_no_images(self) -> str | None:
+        return ModelRunner.why_no_images(self.runner)
+
     def _original(self) -> object:
         return self.runner
 
@@ -122,6 +125,8 @@ class CallableRunner(ModelRunner):
         self._first = first
         self._extras = [extra for extra in _FROM_THE_CASE if extra in list(declared)[1:]]
         own = [p for p in list(declared.values())[1:] if p.name not in _FROM_THE_CASE]
+        self._images = next((p for p in own if p.name == "images" and p.name not in options), None)
+        own = [p for p in own if p is not self._images]
         self._options = _checked(own, options)
         self._tools_left_out = False
         for holder in (function, getattr(function, "__self__", None)):
@@ -137,6 +142,11 @@ class CallableRunner(ModelRunner):
         left_out = f"{self._name} has no 'tools' parameter, so it was not given the cases' tools."
         return [left_out] if self._tools_left_out else []
 
+    def why_no_images(self) -> str | None:
+        if self._images or "messages" in (self._first.name, *self._extras):
+            return None
+        return "Give it a parameter 'images', which gets a list of data: URLs."
+
     async def complete(self, request: Request) -> Completion:
         call = self._call_for(request)
         answer = call() if self._is_async else await self._in_thread(call)
@@ -150,6 +160,8 @@ class CallableRunner(ModelRunner):
         # Copies, since an agent commonly appends to the conversation that it is given.
         case = msgspec.to_builtins({"messages": request.messages, "tools": list(request.tools)})
         keywords = self._options | {extra: case[extra] for extra in self._extras}
+        if (own := self._images) and (request.images or own.default is own.empty):
+            keywords["images"] = request.images
         first = case["messages"] if self._first.name == "messages" else request.text
         if self._first.kind is self._first.KEYWORD_ONLY:
             return partial(self._function, **{self._first.name: first}, **keywords)

@@ -95,6 +95,13 @@ def _role_of(key: str) -> str | None:
     return ROLES.get(_folded(key).rstrip("0123456789"))
 
 
+def holds_images(key: str, columns: Mapping[str, str]) -> bool:
+    """Whether a column is the case's images, by its name or by `--map`."""
+    if mapped := mapped_keys([key], check_columns(columns)):
+        return "images" in mapped
+    return _role_of(key) == "image"
+
+
 def meant_field(key: str) -> str | None:
     """The field that a column stands for, or would if the row had no better one."""
     role = _role_of(key)

@@ -17,12 +17,16 @@ from pathlib import Path
 from typing import IO, Any
 
 from openpyxl import load_workbook
+from openpyxl.packaging.relationship import get_dependents, get_rels_path
 from openpyxl.utils import range_boundaries
 from openpyxl.utils.escape import unescape
+from openpyxl.xml.constants import REL_NS
+from openpyxl.xml.functions import fromstring
 
 from evalkeel.base import documents, limits
 from evalkeel.base.errors import InputError
 from evalkeel.suite.readers.rows import Rows
+from evalkeel.suite.readers.spellings import holds_images
 from evalkeel.suite.readers.tables import HEAD_ROWS, Record, known_columns, table_rows
 
 _LAST_ROW = 1 << 20
@@ -61,6 +65,7 @@ def open_sheet(
             chosen = max(known, key=known.__getitem__)
             others = ", ".join(f"'{sheet.title}'" for sheet in known if sheet is not chosen)
             note = f"read the sheet '{chosen.title}', and not {others}. Choose one with --sheet."
+            _refuse_pasted_images(chosen, heads[chosen], columns)
             records = _unmerged(_records(chosen), _merges(chosen))
             yield table_rows(records, columns, padded=True), [note] if others else []
 
@@ -115,6 +120,25 @@ def _merges(sheet: Any) -> dict[tuple[int, int], int]:
                 merges[top, left - 1] = bottom
             tail = piece[-64:]
     return merges
+
+
+def _refuse_pasted_images(sheet: Any, head: list[list[str]], columns: Mapping[str, str]) -> None:
+    """A picture that floats over a cell leaves it blank, and its case would be asked without it."""
+    titles = max(head, key=lambda cells: known_columns(cells, columns))
+    if not (places := {at for at, title in enumerate(titles) if holds_images(title, columns)}):
+        return
+    archive, links = sheet.parent._archive, get_rels_path(sheet._worksheet_path)
+    if links not in archive.namelist():
+        return
+    with _parsing():
+        for drawing in get_dependents(archive, links).find(f"{REL_NS}/drawing"):
+            for anchor in fromstring(archive.read(drawing.target)):
+                column = int(anchor.findtext("{*}from/{*}col", "-1"))
+                if column in places and anchor.find(".//{*}pic") is not None:
+                    raise InputError(
+                        f"a picture is pasted over the column '{titles[column]}'. Save each as a "
+                        "file beside the workbook, and put its path in the cell in its place."
+                    )
 
 
 def _unmerged(records: Iterator[Record], merges: dict[tuple[int, int], int]) -> Iterator[Record]:

@@ -1,6 +1,7 @@
 """A model that transformers runs in this process.
 
-Before the run: `hub`, `opening`, `chat`, `generation` and `runner`, which import torch late.
+Before the run: `hub`, `opening`, `chat`, `generation`, `vision` and `runner`, which import
+torch late.
 On the worker thread: `engine` feeds `drafts` to a `packed` batch, or else to a `padded` one.
 """
 

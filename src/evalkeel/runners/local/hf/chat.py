@@ -14,6 +14,7 @@ from evalkeel.core.completion import Completion, Flag, Request, Usage
 from evalkeel.core.message import Message, ToolCall
 from evalkeel.runners.errors import ModelError
 from evalkeel.runners.local.hf.generation import Generation
+from evalkeel.runners.local.hf.vision import Vision
 from evalkeel.runners.reasoning import split_reasoning
 from evalkeel.runners.tool_calls import split_tool_calls
 
@@ -29,28 +30,30 @@ class Chat:
     context: int | None
     answer_in_context: bool = True
     """False for an encoder-decoder, whose context holds the prompt alone."""
+    vision: Vision | None = None
 
     def __post_init__(self) -> None:
         self.generation.check(self.context if self.answer_in_context else None)
 
     def describe(self) -> dict[str, Any]:
         template = self.tokenizer.chat_template
-        return self.generation.describe() | {"chat_template": template and content_hash(template)}
+        settings = self.generation.describe() | {
+            "chat_template": template and content_hash(template)
+        }
+        if self.vision and self.vision.options:
+            settings["image_kwargs"] = self.vision.options
+        return settings
 
     def notes(self) -> list[str]:
-        if self.tokenizer.chat_template:
+        if self.tokenizer.chat_template or (self.vision and self.vision.has_own_template):
             return []
         return ["The model has no chat template, so prompts were sent as plain text."]
 
     def encode(self, request: Request) -> list[int]:
         """The prompt's tokens. It is never cut."""
-        text = self._render(request)
-        if request.tools and text == self._render(Request(request.messages)):
+        tokens = self._tokens(request)
+        if request.tools and tokens == self._tokens(Request(request.messages)):
             raise ModelError("the case has tools, and this model's chat template shows it none.")
-        # A template writes the special tokens itself.
-        tokens: list[int] = self.tokenizer.encode(
-            text, add_special_tokens=not self.tokenizer.chat_template, verbose=False
-        )
         if not tokens:
             raise ModelError("the prompt has no tokens.")
         reserved = self.generation.limit if self.answer_in_context else 0
@@ -61,6 +64,22 @@ class Chat:
                 f"{self.context}{kept}."
             )
         return tokens
+
+    def with_images(self, request: Request) -> dict[str, Any]:
+        """The model's inputs. They are large, so they are made again when their turn comes."""
+        if not self.vision:
+            raise ModelError("the case has images, and this model reads only text.")
+        messages = [_with_decoded_arguments(message) for message in request.messages]
+        tools = _as_functions(request) or None
+        return self.vision.inputs(messages, tools=tools, **self.generation.chat_template_kwargs)
+
+    def _tokens(self, request: Request) -> list[int]:
+        is_plain = not self.tokenizer.chat_template
+        if request.images or (is_plain and self.vision and self.vision.has_own_template):
+            return list(self.with_images(request)["input_ids"][0].tolist())
+        # A template writes the special tokens itself.
+        text = self._render(request)
+        return list(self.tokenizer.encode(text, add_special_tokens=is_plain, verbose=False))
 
     def decode(self, tokens: Sequence[int]) -> str:
         """With special tokens, since some mark reasoning and calls. `completion` removes them."""

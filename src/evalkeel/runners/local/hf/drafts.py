@@ -16,6 +16,7 @@ class Draft:
         self.job = job
         self.prompt = chat.encode(job.item)
         self.tokens = list(self.prompt)
+        self.has_images = bool(job.item.images)
         self._chat = chat
         self._end_tokens = end_tokens
         self._started = 0.0
@@ -26,6 +27,9 @@ class Draft:
         self.tokens = list(self.prompt)
         self._started = perf_counter()
         self._random.manual_seed(self._chat.generation.seed_for(self.job.item))
+
+    def image_inputs(self) -> dict[str, torch.Tensor]:
+        return self._chat.with_images(self.job.item)
 
     def extend(self, logits: torch.Tensor, likeliest: int) -> None:
         """Add one token, and settle the job if it is the last."""

@@ -5,7 +5,7 @@ from collections import deque
 from typing import Any
 
 import torch
-from transformers import GenerationConfig
+from transformers import BatchFeature, GenerationConfig
 
 from evalkeel.runners.local.hf.drafts import Draft, extend_all
 
@@ -35,10 +35,16 @@ class PaddedBatch:
     def step(self, queue: deque[Draft], size: int) -> None:
         if not queue:
             return
+        if queue[0].has_images:  # each architecture lays out a batch's images in its own way
+            self.drafts.append(draft := queue.popleft())
+            draft.start()
+            self._generate(draft.image_inputs())
+            return
         width = len(queue[0].prompt)
         size = min(size, max(1, size * _PROMPT_TOKENS_PER_SLOT // width))
         while queue and len(self.drafts) < size:
-            if not width * self._shortest_share <= len(queue[0].prompt) <= width:
+            is_alike = width * self._shortest_share <= len(queue[0].prompt) <= width
+            if queue[0].has_images or not is_alike:
                 break
             self.drafts.append(queue.popleft())
         tokens = torch.zeros(len(self.drafts), width, dtype=torch.long)
@@ -48,9 +54,11 @@ class PaddedBatch:
             length = len(draft.prompt)
             place = slice(length) if self._has_encoder else slice(width - length, width)
             tokens[row, place], mask[row, place] = torch.tensor(draft.prompt), 1
+        self._generate({"input_ids": tokens, "attention_mask": mask})
+
+    def _generate(self, inputs: dict[str, Any]) -> None:
         self._model.generate(
-            input_ids=tokens.to(self._model.device),
-            attention_mask=mask.to(self._model.device),
+            **BatchFeature(inputs).to(self._model.device, dtype=self._model.dtype),
             logits_processor=[self._choose],
             stopping_criteria=[self._finished],
         )

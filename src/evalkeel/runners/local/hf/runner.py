@@ -1,5 +1,6 @@
 """`hf:`: what is settled before a run. The weights load at the first call."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -11,6 +12,7 @@ from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.batching import Worker
 from evalkeel.runners.local.hf.generation import Generation
 from evalkeel.runners.local.hf.opening import open_model
+from evalkeel.runners.local.hf.vision import Vision, can_see
 
 if TYPE_CHECKING:
     from evalkeel.runners.local.hf.engine import Engine
@@ -24,6 +26,8 @@ class Options(Generation, frozen=True, kw_only=True):
     device: str | None = None
     dtype: Literal["float32", "bfloat16", "float16"] | None = None
     batch_size: Count = 64
+    image_kwargs: dict[str, Any] = {}
+    """Settings of a vision model's image processor."""
 
 
 class HFRunner(ModelRunner):
@@ -46,6 +50,10 @@ class HFRunner(ModelRunner):
     def notes(self) -> list[str]:
         return [*self._engine.chat.notes(), *self._engine.notes]
 
+    def why_no_images(self) -> str | None:
+        vision = self._engine.chat.vision
+        return vision.fault if vision else "It reads only text. Name a vision model."
+
     async def complete(self, request: Request) -> Completion:
         return await self._worker.submit(request)
 
@@ -59,6 +67,8 @@ class HFRunner(ModelRunner):
         import_extra("transformers", "local")
         device = _usable_device(self.options.device)
         folder, config, chat = open_model(self.model, self.options.revision, self.options)
+        if can_see(config):
+            chat = replace(chat, vision=Vision(self.model, folder, self.options.image_kwargs))
         saved = str(config.dtype or "float32").removeprefix("torch.")
         dtype = self.options.dtype or ("float32" if device == "cpu" else saved)
 

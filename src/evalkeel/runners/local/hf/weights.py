@@ -7,10 +7,13 @@ import torch
 import transformers
 
 from evalkeel.base.errors import InputError
+from evalkeel.runners.local.hf.vision import can_see
 
 
 def load_weights(folder: Path, config: Any, device: str, dtype: str) -> Any:
     kind = "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
+    if can_see(config):
+        kind = "AutoModelForImageTextToText"
     bars_were_on = transformers.logging.is_progress_bar_enabled()
     transformers.logging.disable_progress_bar()
     try:
