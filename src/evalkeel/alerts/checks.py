@@ -5,8 +5,11 @@ recovery from an alert that no longer applies.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import timedelta
+from typing import Any
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -23,9 +26,13 @@ from evalkeel.analysis.drift.levels import (
     last_jump,
 )
 from evalkeel.analysis.drift.series import Drift, find_drift
+from evalkeel.analysis.stages.locating import diagnose_cases, traces_in
+from evalkeel.analysis.stages.wording import tally
+from evalkeel.base.errors import InputError
 from evalkeel.history.alert_log import Alert, Kind
 from evalkeel.history.entries import IndexedRun
 from evalkeel.history.grid import Grid, baseline_evaluators, evaluator_replaced
+from evalkeel.record.directory import RunRecord
 from evalkeel.record.summary import MetricReport
 
 _CRITICAL_DROP = 0.2
@@ -76,8 +83,25 @@ def _drift(history: SeriesHistory, metric: MetricHistory, drift: Drift) -> Alert
     alert = _of_cases(history, metric.grid, "drift", drift, before, now)
     if drift.category is not None:
         alert.facts |= _totals(history, metric, drift.episode.began)
+    if alert.status == "active":
+        alert.facts |= _stages(history, metric.grid, drift)
     alert.category, alert.metric = drift.category, metric.name
     return replace(alert, severity="critical" if grave else "warning")
+
+
+def _stages(history: SeriesHistory, grid: Grid, drift: Drift) -> dict[str, Any]:
+    """Where the cases that fell from the run before the drift to the latest first went wrong."""
+    if not (earlier := [place for place in history.sound if place < drift.episode.began]):
+        return {}
+    places = earlier[-1], history.sound[-1]
+    before, now = (grid.scores[place] for place in places)
+    ids = {grid.cases[n].id: grid.cases[n].id for n in drift.broken() if now[n] < before[n]}
+    folders = [history.results_dir / history.runs[place].run_id for place in places]
+    with suppress(InputError, OSError):  # a run's folder may be gone, and the alert must go out
+        base, new = (traces_in(RunRecord(folder), ids) for folder in folders)
+        if found := diagnose_cases(base, new, ids):
+            return {"stages": msgspec.to_builtins(tally(found.values()))}
+    return {}
 
 
 def _totals(history: SeriesHistory, metric: MetricHistory, began: int) -> dict[str, float | None]:

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+import msgspec
+
 from evalkeel.alerts.state import told_together
+from evalkeel.analysis.stages.wording import Tally, stage_sentences
 from evalkeel.base.clock import parse_time
 from evalkeel.history.alert_log import Alert, Severity
 from evalkeel.locale import Translator
@@ -48,6 +51,9 @@ class Wording:
             text += self.say("in_metrics", n=len(metrics), names=comma.join(map(inline, metrics)))
         if alert.cases and alert.kind != "must_pass":
             text += self.say("broken", names=names, **facts)
+        stages = msgspec.convert(facts.get("stages", []), Tally)
+        for sentence in stage_sentences(stages, self.say.language):
+            text += self.say("sentence", text=sentence)
         if metric and alert.kind == "coverage":
             text += self.say("errors_of_metric", metric=metric)
         if changed := facts.get("changed"):

@@ -39,6 +39,46 @@ class MetricResult(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """The evaluator's own."""
 
 
+class TracedSearch(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """What an application retrieved for one answer."""
+
+    passages: tuple[str, ...] = ()
+    """A hash of each, best first."""
+    source: int = 0
+    """The index of the one that a right answer would rest on."""
+    holds_reference: bool = False
+    """Whether that one does, word for word."""
+    overlap: float = 0.0
+    """The share of the question's and the reference's terms that it has."""
+    gain: float | None = None
+    """The sum of the passages' grades, where the case has `relevant`."""
+
+
+class TracedCall(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """One tool call. Its arguments and result are hashes."""
+
+    name: str
+    arguments: str
+    result: str | None = None
+    failed: bool = False
+    holds_reference: bool = False
+
+
+class Trace(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """How an answer came about, without any text but the tools' names."""
+
+    search: TracedSearch | None = None
+    calls: tuple[TracedCall, ...] = ()
+    state: str | None = None
+    """A hash of the final state."""
+    checks: dict[str, bool] = {}
+    """For each stage that has metrics of its own, whether they all passed."""
+    step: int | None = None
+    """The first call that `trajectory` found fault with."""
+    turn: int | None = None
+    """The first turn that failed its check."""
+
+
 class CaseResult(msgspec.Struct, omit_defaults=True, gc=False):
     id: str
     case_hash: str
@@ -55,6 +95,8 @@ class CaseResult(msgspec.Struct, omit_defaults=True, gc=False):
     """Empty where the case has just its one evaluator."""
     must_pass: bool = False
     must_pass_failed: bool = False
+    trace: Trace | None = None
+    """Only a baseline file keeps it. A run's is made from its rows when the case breaks."""
 
     @classmethod
     def of(cls, rows: Sequence[Row]) -> "CaseResult":

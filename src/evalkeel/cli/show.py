@@ -50,4 +50,4 @@ def _show_case(record: RunRecord, case_id: str, *, as_json: bool) -> None:
         return
     case = next(case for case in record.suite() if case.id == case_id)
     for row in rows:
-        print_row(row, record.messages(row, case))
+        print_row(row, case, record.messages(row, case))

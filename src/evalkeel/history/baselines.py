@@ -1,8 +1,9 @@
 """Pinned baselines: a small file for each series, which only `promote` and `roll_back` move.
 
 A file is JSON lines: one about the run, then one for each case, so that Git shows which changed.
-It holds scores, hashes and figures, and no question or answer. Each case's latency, cost and tokens
-are on the first line, since they differ in every run and would mark every case as changed.
+It holds scores, hashes, figures and tools' names, and no question, passage or answer. Each case's
+latency, cost and tokens are on the first line, since they differ in every run and would mark every
+case as changed.
 """
 
 import hashlib
@@ -69,7 +70,12 @@ def earlier_baselines(path: Path) -> list[Path]:
 
 def promote(record: RunRecord, results_dir: Path, min_coverage: float = 0.95) -> Path:
     """Pin a run as the baseline of its series. The one before is kept for `roll_back`."""
+    from evalkeel.analysis.stages.locating import traces_in  # slow to import
+
     results = _fit_to_pin(record, min_coverage)
+    if traces := traces_in(record, {case.id for case in results.cases}):
+        for case in results.cases:
+            case.trace = traces.get(case.id)
     path, content = baseline_path(results_dir, record.meta.series), _encoded(results)
     with _moving(path):
         if path.exists() and (before := path.read_bytes()) != content:

@@ -158,7 +158,7 @@ class Evaluation:
                 *facts.faults(comparison, t),
                 *facts.remarks(comparison, t),
                 *facts.must_pass_lines(comparison.must_pass_cases[:_CASES_SHOWN], t),
-                *facts.case_lines(comparison.broken_cases[:_CASES_SHOWN], t),
+                *facts.case_lines(comparison, comparison.broken_cases[:_CASES_SHOWN], t),
             ]
             said = sentences(comparison, t) if comparison.metrics else [summary]
             raise AssertionError("\n".join([*said, *lines, f"The run is in {self.record.path}"]))

@@ -37,6 +37,7 @@ from evalkeel.workflows.aligning import Rescoring, pair_with, rescore_base, reus
 from evalkeel.workflows.resuming import recorded_judges, recorded_metrics
 from evalkeel.workflows.running import budget_of, with_judges
 from evalkeel.workflows.sources import CaseRows, ComparedRun
+from evalkeel.workflows.staging import with_stages, with_steps
 
 C = TypeVar("C", bound=Comparison)
 
@@ -116,7 +117,7 @@ def compare_sources(
         base, new, pairing, settings.tolerance, settings.min_coverage, examples=examples
     )
     return replace(
-        comparison,
+        with_stages(comparison, before, after, pairing.pairs),
         notes=[*notes, *comparison.notes],
         must_pass_failed=must_pass_failed(new),
         limits=check_limits(settings.limits, new, base, pairing.pairs),
@@ -189,6 +190,7 @@ def _with_texts(comparison: C, before: RowsById, after: RowsById, metric: str | 
         now = _typical(after.get(case.new.id, ()), name, best=not fell)
         base, new = _with_text(case.base, old, base_name), _with_text(case.new, now, name)
         case = replace(case, base=base, new=new)
+        case = with_steps(case, old, now, comparison.broken_stages.get(case.id))
         row = now or old
         return replace(case, prompt=row.prompt, reference=row.reference) if row else case
 

@@ -34,6 +34,7 @@ from evalkeel.workflows.gate_scheduler import GateScheduler
 from evalkeel.workflows.pipeline import Dataset, EvalPipeline
 from evalkeel.workflows.running import start
 from evalkeel.workflows.sources import ComparedRun
+from evalkeel.workflows.staging import with_stages
 
 VERDICT = "gate.json"
 
@@ -96,12 +97,14 @@ async def _gate(
     rule, early = scheduler.rule, bool(new.results.meta.stopped_early)
     if early or (rule.outcome and new.results.meta.stop_error):
         comparison = _at_the_stop(base.results, new.results, rule, settings)
+        comparison = with_stages(comparison, base, new, rule.counted)
         floors = _floors([pair.new for pair in rule.sample], meta.repeats, settings)
         met = True if rule.outcome == "cleared" else None
         floors = {name: replace(floor, met=met) for name, floor in floors.items()}
     else:
         pairing.only_new = [pair.new for pair in pairs if pair.base is NO_BASE]
         comparison = _at_the_end(base.results, new.results, pairing, rule, settings)
+        comparison = with_stages(comparison, base, new, pairing.pairs)
         floors = _floors(new.results.cases, meta.repeats, settings)
     asked = {case.id for case in new.results.cases}
     left = Counter(pair.new.category for pair in pairs if pair.new.id not in asked)

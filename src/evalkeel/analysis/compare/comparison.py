@@ -24,8 +24,11 @@ from evalkeel.analysis.compare.sufficiency import unchecked_categories
 from evalkeel.analysis.limits import LimitCheck, limits_status
 from evalkeel.analysis.pairing import Pairing, ScoredPairs, scored_pairs
 from evalkeel.analysis.results import CallFigures, CaseResult, RunResults, mean_score
+from evalkeel.analysis.stages.diagnosis import Diagnosis, Stage
+from evalkeel.analysis.stages.timeline import Event
 from evalkeel.base.errors import ExitStatus
 from evalkeel.core.completion import Flag
+from evalkeel.core.message import Passage
 
 EXAMPLES = 20
 
@@ -53,6 +56,13 @@ class Answer(msgspec.Struct, frozen=True, kw_only=True):
     prediction: str | None = None
     """None where the run is known from a baseline file alone."""
     extracted: str | None = None
+    retrieved: list[Passage] = []
+    """The first few, shortened."""
+    steps: list[Event] = []
+    """The transcript from where the two runs part, shortened."""
+    steps_before: int = 0
+    steps_after: int = 0
+    """How many events are left out on each side of `steps`."""
 
 
 class CaseChange(msgspec.Struct, frozen=True, kw_only=True):
@@ -66,6 +76,8 @@ class CaseChange(msgspec.Struct, frozen=True, kw_only=True):
     reference: Any = None
     metric: str | None = None
     """The named metric whose scores these are."""
+    stage: Stage | None = None
+    """Where a broken case first went wrong."""
 
 
 class MustPassFailure(msgspec.Struct, frozen=True, kw_only=True):
@@ -126,6 +138,10 @@ class Comparison(Change, frozen=True, kw_only=True):
     unasked: float = 0.0
     """The part of `causes.suite` that comes from cases which one run did not ask."""
     unsure: UnsureChange = UnsureChange()
+    stages: dict[str, int] = {}
+    """How many broken cases first went wrong in each stage. Empty where no run shows its stages."""
+    broken_stages: dict[str, Diagnosis] = {}
+    """The stage of every broken case, by id."""
     notes: list[str] = []
     summary: dict[str, str] = {}
     """A few plain sentences, by language: `en` and `zh`."""

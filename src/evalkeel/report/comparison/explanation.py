@@ -6,6 +6,7 @@ from msgspec.structs import asdict
 
 from evalkeel.analysis.compare.comparison import Comparison, MetricComparison
 from evalkeel.analysis.gate.result import GateResult
+from evalkeel.analysis.stages.wording import stage_sentences, tally
 from evalkeel.locale import LANGUAGES, Translator
 from evalkeel.report.comparison import facts
 from evalkeel.report.limits import limit_name
@@ -26,11 +27,11 @@ def explain(comparison: Comparison) -> dict[str, str]:
 
 def sentences(found: Comparison, t: Translator) -> Iterator[str]:
     """Whether it got worse, where, and why."""
-    parts = [_errors, _verdict, _unsure, _categories, _not_asked, _causes, _symptom]
+    parts = [_errors, _verdict, _stages, _unsure, _categories, _not_asked, _causes, _symptom]
     if facts.stopped_by_must_pass(found):
-        parts = []
+        parts = [_stages]
     elif found.metrics:
-        parts = [_errors, _metrics_verdict, _metrics, _not_asked]
+        parts = [_errors, _metrics_verdict, _stages, _metrics, _not_asked]
     for part in (_must_pass, _limits, *parts):
         yield from part(found, t)
 
@@ -102,6 +103,10 @@ def _verdict(found: Comparison, t: Translator) -> Iterator[str]:
     )
     if key == "inconclusive" and found.cases_needed:
         yield t("needed", cases=found.cases_needed)
+
+
+def _stages(found: Comparison, t: Translator) -> Iterator[str]:
+    yield from stage_sentences(tally(found.broken_stages.values()), t.language)
 
 
 def _unsure(found: Comparison, t: Translator) -> Iterator[str]:

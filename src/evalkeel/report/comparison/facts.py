@@ -15,6 +15,7 @@ from evalkeel.analysis.compare.comparison import (
 )
 from evalkeel.analysis.compare.error_rates import ErrorRise
 from evalkeel.analysis.gate.result import Floor, GateResult
+from evalkeel.analysis.stages.wording import case_words
 from evalkeel.locale import Translator
 from evalkeel.report.limits import limit_lines
 from evalkeel.report.text import UNKNOWN, count, dollars, one_line, percent, points, seconds
@@ -280,10 +281,18 @@ def answer_label(answer: Answer, t: Translator) -> str:
     return ", ".join([f"{answer.score:.2g}", *(_flag(flag, t) for flag in answer.flags)])
 
 
-def case_lines(cases: Sequence[CaseChange], t: Translator) -> Iterator[str]:
+def stage_of(comparison: Comparison, case: CaseChange, t: Translator) -> str | None:
+    """Where a broken case first went wrong, in words."""
+    diagnosis = comparison.broken_stages.get(case.id) if case.stage else None
+    return diagnosis and case_words(diagnosis, t.language)
+
+
+def case_lines(comparison: Comparison, cases: Sequence[CaseChange], t: Translator) -> Iterator[str]:
     """No line starts with foreign text, which a CI job's log could take for a command."""
     for case in cases:
         yield _case_heading(case, [case.metric] if case.metric else [], t)
+        if stage := stage_of(comparison, case, t):
+            yield f"    {one_line(stage, 200)}"
         if case.reference is not None:
             yield f"    {t('label_expected')}: {one_line(case.reference, 120)}"
         for side, answer in (("base", case.base), ("new", case.new)):

@@ -54,7 +54,9 @@ def _details(comparison: Comparison, t: Translator) -> Iterator[str]:
     for fixed, cases in ((False, comparison.broken_cases), (True, comparison.fixed_cases)):
         if cases := cases[:_CASES_SHOWN]:
             headings = facts.labels(t, "case", "prompt", "expected", "base", "new")
-            body = table(headings, (_case_row(case, t) for case in cases), text_columns=5)
+            body = table(
+                headings, (_case_row(comparison, case, t) for case in cases), text_columns=5
+            )
             yield folded(facts.cases_title(comparison, cases, t, fixed=fixed), body)
     if behaviour := list(facts.behaviour_rows(comparison, t)):
         body = table(["", *facts.labels(t, "base", "new")], behaviour)
@@ -71,13 +73,16 @@ def _case_name(*names: str | None) -> str:
     return " ".join(code(name, 40) for name in names if name)
 
 
-def _case_row(case: CaseChange, t: Translator) -> list[str]:
+def _case_row(comparison: Comparison, case: CaseChange, t: Translator) -> list[str]:
     answers = (
         f"{code(facts.answer_text(answer, t))} ({prose(facts.answer_label(answer, t))})"
         for answer in (case.base, case.new)
     )
     expected = "" if case.reference is None else code(case.reference, 80)
-    return [_case_name(case.id, case.metric), code(case.prompt, 120), expected, *answers]
+    name = _case_name(case.id, case.metric)
+    if stage := facts.stage_of(comparison, case, t):
+        name = f"{name}<br>{prose(stage)}"
+    return [name, code(case.prompt, 120), expected, *answers]
 
 
 def _provenance(comparison: Comparison, t: Translator, report_url: str | None) -> Iterator[str]:

@@ -89,7 +89,7 @@ def _verdict(name: str, comparison: Comparison, t: Translator, strict: bool) -> 
     if comparison.incomplete and comparison.verdict != "regressed":
         return _Test(name, "error", summary, comparison.incomplete)
     outcomes = {"regressed": "failure", "inconclusive": "failure" if strict else "skipped"}
-    cases = "\n".join(facts.case_lines(comparison.broken_cases, t))
+    cases = "\n".join(facts.case_lines(comparison, comparison.broken_cases, t))
     return _Test(name, outcomes.get(comparison.verdict), summary, cases)
 
 

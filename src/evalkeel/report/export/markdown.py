@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from evalkeel.report.text import one_line
 
-_MARKUP = re.compile(r"[\\`*_\[\]<>|~&#!$]")
+# A tool's name keeps its code span, which holds nothing that could end the span early.
+_MARKUP = re.compile(r"((?<= )`[\w.-]+`(?!`))|[\\`*_\[\]<>|~&#!$]")
 
 
 def code(value: object, width: int = 200) -> str:
@@ -17,7 +18,7 @@ def code(value: object, width: int = 200) -> str:
 
 def prose(text: str) -> str:
     """A sentence of ours that quotes names. A zero-width space stops mentions and bare links."""
-    escaped = _MARKUP.sub(r"\\\g<0>", one_line(text, 2000))
+    escaped = _MARKUP.sub(lambda found: found[1] or f"\\{found[0]}", one_line(text, 2000))
     return re.sub(r"@|:(?=//)|www(?=\.)", "\\g<0>\u200b", escaped)
 
 

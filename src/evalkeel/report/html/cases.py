@@ -9,6 +9,8 @@ import msgspec
 from msgspec.structs import replace
 
 from evalkeel.analysis.compare.comparison import CaseChange, Comparison
+from evalkeel.analysis.stages.timeline import Event, events_of
+from evalkeel.analysis.stages.tracing import failing_turn, is_relevant, missing_passages
 from evalkeel.core.case import EvalSample
 from evalkeel.core.message import Message
 from evalkeel.core.score import Score
@@ -20,7 +22,8 @@ OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 
 BRIEF, WHOLE = 4_000, 200_000
 """The characters kept of one text: in a list of cases, and on a case's own page."""
-_MOST_ITEMS, _MOST_DEPTH = 60, 8
+_MOST_ITEMS, _MOST_DEPTH, _MOST_EVENTS = 60, 8, 500
+_FEW_PASSAGES = 10
 _FILE_ROWS, _FILE_BYTES = 2_000, 6 << 20
 
 C = TypeVar("C", bound=Comparison)
@@ -30,6 +33,15 @@ S = TypeVar("S", bound=msgspec.Struct)
 class ShownRow(NamedTuple):
     row: Row
     conversation: list[Message]
+    events: list[Event]
+    """The transcript, which `row` no longer holds."""
+    events_left_out: int
+    failing_turn: int | None
+    passages: int
+    """How many were retrieved. `row` holds the first."""
+    relevant: list[bool]
+    """Of each of those."""
+    missing: list[str]
 
 
 class Facets(NamedTuple):
@@ -56,7 +68,23 @@ def outcome_of(result: Row | Score) -> Outcome:
 
 def shown(record: RunRecord, row: Row, case: EvalSample | None, most: int = BRIEF) -> ShownRow:
     """A row with the messages that were sent for it, and each text cut to `most` characters."""
-    return ShownRow(short_row(row, most), _sent(record, row, case, most))
+    events = events_of(row)
+    short, kept = short_row(row, most), _MOST_ITEMS if most == BRIEF else _MOST_EVENTS
+    return ShownRow(
+        short,
+        _sent(record, row, case, most),
+        [_short_fields(each, "text", "result", most=_part(most)) for each in events[:kept]],
+        max(0, len(events) - kept),
+        failing_turn(row),
+        len(row.retrieved),
+        [bool(case and is_relevant(p, case)) for p in row.retrieved[: len(short.retrieved)]],
+        missing_passages(row, case)[:_MOST_ITEMS] if case else [],
+    )
+
+
+def _part(most: int) -> int:
+    """The characters kept of one passage or step, since a row has many."""
+    return most // 8
 
 
 def _sent(record: RunRecord, row: Row, case: EvalSample | None, most: int = BRIEF) -> list[Message]:
@@ -82,7 +110,12 @@ def short_row(row: Row, most: int = BRIEF) -> Row:
         name: _short_fields(score, "extracted", "detail", "error", most=most)
         for name, score in row.scores.items()
     }
-    return replace(_short_fields(row, *texts, most=most), tool_calls=calls, scores=scores)
+    passages = tuple(
+        _short_fields(passage, "text", "id", most=_part(most))
+        for passage in row.retrieved[: _FEW_PASSAGES if most == BRIEF else _MOST_ITEMS]
+    )
+    short = _short_fields(row, *texts, "state", most=most)
+    return replace(short, tool_calls=calls, scores=scores, retrieved=passages, transcript=())
 
 
 def _short_fields(struct: S, *names: str, most: int = BRIEF) -> S:
@@ -129,17 +162,22 @@ def select_for_file(record: RunRecord) -> Selection:
     for row in record.rows():
         counts[outcome_of(row)] += 1
         if not (own := kept[priority(row)]).full:
-            own.add(short_row(row))
+            own.add((row.id, row.repeat), shown(record, row, None))
     # Failures may fill the file, and a few of the others should be in it all the same.
     few = _FILE_ROWS // 20
     heads, tails = zip(*((own.items[:few], own.items[few:]) for own in kept), strict=True)
-    rows = _BoundedList().filled(chain(*heads, *tails))
-    wanted = {row.id for row in rows}
+    keys = list(islice(chain(*heads, *tails), _FILE_ROWS))
+    wanted = {case_id for case_id, _ in keys}
     cases = {case.id: case for case in record.suite() if case.id in wanted}
-    chosen = _BoundedList().filled(
-        ShownRow(row, _sent(record, row, cases.get(row.id))) for row in rows
-    )
+    rows = {(r.id, r.repeat): shown(record, r, cases.get(r.id)) for r in _rows_at(record, keys)}
+    chosen = _BoundedList().filled(rows[key] for key in keys if key in rows)
     return Selection(sorted(chosen, key=lambda item: priority(item.row)), counts)
+
+
+def _rows_at(record: RunRecord, keys: Collection[tuple[str, int]]) -> Iterable[Row]:
+    """They are read again, since whole rows may be too large to keep."""
+    wanted = set(keys)
+    return islice((row for row in record.rows() if (row.id, row.repeat) in wanted), len(wanted))
 
 
 class _BoundedList:
@@ -150,9 +188,10 @@ class _BoundedList:
         self.full = False
         self._bytes = 0
 
-    def add(self, item: object) -> None:
+    def add(self, item: object, content: object = None) -> None:
+        """An item that stands for some `content` counts as much as that."""
         self.items.append(item)
-        self._bytes += len(msgspec.json.encode(item))
+        self._bytes += len(msgspec.json.encode(content or item))
         self.full = len(self.items) >= _FILE_ROWS or self._bytes >= _FILE_BYTES
 
     def filled(self, items: Iterable[object]) -> list[Any]:

@@ -2,6 +2,8 @@
 
 import base64
 import hashlib
+import json
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -20,6 +22,7 @@ from evalkeel.base.text import as_text
 from evalkeel.history.alert_log import Alert
 from evalkeel.locale import Translator
 from evalkeel.report import text
+from evalkeel.report.claims import marked_claims
 from evalkeel.report.comparison import facts as comparison_facts
 from evalkeel.report.html.cases import Facets, outcome_of
 from evalkeel.report.html.diffs import marked
@@ -94,11 +97,14 @@ def _environment() -> Environment:
         "facets": lambda row: Facets.of(row)._asdict(),
         "gravest": alert_words.gravest,
         "getitem": getitem,
+        "with_code": _with_code,
+        "indented": lambda value: json.dumps(value, ensure_ascii=False, indent=2),
     }
     environment.tests["list"] = lambda value: isinstance(value, list)
     environment.globals |= {
         "version": __version__,
         "marked": marked,
+        "marked_claims": marked_claims,
         "comparison_facts": comparison_facts,
         "setting_rows": comparison_facts.setting_rows,
         "categories_shown": comparison_facts.CATEGORIES_SHOWN,
@@ -113,6 +119,13 @@ def _alert_text(wording: alert_words.Wording, alert: Alert) -> str:
     """An alert's message, without example cases: a page shows those better."""
     cases = alert.cases if alert.kind == "must_pass" else []
     return wording.message(msgspec.structs.replace(alert, cases=cases))
+
+
+def _with_code(sentence: str) -> Markup:
+    """A sentence of ours, with the tools' names that it puts in backticks as code."""
+    parts = re.split(r"(?<= )`([\w.-]+)`", text.printable(sentence))
+    code = Markup("<code>{}</code>")
+    return Markup().join(code.format(part) if n % 2 else part for n, part in enumerate(parts))
 
 
 def _decimals(value: float | None, digits: int = 2) -> str:

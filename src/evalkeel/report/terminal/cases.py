@@ -5,10 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 from rich.text import Text
 
+from evalkeel.analysis.stages.timeline import events_of
+from evalkeel.analysis.stages.tracing import failing_turn, is_relevant, missing_passages
 from evalkeel.analysis.worst import FailedCase, Trouble
+from evalkeel.core.case import EvalSample
 from evalkeel.core.message import Message, text_of
 from evalkeel.core.score import Score
 from evalkeel.record.row import Row
+from evalkeel.report.claims import marked_claims
 from evalkeel.report.terminal.console import show, styled, table
 from evalkeel.report.text import count, one_line, seconds
 
@@ -52,7 +56,7 @@ def _failed_case(case: FailedCase) -> list[str]:
     ]
 
 
-def print_row(row: Row, sent: Sequence[Message]) -> None:
+def print_row(row: Row, case: EvalSample, sent: Sequence[Message]) -> None:
     """All of one row. `sent` is shown in place of the prompt where it is more than that."""
     show(
         _outcome(f"{row.id}, repeat {row.repeat}", row),
@@ -63,11 +67,8 @@ def print_row(row: Row, sent: Sequence[Message]) -> None:
         [
             *([("prompt", row.prompt)] if plain else _turns("sent", sent)),
             ("reference", row.reference),
-            ("retrieved", row.retrieved),
-            *_turns("then", row.transcript),
-            ("reasoning", row.reasoning),
-            ("answer", row.prediction),
-            ("tool calls", row.tool_calls),
+            *_passages(row, case),
+            *_transcript(row),
             ("state", row.state),
             ("flags", ", ".join(row.flags)),
         ]
@@ -88,6 +89,40 @@ def _outcome(subject: str, scored: Row | Score) -> Text:
         outcome += ", must pass"
     colour = {True: "green", False: "red", None: "yellow"}[scored.passed]
     return styled(f"{subject}: {outcome}", f"bold {colour}")
+
+
+def _passages(row: Row, case: EvalSample) -> Iterator[tuple[str, object]]:
+    for rank, passage in enumerate(row.retrieved, 1):
+        about = [
+            passage.id and one_line(passage.id),
+            None if passage.score is None else f"score {passage.score:g}",
+            "RELEVANT" if is_relevant(passage, case) else None,
+        ]
+        yield ", ".join([f"retrieved {rank}", *filter(None, about)]), passage.text or "(no text)"
+    yield "relevant, and not retrieved", ", ".join(missing_passages(row, case))
+
+
+def _transcript(row: Row) -> Iterator[tuple[str, object]]:
+    """What followed the input, down to the answer."""
+    events, fails = events_of(row), failing_turn(row)
+    turns = events[-1].turn if events else 1
+
+    def label(role: str, turn: int) -> str:
+        failed = ", FAILS" if turn == fails and role in ("assistant", "answer") else ""
+        return f"{role}, turn {turn}{failed}" if turns > 1 else role
+
+    for event in events:
+        if event.tool is None:
+            yield label(one_line(event.role), event.turn), event.text
+        else:
+            result = "(no result)" if event.result is None else event.result
+            yield f"step {event.step}", f"{event.tool}({event.text})\n-> {result}"
+    yield "reasoning", row.reasoning
+    stretches = marked_claims(row)
+    legend = " (unsupported claims are [[marked]])" * any(s.unsupported for s in stretches)
+    answer = "".join(f"[[{s.text}]]" if s.unsupported else s.text for s in stretches)
+    yield label("answer", turns) + legend, answer
+    yield "tool calls", () if events else row.tool_calls
 
 
 def _turns(when: str, messages: Iterable[Message]) -> Iterator[tuple[str, object]]:

@@ -62,4 +62,4 @@ def _sections(comparison: Comparison, t: Translator, examples: int) -> Iterator[
         if cases := cases[:examples]:
             yield ""
             yield styled(facts.cases_title(comparison, cases, t, fixed=fixed), "bold")
-            yield from facts.case_lines(cases, t)
+            yield from facts.case_lines(comparison, cases, t)

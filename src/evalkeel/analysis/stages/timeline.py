@@ -1,0 +1,53 @@
+"""A row's transcript as a list of events, and the place where two of them part."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from evalkeel.base.text import as_text
+from evalkeel.core.message import text_of
+from evalkeel.core.transcript import RESULT_ROLES, Step, steps_of
+from evalkeel.record.row import Row
+
+
+class Event(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """Something that was said, or one tool call with its result."""
+
+    role: str
+    text: str
+    """For a call, its arguments."""
+    turn: int
+    """How many times the user has spoken. The input is turn 1."""
+    tool: str | None = None
+    step: int | None = None
+    result: str | None = None
+
+
+def events_of(row: Row) -> list[Event]:
+    """All that came between the input and the final answer. Empty without a transcript."""
+    if not row.transcript:
+        return []
+    steps = steps_of(row.transcript, row.tool_calls)
+    results = {step.result_turn for step in steps}
+    calls: dict[int, list[Step]] = {}
+    for step in steps:
+        calls.setdefault(step.turn, []).append(step)
+    events, turn = [], 1
+    for index, message in enumerate([*row.transcript, {}]):
+        role, text = str(message.get("role")), text_of(message.get("content"))
+        turn += role == "user" and index > 0
+        if text.strip() and not (role in RESULT_ROLES and index in results):
+            events.append(Event(role, text, turn))
+        events += [
+            Event("assistant", as_text(s.call.arguments), turn, s.call.name, s.number, s.result)
+            for s in calls.get(index, ())
+        ]
+    if events and events[-1] == Event("assistant", row.prediction or "", turn):
+        events.pop()
+    return events
+
+
+def parting(base: Sequence[Event], new: Sequence[Event]) -> int:
+    """How many events the two have in common at their start."""
+    different = (n for n, (old, now) in enumerate(zip(base, new, strict=False)) if old != now)
+    return next(different, min(len(base), len(new)))
