@@ -46,12 +46,16 @@ class TracedSearch(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """A hash of each, best first."""
     source: int = 0
     """The index of the one that a right answer would rest on."""
-    holds_reference: bool = False
-    """Whether that one does, word for word."""
+    quotes: tuple[str, ...] = ()
+    """Where that one holds the reference: hashes of it with the words on each side."""
     overlap: float = 0.0
     """The share of the question's and the reference's terms that it has."""
     gain: float | None = None
     """The sum of the passages' grades, where the case has `relevant`."""
+
+    @property
+    def holds_reference(self) -> bool:
+        return bool(self.quotes)
 
 
 class TracedCall(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):

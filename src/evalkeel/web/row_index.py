@@ -21,6 +21,7 @@ from evalkeel.report.html.cases import (
     OUTCOMES,
     Facets,
     Outcome,
+    PageImages,
     ShownRow,
     filter_choices,
     shown,
@@ -152,8 +153,10 @@ class RowIndex:
 
     def shown(self, numbers: Iterable[int], most: int = BRIEF) -> list[ShownRow]:
         suite, places = self._cases
+        record = self._record
+        images = None if most == BRIEF else PageImages(record)
         return [
-            shown(self._record, row, suite[places[row.id]] if row.id in places else None, most)
+            shown(record, row, suite[places[row.id]] if row.id in places else None, most, images)
             for row in self.rows(numbers)
         ]
 

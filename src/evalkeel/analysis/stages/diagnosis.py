@@ -12,8 +12,7 @@ from evalkeel.analysis.results import Trace, TracedCall, TracedSearch
 Stage = Literal["retrieval", "tools", "generation", "unknown"]
 STAGES: tuple[Stage, ...] = ("retrieval", "tools", "generation")
 
-# Another passage stands in for the one that was lost if it fits the case nearly as well, as it
-# does when the same text is cut into other chunks.
+# Another passage stands in for the one that was lost if it fits the case nearly as well.
 _NEARLY = 0.9
 # A transcript does not say which tools only read, so their names must.
 _READING = re.compile(
@@ -103,7 +102,7 @@ def _lost_passage(base: TracedSearch, new: TracedSearch) -> bool:
         return False
     if base.holds_reference != new.holds_reference:
         return base.holds_reference
-    if new.gain and new.holds_reference:
+    if (new.gain and new.holds_reference) or set(base.quotes) & set(new.quotes):
         return False
     return not (base.overlap or new.gain) or new.overlap < _NEARLY * base.overlap
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 from evalkeel.analysis.results import Trace, TracedCall, TracedSearch
@@ -12,7 +13,7 @@ from evalkeel.core.completion import Flag
 from evalkeel.core.message import Passage
 from evalkeel.core.transcript import Step, steps_of
 from evalkeel.reading.normalising import squeeze, standardize
-from evalkeel.reading.words import has_word, terms
+from evalkeel.reading.words import find_word, has_word, terms
 from evalkeel.record.directory import ROWS, RunRecord
 from evalkeel.record.row import Row
 
@@ -25,6 +26,7 @@ _FAILED = re.compile(
 )
 _NOT_IN_A_NAME = re.compile(r"[^\w.-]")
 _LONGEST_NAME = 64
+_QUOTES_KEPT, _QUOTE_MARGIN = 4, 12
 
 
 def has_traces(record: RunRecord) -> bool:
@@ -122,7 +124,7 @@ def _search(row: Row, case: EvalSample, references: Sequence[str]) -> TracedSear
     return TracedSearch(
         passages=tuple(_short_hash(t or p.id) for t, p in zip(texts, passages, strict=True)),
         source=source,
-        holds_reference=_holds(texts[source], references),
+        quotes=_quotes(texts[source], references),
         overlap=round(len(asked & own[source]) / max(1, len(asked)), 2),
         gain=sum(grades.values()) if case.relevant else None,
     )
@@ -152,6 +154,17 @@ def _comparable(text: str) -> str:
 
 def _holds(text: str, references: Sequence[str]) -> bool:
     return any(has_word(reference, text) for reference in references)
+
+
+def _quotes(text: str, references: Sequence[str]) -> tuple[str, ...]:
+    """They find the same words again when the text is cut into other chunks."""
+    spans = ((start, start + len(each)) for each in references for start in find_word(each, text))
+    quotes = (
+        quote
+        for start, end in islice(spans, _QUOTES_KEPT)
+        for quote in (text[max(0, start - _QUOTE_MARGIN) : end], text[start : end + _QUOTE_MARGIN])
+    )
+    return tuple(dict.fromkeys(map(_short_hash, quotes)))
 
 
 def _short_hash(value: object) -> str:

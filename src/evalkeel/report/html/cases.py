@@ -12,9 +12,10 @@ from evalkeel.analysis.compare.comparison import CaseChange, Comparison
 from evalkeel.analysis.stages.timeline import Event, events_of
 from evalkeel.analysis.stages.tracing import failing_turn, is_relevant, missing_passages
 from evalkeel.core.case import EvalSample
-from evalkeel.core.message import Message
+from evalkeel.core.message import Message, images_in, text_of
 from evalkeel.core.score import Score
 from evalkeel.record.directory import RunRecord
+from evalkeel.record.images import shown_images
 from evalkeel.record.row import Row
 
 Outcome = Literal["failed", "error", "passed"]
@@ -24,6 +25,7 @@ BRIEF, WHOLE = 4_000, 200_000
 """The characters kept of one text: in a list of cases, and on a case's own page."""
 _MOST_ITEMS, _MOST_DEPTH, _MOST_EVENTS = 60, 8, 500
 _FEW_PASSAGES = 10
+_IMAGE_BYTES = 16 << 20
 _FILE_ROWS, _FILE_BYTES = 2_000, 6 << 20
 
 C = TypeVar("C", bound=Comparison)
@@ -33,6 +35,8 @@ S = TypeVar("S", bound=msgspec.Struct)
 class ShownRow(NamedTuple):
     row: Row
     conversation: list[Message]
+    images: list[list[str | None]]
+    """Of each message: a data: URL, None if the file is gone, or "" if the page has no room."""
     events: list[Event]
     """The transcript, which `row` no longer holds."""
     events_left_out: int
@@ -66,13 +70,35 @@ def outcome_of(result: Row | Score) -> Outcome:
     return "error" if result.passed is None else "passed" if result.passed else "failed"
 
 
-def shown(record: RunRecord, row: Row, case: EvalSample | None, most: int = BRIEF) -> ShownRow:
+class PageImages:
+    """Reads a run's images for one page, which embeds them, until the page is full."""
+
+    def __init__(self, record: RunRecord, room: int = _IMAGE_BYTES) -> None:
+        self._folder, self._room = record.path, room
+
+    def of(self, message: Message) -> list[str | None]:
+        if self._room <= 0:
+            return ["" for _ in images_in([message])]
+        found = shown_images(self._folder, message)
+        self._room -= sum(len(url or "") for url in found)
+        return found
+
+
+def shown(
+    record: RunRecord,
+    row: Row,
+    case: EvalSample | None,
+    most: int = BRIEF,
+    images: PageImages | None = None,
+) -> ShownRow:
     """A row with the messages that were sent for it, and each text cut to `most` characters."""
-    events = events_of(row)
+    events, sent = events_of(row), record.messages(row, case) if case else []
+    images = images or PageImages(record, room=0)
     short, kept = short_row(row, most), _MOST_ITEMS if most == BRIEF else _MOST_EVENTS
     return ShownRow(
         short,
-        _sent(record, row, case, most),
+        [_shortened(_with_plain_text(turn), most) for turn in sent],
+        [images.of(turn) for turn in sent],
         [_short_fields(each, "text", "result", most=_part(most)) for each in events[:kept]],
         max(0, len(events) - kept),
         failing_turn(row),
@@ -87,8 +113,9 @@ def _part(most: int) -> int:
     return most // 8
 
 
-def _sent(record: RunRecord, row: Row, case: EvalSample | None, most: int = BRIEF) -> list[Message]:
-    return [_shortened(turn, most) for turn in record.messages(row, case)] if case else []
+def _with_plain_text(turn: Message) -> Message:
+    content = turn.get("content")
+    return turn | {"content": text_of(content) or None} if isinstance(content, list) else turn
 
 
 def with_short_texts(comparison: C) -> C:
@@ -171,7 +198,12 @@ def select_for_file(record: RunRecord) -> Selection:
     cases = {case.id: case for case in record.suite() if case.id in wanted}
     rows = {(r.id, r.repeat): shown(record, r, cases.get(r.id)) for r in _rows_at(record, keys)}
     chosen = _BoundedList().filled(rows[key] for key in keys if key in rows)
-    return Selection(sorted(chosen, key=lambda item: priority(item.row)), counts)
+    chosen.sort(key=lambda item: priority(item.row))
+    images = PageImages(record)  # they have room of their own, which failures take first
+    for item in chosen:
+        if any(item.images):
+            item.images[:] = map(images.of, record.messages(item.row, cases[item.row.id]))
+    return Selection(chosen, counts)
 
 
 def _rows_at(record: RunRecord, keys: Collection[tuple[str, int]]) -> Iterable[Row]:
