@@ -57,6 +57,15 @@ def add_models(parser: ArgumentParser) -> None:
     add("--sample", help="sample at temperature 0.7, unless another is given", **SWITCH)
     add("--repeats", type=int, metavar="K", help="ask each case K times")
     add_prompt(parser)
+    add_episodes(parser)
+
+
+def add_episodes(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("episodes (one that reaches a limit fails)").add_argument
+    add("--tools", metavar="python:MODULE", help="run the model's calls with these functions")
+    add("--max-steps", type=int, metavar="N", help="tool calls in one episode (default: 50)")
+    add("--episode-seconds", type=float, metavar="SECONDS", help="the model's time in one")
+    add("--episode-cost", type=float, metavar="DOLLARS", help="the model's cost in one")
 
 
 def add_prompt(parser: ArgumentParser) -> None:

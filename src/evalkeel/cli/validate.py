@@ -16,6 +16,7 @@ _FAILURES_SHOWN = 20
 def configure(parser: ArgumentParser) -> None:
     options.add_suite(parser)
     options.add_prompt(parser)
+    options.add_episodes(parser)
     options.add_scoring(parser)
     parser.add_argument("--base-url", metavar="URL", help="for the judges on this command line")
 

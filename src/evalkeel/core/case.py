@@ -1,7 +1,7 @@
 """One case, and the hash that says whether two cases are the same."""
 
 from collections.abc import Collection
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -9,6 +9,33 @@ from evalkeel.base.hashing import content_hash
 from evalkeel.core.message import Message, Passage, images_in, text_of
 
 Difficulty = Literal["easy", "medium", "hard"]
+
+
+class Turn(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """What the user says next in a scripted conversation, and how the reply is checked."""
+
+    user: str
+    reference: Any = None
+    expected_pattern: str | None = None
+    evaluator_config: dict[str, Any] = {}
+
+    @property
+    def is_checked(self) -> bool:
+        return self.reference is not None or bool(self.expected_pattern or self.evaluator_config)
+
+
+class SimulatedUser(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+    """A model that plays the user. The model under test never sees the goal."""
+
+    model: Annotated[str, msgspec.Meta(min_length=1)]
+    goal: Annotated[str, msgspec.Meta(min_length=1)]
+    max_turns: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 10
+    """The most that the user speaks in the whole conversation."""
+
+
+def is_stubbed(tool: dict[str, Any]) -> bool:
+    """Whether a case's tool brings its own results."""
+    return "returns" in tool or "when" in tool
 
 
 class _TakesExpectedOutput(msgspec.StructMeta):
@@ -32,6 +59,10 @@ class EvalSample(
     prompt: str = ""
     messages: tuple[Message, ...] = ()
     """A conversation, in place of `prompt`."""
+    turns: tuple[Turn, ...] = ()
+    """What the user says, one turn after each of the model's replies."""
+    user: SimulatedUser | None = None
+    """Goes on with the conversation once the written turns are used up."""
     system: str | None = None
     """System text for this case alone. It follows the prompt's."""
     images: tuple[str, ...] = ()
@@ -45,7 +76,10 @@ class EvalSample(
     relevant: dict[str, float] | None = None
     """The grade of each passage that should be retrieved, by id. It is never sent."""
     tools: tuple[dict[str, Any], ...] = ()
-    """Tool definitions, each with `name`, `description` and `parameters` (a JSON Schema)."""
+    """Tool definitions, each with `name`, `description` and `parameters` (a JSON Schema).
+
+    Stubbed results, under `returns` and `when`, are given only in answer to a call.
+    """
     category: str = "general"
     difficulty: Difficulty = "medium"
     tags: tuple[str, ...] = ()
@@ -71,9 +105,13 @@ class EvalSample(
 
     @property
     def question(self) -> str:
-        """The prompt, or the last thing that the user said."""
+        """The prompt, the last thing that the user said, the first turn, or the user's goal."""
+        if self.prompt:
+            return self.prompt
+        if not self.messages:
+            return self.turns[0].user if self.turns else self.user.goal if self.user else ""
         said = (m.get("content") for m in reversed(self.messages) if m.get("role") == "user")
-        return self.prompt or text_of(next(said, ""))
+        return text_of(next(said, ""))
 
     @property
     def all_images(self) -> tuple[str, ...]:
@@ -85,6 +123,11 @@ class EvalSample(
         """Whether it holds an answer, or what a retriever alone found."""
         return self.response is not None or (self.retrieved is not None and self.reference is None)
 
+    @property
+    def has_opening(self) -> bool:
+        """Whether the model has something to answer before any of `turns`."""
+        return bool(self.prompt or (self.messages and self.messages[-1]["role"] != "assistant"))
+
     def content_hash(self, variables: Collection[str] = ()) -> str:
         """Covers the input and the reference. `variables` names the metadata in use."""
         reference = self.reference
@@ -92,6 +135,8 @@ class EvalSample(
         content = [self.prompt, str(reference) if type(reference) in (int, float) else reference]
         inputs = {
             "messages": self.messages,
+            "turns": self.turns and [(turn.user, turn.reference) for turn in self.turns],
+            "user": self.user,
             "system": self.system,
             "images": self.images,
             "choices": self.choices,

@@ -23,6 +23,17 @@ class Flag(StrEnum):
     """A rule could not settle the row. `detail["unsure"]` says why."""
     NOTHING_RETRIEVED = "nothing_retrieved"
     """The application gave `retrieved`, and it was empty."""
+    LIMIT_REACHED = "limit_reached"
+    """The episode was ended at its limit of steps, time or cost. `finish_reason` says which."""
+
+
+class Session(msgspec.Struct, frozen=True, gc=False):
+    """What ties the calls of one episode together, for an application that remembers them."""
+
+    id: str = ""
+    cookies: dict[str, str] = {}
+    is_open: bool = False
+    """The application holds the earlier turns."""
 
 
 class Request(msgspec.Struct, frozen=True, gc=False):
@@ -30,6 +41,8 @@ class Request(msgspec.Struct, frozen=True, gc=False):
     tools: tuple[dict[str, Any], ...] = ()
     repeat: int = 0
     """Tells repeats apart for seeds and the cache; it is not sent."""
+    session: Session | msgspec.UnsetType = msgspec.UNSET
+    """Set in an episode of several calls."""
 
     @classmethod
     def of(cls, prompt: str) -> "Request":
@@ -90,6 +103,15 @@ class Completion(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """Best first."""
     state: Any = None
     """Any JSON: the world when the episode ended."""
+    user_usage: Usage | None = None
+    """What the simulated user used. It is no part of `usage`."""
+    call_extras: dict[str, Any] | None = None
+    """Keys that the service wants back on the turn that made `tool_calls`, such as its reasoning.
+
+    Those of each call, such as its `id`, are in a list under `tool_calls`.
+    """
+    open_session: Session | None = None
+    """The session for the next call, if the application now remembers this one."""
 
     @property
     def searched(self) -> bool:

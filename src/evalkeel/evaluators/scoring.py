@@ -1,6 +1,6 @@
 """Build the evaluators that a run's cases need, each once."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from copy import copy
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.hashing import content_hash
 from evalkeel.base.redaction import remember_key_variables, remember_secrets_in
 from evalkeel.base.validation import Share, build, convert, parameters
-from evalkeel.core.case import EvalSample
+from evalkeel.core.case import EvalSample, is_stubbed
 from evalkeel.core.score import UNNAMED, Score, Status, Verdict
 from evalkeel.evaluators.auto import method_named_by, pick_method
 from evalkeel.evaluators.base import Evaluator
@@ -18,9 +18,10 @@ from evalkeel.evaluators.metrics import MetricConfig, MetricSet, parts_of
 from evalkeel.evaluators.objects import FunctionEvaluator, as_evaluator
 from evalkeel.evaluators.registry import EVALUATORS
 from evalkeel.evaluators.scorer import Scorer
+from evalkeel.evaluators.turns import TURNS, TurnChecks, turn_case
 from evalkeel.evaluators.weighted import Weighted
 from evalkeel.runners.pool import ModelPool
-from evalkeel.suite.evaluator_config import AUTO, WEIGHTED, Config
+from evalkeel.suite.evaluator_config import AUTO, WEIGHTED, Config, merge_configs
 
 _NEEDS_A_JUDGE = (
     "no rule can score a reference that is a sentence or longer. Name a judge with --judge "
@@ -70,9 +71,17 @@ class Scoring:
         own = case.evaluator_config or case.metrics
         found = []
         faults: list[str] = []
-        for each in self.chosen.for_case(case) if own else self._defaults:
+        judged = judged and self.judged
+        configs = self.chosen.for_case(case) if own else self._defaults
+        of_turns: Collection[str] = ()
+        if case.turns:
+            configs, of_turns = self._with_turns(configs, case, judged)
+        for each in configs:
             try:
-                scorer = self._scorer(each.config, each.key, case, judged and self.judged)
+                if each.name in of_turns:
+                    scorer = self._turn_checks(each.config, case, judged)
+                else:
+                    scorer = self._scorer(each.config, each.key, case, judged)
             except InputError as error:
                 faults += of_metric(error, each).faults
             else:
@@ -84,6 +93,8 @@ class Scoring:
 
     def scorer(self, metric: str, case: EvalSample) -> Scorer:
         """That of one metric. The case's others are not built."""
+        if case.turns:
+            return next(each.scorer for each in self.metrics(case) if each.name == metric)
         each = next(each for each in self.chosen.for_case(case) if each.name == metric)
         return self._scorer(each.config, each.key, case, self.judged)
 
@@ -95,10 +106,52 @@ class Scoring:
         for scorer in self.scorers():
             await scorer.evaluator.aclose()
 
+    def _with_turns(
+        self, configs: list[MetricConfig], case: EvalSample, judged: bool
+    ) -> tuple[list[MetricConfig], list[str]]:
+        """The case's metrics, and the names of those that check its turns.
+
+        Those are the ones that need a reference where the case has none; or else one more.
+        """
+        if not any(turn.is_checked for turn in case.turns):
+            return configs, []
+        lacking = []
+        for each in configs if case.reference is None else ():
+            try:
+                self._scorer(each.config, each.key, case, judged).evaluator.check(case)
+            except InputError:
+                lacking.append(each.name)
+        if lacking:
+            return configs, lacking
+        if any(each.name == TURNS for each in configs):
+            return configs, [TURNS]
+        return [*configs, MetricConfig(TURNS, {}, False, "")], [TURNS]
+
+    def _turn_checks(self, default: Config, case: EvalSample, judged: bool) -> Scorer:
+        parts, hashes = {}, []
+        for number, turn in enumerate(case.turns, 1):
+            if turn.is_checked:
+                config, asked = (
+                    merge_configs(default, turn.evaluator_config),
+                    turn_case(case, number),
+                )
+                try:
+                    parts[number] = self._scorer(config, content_hash(config), asked, judged)
+                except InputError as error:
+                    raise error.at(f"turn {number}") from None
+                hashes.append((number, parts[number].hash_for(asked)))
+        identity = content_hash([TURNS, hashes])
+        if not isinstance(scorer := self._scorers.get(identity), Scorer):
+            checks = TurnChecks(parts)
+            scorer = self._scorers[identity] = Scorer(TURNS, checks, identity, checks.evaluate)
+        return scorer
+
     def _scorer(self, config: Config, config_key: str, case: EvalSample, judged: bool) -> Scorer:
         method = config.get("method", AUTO)
         if method == AUTO:
             method = pick_method(case, config)
+            if method == "tool_call" and case.tools and all(map(is_stubbed, case.tools)):
+                method = "trajectory"  # the calls come before the last reply
             if judged and method in JUDGE_FOR and not method_named_by(config):
                 return self._with_judge(self._built(method, config, (method, config_key)))
             if method == JUDGE and not (judged or _names_a_judge(config)):

@@ -101,6 +101,19 @@ class EvaluatorInfo(msgspec.Struct, frozen=True, kw_only=True):
     """What a user's own `Evaluator.aggregate` returned."""
 
 
+class EpisodeInfo(msgspec.Struct, frozen=True, kw_only=True):
+    """What a run's episodes had beside the model: real tools, limits and simulated users."""
+
+    tools: str | None = None
+    tools_hash: str | None = None
+    """Of their code."""
+    max_steps: int
+    episode_seconds: float | None = None
+    episode_cost: float | None = None
+    users: dict[str, ModelSpec] = {}
+    """By the name that the cases give, without secrets."""
+
+
 class Replaces(msgspec.Struct, frozen=True, kw_only=True):
     """The run whose place in the history a rescore takes. It has that run's times as well."""
 
@@ -125,6 +138,8 @@ class RunMeta(msgspec.Struct, frozen=True, kw_only=True):
     model_info: ModelInfo
     prompt_info: PromptInfo
     evaluator_info: EvaluatorInfo
+    episode_info: EpisodeInfo | None = None
+    """None if each case took one call."""
     source_run: str | None = None
     """The run whose answers a rescore uses."""
     replaces: Replaces | None = None

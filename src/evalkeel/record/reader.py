@@ -78,6 +78,7 @@ def upgraded_report(report: dict[str, Any]) -> dict[str, Any]:
     """A report of any format, with the keys that format 1 lacked."""
     report.setdefault("metrics", {})
     report.setdefault("must_pass_failed", [])
+    report.setdefault("user_cost", 0.0)
     if not report.get("pass_at_k"):  # With repeats, only the rows can give it.
         report.setdefault("pass_hat_k", {})
     # A user's own evaluator may have raised the flag. Then only the rows can give the figures.

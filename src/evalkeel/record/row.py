@@ -78,6 +78,7 @@ class Row(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
     judge_usage: Usage | None = None
+    user_usage: Usage | None = None
     masked: bool = False
     """A secret was taken out of the answer, so the stored one cannot be scored again."""
 

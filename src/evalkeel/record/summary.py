@@ -63,8 +63,9 @@ class Report(MetricReport):
     first_token: Latency
     tokens: dict[str, int | None]
     cost: float | None
-    """US dollars for the model and its judges; None if any part is unknown."""
+    """US dollars for the model, its judges and simulated users; None if any part is unknown."""
     judge_cost: float | None
+    user_cost: float | None
     digest: str | None
 
 
@@ -86,7 +87,8 @@ def summarise(meta: RunMeta, rows: Iterable[Row], digest: str | None) -> Report:
         if meta.repeats > 1 and (same := _agreement(case_rows)) is not None:
             agreement.append(same)
     # A rescore pays for its judges alone.
-    model_cost = 0.0 if meta.kind == "rescore" and not meta.replaces else calls.cost
+    is_rescore = meta.kind == "rescore" and not meta.replaces
+    model_cost, user_cost = (0.0, 0.0) if is_rescore else (calls.cost, calls.user_cost)
     return Report(
         run_id=meta.run_id,
         timestamp=meta.timestamp.isoformat(),
@@ -106,9 +108,10 @@ def summarise(meta: RunMeta, rows: Iterable[Row], digest: str | None) -> Report:
         aggregate=meta.evaluator_info.aggregate,
         latency=percentiles(calls.latencies),
         first_token=percentiles(calls.first_tokens),
-        tokens={kind: calls.tokens.get(kind) for kind in _TOKEN_KINDS},
-        cost=_dollars(model_cost + calls.judge_cost),
+        tokens=dict.fromkeys(_TOKEN_KINDS) | calls.tokens,
+        cost=_dollars(model_cost + calls.judge_cost + user_cost),
         judge_cost=_dollars(calls.judge_cost),
+        user_cost=_dollars(user_cost),
         digest=digest,
     )
 
@@ -204,19 +207,23 @@ class _Calls:
         self.tokens: defaultdict[str, int] = defaultdict(int)
         self.latencies = array("d")
         self.first_tokens = array("d")
-        self.cost = self.judge_cost = 0.0
+        self.cost = self.judge_cost = self.user_cost = 0.0
 
     def add(self, row: Row) -> None:
         if row.latency_s is not None:
             self.latencies.append(row.latency_s)
         if row.first_token_s is not None:
             self.first_tokens.append(row.first_token_s)
-        if row.prediction is not None:
+        if row.prediction is not None or row.cost:  # an episode may have broken off part way
             self.cost += math.nan if row.cost is None else row.cost
         counts = [row.input_tokens, row.output_tokens, row.cached_tokens, row.reasoning_tokens]
         if judges := row.judge_usage:
             counts += judges.input_tokens, judges.output_tokens
             self.judge_cost += math.nan if judges.cost is None else judges.cost
+        if user := row.user_usage:
+            self.tokens["user_input"] += user.input_tokens or 0
+            self.tokens["user_output"] += user.output_tokens or 0
+            self.user_cost += math.nan if user.cost is None else user.cost
         for kind, count in zip(_TOKEN_KINDS, counts, strict=False):
             if count is not None:
                 self.tokens[kind] += count

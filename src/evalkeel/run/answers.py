@@ -3,7 +3,8 @@
 import asyncio
 import weakref
 from abc import ABC, abstractmethod
-from contextlib import suppress
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import datetime
 from typing import Annotated, Any, NamedTuple
 
@@ -17,7 +18,7 @@ from evalkeel.core.completion import Completion, Flag, Request, Usage
 from evalkeel.core.message import Message
 from evalkeel.reading.refusals import looks_like_refusal
 from evalkeel.record.directory import RunRecord
-from evalkeel.record.meta import ModelInfo, PromptInfo
+from evalkeel.record.meta import EpisodeInfo, ModelInfo, PromptInfo
 from evalkeel.record.row import Row
 from evalkeel.run import gold_context
 from evalkeel.runners.client.client import ModelClient
@@ -51,6 +52,7 @@ class Origin(NamedTuple):
     timestamp: datetime | None = None
     """When they were given, unless that is now."""
     source_run: str | None = None
+    episode_info: EpisodeInfo | None = None
 
 
 class Answers(ABC):
@@ -69,6 +71,14 @@ class Answers(ABC):
     def messages(self, case: EvalSample) -> list[Message]:
         """What the model is sent for this case."""
         return self.origin.prompt_info.prompt.render(case)
+
+    def scoring_faults(self, case: EvalSample, methods: Iterable[str]) -> list[str]:
+        """Why these evaluators could not score the kind of answer that the case will get."""
+        return []
+
+    def saving_in(self, record: RunRecord) -> AbstractContextManager[None]:
+        """While it lasts, the paid parts of answers that are not yet whole go to this record."""
+        return nullcontext()
 
     def masked_row(self, case: EvalSample, repeat: int) -> Row | None:
         """The row that the answer comes from, if a secret was taken out of it."""
@@ -117,7 +127,7 @@ class ModelAnswers(Answers):
         answer = await self.client.complete(Request(list(sent), case.tools, repeat))
         if case.context:
             gold_context.check_answer(case, self.origin.prompt_info.prompt, answer)
-        return _tidy(answer, sent)
+        return tidy(answer, sent)
 
 
 class RecordedAnswers(Answers):
@@ -162,7 +172,7 @@ class RecordedAnswers(Answers):
             retrieved=case.retrieved or (),
             state=case.state,
         )
-        return _tidy(answer, self.messages(case))
+        return tidy(answer, self.messages(case))
 
 
 def _recorded_facts(case: EvalSample) -> dict[str, Any]:
@@ -195,7 +205,7 @@ class StoredAnswers(Answers):
             raise ModelError("the source run did not ask this case")
         if (answer := self._source.answer(row, case)) is None:
             raise ModelError(row.error or "")
-        return _tidy(answer, list(answer.messages))
+        return tidy(answer, list(answer.messages))
 
     def masked_row(self, case: EvalSample, repeat: int) -> Row | None:
         row = self._row(case, repeat)
@@ -215,7 +225,7 @@ def _prompt_info(prompt: Prompt) -> PromptInfo:
     return PromptInfo(hash=prompt.content_hash(), prompt=prompt, variables=(*prompt.variables(),))
 
 
-def _tidy(answer: Completion, sent: list[Message]) -> Completion:
+def tidy(answer: Completion, sent: list[Message]) -> Completion:
     """Add what was sent, set the reasoning apart, and flag what the text itself shows."""
     text, reasoning = split_reasoning(answer.text)
     flags = answer.flags

@@ -63,6 +63,8 @@ def check_cases(suite: EvalSuite, scoring: Scoring, answers: Answers) -> Checked
                     metric.scorer.evaluator.check(case)
                 except InputError as error:
                     faults += of_metric(error, metric).faults
+            if answers.origin.episode_info:
+                faults += answers.scoring_faults(case, [metric.scorer.name for metric in metrics])
             if case.context and answers.client:
                 used = [metric.scorer.name for metric in metrics]
                 faults += gold_context.faults(case, prompt, answers.client.spec, used)

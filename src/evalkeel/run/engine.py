@@ -17,6 +17,7 @@ from evalkeel.record.meta import RunMeta
 from evalkeel.record.row import NOT_SCORED_YET, Row
 from evalkeel.run.answers import Answers
 from evalkeel.run.checks import CheckedCases
+from evalkeel.run.episode import BrokenEpisode
 from evalkeel.run.grading import Grader, kept_scores
 from evalkeel.run.scheduler import Scheduler
 from evalkeel.runners.errors import Failure, ModelError
@@ -122,7 +123,9 @@ class Engine:
         try:
             answer = await self._answers.get(case, repeat)
         except ModelError as error:
-            row, reason = self._row(case, repeat, None, earlier), self._describe(error)
+            so_far = error.so_far if isinstance(error, BrokenEpisode) else None
+            row, reason = self._row(case, repeat, so_far, earlier), self._describe(error)
+            row.prediction = None
             row.set_scores({each.name: each.unscored("model_error", reason) for each in metrics})
             return row
         row = self._row(case, repeat, answer, earlier)

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 import msgspec
 
 from evalkeel.core.case import EvalSample
-from evalkeel.core.completion import Completion, Usage
+from evalkeel.core.completion import Completion, Flag, Usage
 from evalkeel.core.score import Score, Verdict
 from evalkeel.evaluators.base import EvaluatorError
 from evalkeel.evaluators.scoring import Metric
@@ -49,6 +49,8 @@ class Grader:
         usage: Usage | None = None
         evaluator = metric.scorer.evaluator
         try:
+            if Flag.LIMIT_REACHED in answer.flags:
+                return metric.name, _over_the_limit(metric, answer)
             # A rule is quicker than its trip to a worker. Judges are paced here and called there.
             if self._remote is None or evaluator.instant or evaluator.paid_calls():
                 verdict = await metric.scorer.verdict(case, answer)
@@ -62,6 +64,13 @@ class Grader:
         if usage:
             row.judge_usage = row.judge_usage + usage if row.judge_usage else usage
         return metric.name, score
+
+
+def _over_the_limit(metric: Metric, answer: Completion) -> Score:
+    """An episode that had to be ended fails, however well it had gone until then."""
+    limit = answer.finish_reason
+    detail = {"rule": "limit", "limit": limit, "reason": f"the episode was ended at its {limit}"}
+    return msgspec.structs.replace(metric.scored(Verdict(0.0, None, detail)), passed=False)
 
 
 def kept_scores(row: Row, metrics: Sequence[Metric]) -> dict[str, Score]:

@@ -127,7 +127,8 @@ class Plan:
                 record, self.suite, self.answers, self.scoring, self.checked, self.models, journal
             )
             try:
-                await engine.run(scheduler or Scheduler(), observers)
+                with self.answers.saving_in(record):
+                    await engine.run(scheduler or Scheduler(), observers)
                 journal.finish()
             finally:
                 journal.close()

@@ -87,6 +87,10 @@ class ModelPool:
             )
         return self._client("judge", name)
 
+    def user_named(self, name: str, recorded: ModelSpec | None = None) -> ModelClient:
+        """A simulated user. Like a judge, it takes none of the tested model's settings."""
+        return self._client("judge", recorded) if recorded else self.judge_named(name)
+
     def adopt(self, runner: ModelRunner, spec: ModelSpec) -> ModelClient:
         """A client for an evaluator's own kind of runner. Equal specs share the first one."""
         key = type(runner).__name__, content_hash(spec)

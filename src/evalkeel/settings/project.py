@@ -63,6 +63,11 @@ class Settings(Frozen, frozen=True, kw_only=True):
     prompt: tuple[str, ...] = ()
     shots: int | None = None
 
+    tools: str | None = None
+    max_steps: Annotated[int, msgspec.Meta(ge=0)] = 50
+    episode_seconds: Positive | None = None
+    episode_cost: Positive | None = None
+
     evaluator: str | dict[str, Any] | list[Any] | None = None
     metrics: dict[str, Any] = {}
     pass_mark: Share | None = None

@@ -23,6 +23,8 @@ _WRITTEN: dict[str, tuple[Any, str]] = {
     "id": (_Text, "Unique in the suite. By default it comes from the case's hash."),
     "prompt": (_Text, "What the model is asked."),
     "messages": (list[_Message], "A conversation, in place of the prompt."),
+    "turns": (Any, "What the user says, turn by turn: texts, or 'user' with a 'reference'."),
+    "user": (Any, "A model that plays the user: 'model', 'goal' and 'max_turns'."),
     "system": (_Text, "System text for this case alone."),
     "images": (str | list[str], "PNG, JPEG, WebP or GIF files, by their paths from the suite."),
     "reference": (Any, "Text or a number, a list (any one is right) or an object (by field)."),

@@ -142,6 +142,7 @@ class Collector:
             or case.evaluator_config
             or case.metrics
             or case.messages
+            or case.turns
             or case.tools
             or (isinstance(case.reference, dict | list))
         ):
@@ -182,7 +183,7 @@ class Collector:
 
     def _derived_id(self, case: EvalSample, model: str | None) -> str:
         variables = self.reader.variables
-        if not (case.prompt or case.messages or variables):
+        if not (case.prompt or case.messages or case.turns or case.user or variables):
             variables = case.metadata.keys() - _NOT_INPUT
         derived = case.content_hash(variables)
         if self._taken(derived, model) is None:

@@ -13,8 +13,8 @@ from evalkeel.evaluators.metrics import EvaluatorChoice
 from evalkeel.record.directory import check_run_id
 from evalkeel.record.meta import CANDIDATE_KINDS, RunKind, RunMeta
 from evalkeel.record.summary import Report
-from evalkeel.run.answers import ModelAnswers
 from evalkeel.run.engine import Observer
+from evalkeel.run.episode_answers import EpisodeAnswers, episode_settings
 from evalkeel.run.plan import Plan
 from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.project import Settings
@@ -75,7 +75,14 @@ class EvalPipeline:
         settings = self.settings
         models = ModelPool(settings, self._judges, self.budget, dry=dry)
         client = models.candidate(self._model, cached=kind not in CANDIDATE_KINDS)
-        answers = ModelAnswers(client, self.prompt, settings.repeats, settings.sample)
+        answers = EpisodeAnswers(
+            client,
+            self.prompt,
+            models,
+            episode_settings(settings),
+            settings.repeats,
+            settings.sample,
+        )
         plan = Plan(self.suite, answers, metrics_for(self.suite, self._evaluator, settings), models)
         try:
             return plan, plan.describe(kind, run_id)

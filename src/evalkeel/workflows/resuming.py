@@ -11,12 +11,14 @@ from evalkeel.base.loop import block_on
 from evalkeel.base.redaction import MASK
 from evalkeel.evaluators.metrics import EvaluatorChoice, MetricSet
 from evalkeel.record.directory import RunRecord, RunReference
-from evalkeel.record.meta import CANDIDATE_KINDS, RunMeta
+from evalkeel.record.meta import CANDIDATE_KINDS, EpisodeInfo, RunMeta
 from evalkeel.record.summary import Report
 from evalkeel.run.answers import Answers, ModelAnswers, StoredAnswers
 from evalkeel.run.engine import Observer
+from evalkeel.run.episode_answers import EpisodeAnswers
 from evalkeel.run.plan import Plan
 from evalkeel.run.trials import RecordedTrials
+from evalkeel.runners.client.client import ModelClient
 from evalkeel.runners.client.description import OBJECT_PROVIDER
 from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.models import ModelSpec
@@ -110,8 +112,20 @@ def _plan(
         client = models.candidate(model, cached=meta.kind not in CANDIDATE_KINDS)
         if client.identity != meta.model_info.hash:
             _refuse_or_note_change(meta, client.settings())
-        answers = ModelAnswers(client, meta.prompt_info.prompt)
+        if meta.episode_info:
+            answers = _episodes(meta, meta.episode_info, client, models)
+        else:
+            answers = ModelAnswers(client, meta.prompt_info.prompt)
     return Plan(suite, answers, chosen, models)
+
+
+def _episodes(meta: RunMeta, info: EpisodeInfo, client: ModelClient, models: ModelPool) -> Answers:
+    """With the tools, limits and simulated users that the run began with."""
+    users = {name: _helper_again(spec, meta, models.settings) for name, spec in info.users.items()}
+    answers = EpisodeAnswers(client, meta.prompt_info.prompt, models, info, users=users)
+    if answers.info.tools_hash != info.tools_hash:
+        log.warning("the code of '%s' has changed since this run began.", info.tools)
+    return answers
 
 
 def _refuse_or_note_change(meta: RunMeta, now: dict[str, Any]) -> None:
@@ -165,13 +179,14 @@ def recorded_judges(meta: RunMeta, given: Sequence[Model], settings: Settings) -
     """The judges given now, or else the run's own."""
     if judges := given or settings.overridden.get("judge"):
         return judges
+    return [_helper_again(spec, meta, settings) for spec in meta.evaluator_info.judges]
+
+
+def _helper_again(spec: ModelSpec, meta: RunMeta, settings: Settings) -> ModelSpec:
+    """A judge or a simulated user. A new --base-url moves it if it shared the model's address."""
     address = meta.model_info.spec.base_url if meta.model_info.spec else None
-    # A new --base-url also moves the judges that shared the model's address.
-    unmoved = Settings(models=settings.models)
-    return [
-        _callable_again(spec, settings if spec.base_url == address else unmoved, "judge")
-        for spec in meta.evaluator_info.judges
-    ]
+    moved = settings if spec.base_url == address else Settings(models=settings.models)
+    return _callable_again(spec, moved, "judge")
 
 
 def _callable_again(spec: ModelSpec, settings: Settings, role: str) -> ModelSpec:

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypedDict
 
+from msgspec.structs import replace
+
 from evalkeel.base.errors import InputError
 from evalkeel.base.loop import block_on
 from evalkeel.base.redaction import redact
@@ -14,8 +16,9 @@ from evalkeel.core.case import EvalSample
 from evalkeel.core.score import UNNAMED
 from evalkeel.evaluators.scoring import Scoring
 from evalkeel.evaluators.self_check import why_reference_fails
-from evalkeel.run.answers import Answers, ModelAnswers
+from evalkeel.run.answers import Answers
 from evalkeel.run.checks import CheckedCases, check_cases
+from evalkeel.run.episode_answers import EpisodeAnswers, episode_settings
 from evalkeel.run.trials import RecordedTrials
 from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.pool import ModelPool
@@ -165,6 +168,9 @@ def _check(suite: EvalSuite, scoring: Scoring, settings: Settings) -> CheckedCas
     for prompt in [load_prompt(path, suite, settings) for path in settings.prompt or [None]]:
         answers: Answers = RecordedTrials()
         if not (suite[0].is_recorded or suite[0].trials):
-            answers = ModelAnswers(ModelPool().candidate(_Unnamed()), prompt)
+            # Only a run knows its model, and so whether that has a price.
+            info = replace(episode_settings(settings), episode_cost=None)
+            client = ModelPool().candidate(_Unnamed())
+            answers = EpisodeAnswers(client, prompt, ModelPool(settings, dry=True), info)
         checked = check_cases(suite, scoring, answers)
     return checked

@@ -9,7 +9,7 @@ import msgspec
 
 from evalkeel.base.hashing import content_hash
 from evalkeel.base.redaction import describe_error
-from evalkeel.core.completion import Completion, Request
+from evalkeel.core.completion import Completion, Request, Session
 from evalkeel.runners.client.cache import AnswerCache
 from evalkeel.runners.client.cost import Budget, Meter, prompt_tokens
 from evalkeel.runners.client.description import describe
@@ -88,17 +88,23 @@ class ModelClient:
         self._stopped.set()
         self._slots.open()
 
-    async def complete(self, request: Request) -> Completion:
-        """The answer, or a `ModelError` that is either final for this request or `FATAL`."""
-        if self._cache is None:
-            return await self._call_until_done(request)
-        key = content_hash([self.description.cache_scope, request])
+    async def complete(self, request: Request, within: float | None = None) -> Completion:
+        """The answer, or a `ModelError` that is either final for this request or `FATAL`.
+
+        A call that lasts over `within` seconds, not counting its waits, raises `TimeoutError`.
+        """
+        # An application that keeps a session must hear every turn.
+        if self._cache is None or (request.session and request.session.is_open):
+            return await self._call_until_done(request, within)
+        asked = msgspec.structs.replace(request, session=Session()) if request.session else request
+        key = content_hash([self.description.cache_scope, asked])
         if (answer := self._cache.get(key)) is None:
-            answer = await self._call_until_done(request)
-            self._cache.put(key, answer)
+            answer = await self._call_until_done(request, within)
+            if answer.open_session is None:
+                self._cache.put(key, answer)
         return answer
 
-    async def _call_until_done(self, request: Request) -> Completion:
+    async def _call_until_done(self, request: Request, within: float | None) -> Completion:
         self._refuse_if_stopped()
         attempts, caller = None, object()
         try:
@@ -106,7 +112,7 @@ class ModelClient:
                 await self._slots.acquire(caller, first_in_line=attempts is not None)
                 successes = self._health.successes
                 try:
-                    return await self._call(request)
+                    return await self._call(request, within)
                 except ModelError as error:
                     if attempts and error is self._stop_error:
                         raise attempts.last_error() from None
@@ -135,7 +141,7 @@ class ModelClient:
             self._slots.probe()
         return wait
 
-    async def _call(self, request: Request) -> Completion:
+    async def _call(self, request: Request, within: float | None) -> Completion:
         reserved = 0
         if self._token_rate:
             reserved = prompt_tokens(request) + self.meter.typical_output_tokens
@@ -145,7 +151,8 @@ class ModelClient:
         async with self.meter.within_budget(request) if self._budget else _NO_BUDGET:
             self._refuse_if_stopped()
             self.calls += 1
-            answer = await attempt(self.runner, request, self._timeout)
+            call = attempt(self.runner, request, self._timeout)
+            answer = await (call if within is None else asyncio.wait_for(call, within))
             usage = self.meter.charge(request, answer)
         self._health.succeeded()
         self._slots.succeeded()

@@ -140,6 +140,9 @@ class Meter:
         async with self._budget.reserve(worst):
             try:
                 yield
+            except TimeoutError:  # an episode's time ran out
+                self._budget.spend(worst, answered=False)
+                raise
             except ModelError as error:
                 status = getattr(error, "status", 200)
                 # After a time-out, ours or a gateway's, the service may have gone on to the end.

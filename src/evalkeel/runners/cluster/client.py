@@ -18,7 +18,7 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.redaction import describe_error, remember_secret
 from evalkeel.core.completion import Completion, Request
 from evalkeel.runners.base import ModelRunner
-from evalkeel.runners.client.description import Described
+from evalkeel.runners.client.description import OBJECT_PROVIDER, Described
 from evalkeel.runners.cluster import worker as cluster_worker
 from evalkeel.runners.cluster.worker import RunnerFacts, WorkerObject
 from evalkeel.runners.errors import Failure, ModelError
@@ -57,7 +57,9 @@ class Cluster:
                 "and 'dask worker', or use --cluster local."
             ) from None
         self._object_keys: list[str] = []
-        self.threads: int = sum(self._client.nthreads().values())
+        threads = self._client.nthreads()
+        self._workers: list[str] = sorted(threads)
+        self.threads: int = sum(threads.values())
 
     def _start_local(self, count: str) -> Any:
         if count and not (count.isdigit() and int(count)):
@@ -87,21 +89,33 @@ class Cluster:
         outcome: T | Exception = self._client.submit(task, *args, pure=False).result()
         return _unwrap(outcome)
 
-    async def call(self, task: Callable[..., T | Exception], *args: object) -> T:
-        """Run `task` on some worker. It returns its errors, which Dask would otherwise log."""
+    async def call(
+        self, task: Callable[..., T | Exception], *args: object, session: str | None = None
+    ) -> T:
+        """Run `task` on some worker. It returns its errors, which Dask would otherwise log.
+
+        The tasks of one `session` go to one worker, whose memory may hold it.
+        """
+        worker = self._workers[hash(session) % len(self._workers)] if session else None
         waiting = asyncio.run_coroutine_threadsafe(
-            self._call(task, args), self._client.loop.asyncio_loop
+            self._call(task, args, worker), self._client.loop.asyncio_loop
         )
         outcome: T | Exception = await asyncio.wrap_future(waiting)
         return _unwrap(outcome)
 
-    async def _call(self, task: Callable[..., Any], args: tuple[object, ...]) -> Any:
+    async def _call(
+        self, task: Callable[..., Any], args: tuple[object, ...], worker: str | None
+    ) -> Any:
         try:
-            result = asyncio.ensure_future(self._client.submit(task, *args, pure=False).result())
+            submitted = self._client.submit(task, *args, pure=False, workers=worker)
+            result = asyncio.ensure_future(submitted.result())
             try:
                 while not (await asyncio.wait([result], timeout=_WAIT_FOR_WORKERS_S))[0]:
-                    if not await self._client.nthreads():
+                    if not (alive := await self._client.nthreads()):
                         return ModelError("the cluster has no workers left", Failure.FATAL)
+                    if worker and worker not in alive:
+                        self._workers = sorted(alive)
+                        return ModelError("the worker that held this episode's session is gone")
             finally:
                 result.cancel()
             return result.result()
@@ -143,8 +157,10 @@ class RemoteRunner(Described):
         self.concurrency, self.description, self._notes, self.address = facts
 
     async def complete(self, request: Request) -> Completion:
+        in_memory = request.session and self._spec.provider in ("python", OBJECT_PROVIDER)
+        session = request.session.id if request.session and in_memory else None
         answer, secrets, facts = await self._cluster.call(
-            cluster_worker.complete, self._remote, request, self._spec
+            cluster_worker.complete, self._remote, request, self._spec, session=session
         )
         for secret in secrets:
             remember_secret(secret)

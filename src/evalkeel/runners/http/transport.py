@@ -7,6 +7,7 @@ import re
 from base64 import b64encode
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from copy import copy
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import unquote
 
@@ -52,6 +53,7 @@ class Endpoint:
             pair = unquote(f"{parts.username}:{parts.password or ''}")
             remember_secret(token := b64encode(pair.encode()).decode())
             self._headers["Authorization"] = f"Basic {token}"
+        self._cookies: dict[str, str] | None = None
         self._sessions: dict[asyncio.AbstractEventLoop, ClientSession] = {}
 
     async def post(self, body: bytes) -> bytes:
@@ -72,6 +74,17 @@ class Endpoint:
         """The endpoint of the same server, with the same credentials, at another path."""
         root = self._address.path.removesuffix(own_path)
         return Endpoint(self._address._replace(path=root + path).geturl(), self._headers)
+
+    def in_session(self, headers: Mapping[str, str], cookies: dict[str, str]) -> "Endpoint":
+        """This endpoint for one call, with more headers. Its reply's cookies update `cookies`."""
+        self.open()
+        own = copy(self)
+        own._headers, own._cookies = self._headers | dict(headers), cookies
+        if cookies:
+            name = next((name for name in own._headers if name.lower() == "cookie"), "Cookie")
+            pairs = [own._headers.get(name), *(f"{key}={value}" for key, value in cookies.items())]
+            own._headers[name] = "; ".join(filter(None, pairs))
+        return own
 
     def open(self) -> "ClientSession":
         """The running loop's session. Call it first to keep the set-up out of a timing."""
@@ -120,6 +133,8 @@ class Endpoint:
                 allow_redirects=False,
             ) as response:
                 if response.status < 300:
+                    if self._cookies is not None:
+                        _take_cookies(response, self._cookies)
                     return await _read(response, receive)
                 chunks: list[bytes] = []
                 await _read(response, chunks.append)
@@ -158,6 +173,14 @@ class Endpoint:
                 Failure.PASSING,
             )
         return error
+
+
+def _take_cookies(response: "ClientResponse", cookies: dict[str, str]) -> None:
+    for name, cookie in response.cookies.items():
+        if cookie.value and cookie["max-age"] != "0":
+            cookies[name] = cookie.coded_value
+        else:
+            cookies.pop(name, None)
 
 
 def _cause(error: Exception) -> str:

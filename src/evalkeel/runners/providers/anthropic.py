@@ -1,5 +1,6 @@
 """Anthropic's Messages API."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -103,7 +104,9 @@ def _turns(messages: list[Message]) -> list[Message]:
             )
         elif message["role"] not in _SYSTEM_ROLES:
             results = None
-            turns.append({"role": message["role"], "content": _content(message)})
+            # The API refuses an empty reply, and joins the user's turns on either side of it.
+            if (content := _content(message)) or message["role"] != "assistant":
+                turns.append({"role": message["role"], "content": content})
     return turns
 
 
@@ -117,7 +120,7 @@ def _content(message: Message) -> str | list[Body]:
         {"type": "tool_use", "id": call_id, "name": call.name, "input": call.arguments}
         for call_id, call in calls_in(message)
     ]
-    return [*map(_block, content), *uses]
+    return [*message.get("thinking_blocks", ()), *map(_block, content), *uses]
 
 
 def _block(part: Body) -> Body:
@@ -135,6 +138,9 @@ class _Block(msgspec.Struct, gc=False):
     thinking: str | None = None
     name: str | None = None
     input: Any = None
+    id: str | None = None
+    signature: str | None = None
+    data: str | None = None
 
 
 class _Message(msgspec.Struct, gc=False):
@@ -149,6 +155,7 @@ class _Delta(msgspec.Struct, gc=False):
     text: str | None = None
     thinking: str | None = None
     partial_json: str | None = None
+    signature: str | None = None
     stop_reason: str | None = None
 
 
@@ -179,7 +186,22 @@ def _answer(message: _Message) -> Completion:
         usage=_usage(usage),
         served_model=message.model or None,
         service_tier=tier_name(tier),
+        call_extras=_call_extras(blocks),
     )
+
+
+def _call_extras(blocks: Sequence[_Block]) -> Body | None:
+    """Thinking must come back as it was, with its signature, before the calls that it led to."""
+    if not (ids := [{"id": block.id} for block in blocks if block.type == "tool_use"]):
+        return None
+    thoughts = [
+        {"type": block.type, "thinking": block.thinking or "", "signature": block.signature or ""}
+        if block.type == "thinking"
+        else {"type": block.type, "data": block.data}
+        for block in blocks
+        if block.type in ("thinking", "redacted_thinking")
+    ]
+    return {"tool_calls": ids, "thinking_blocks": thoughts}
 
 
 def _usage(usage: dict[str, Any]) -> Usage:
@@ -211,6 +233,8 @@ class EventStream(ReplyStream[_Event]):
             if event.type == "content_block_delta" and (delta := event.delta):
                 if piece := delta.text or delta.thinking or delta.partial_json:
                     self._pieces.setdefault(event.index, []).append(piece)
+                elif delta.signature and (block := self._blocks.get(event.index)):
+                    block.signature = (block.signature or "") + delta.signature
             elif event.error:
                 raise ServiceError.inside_reply(event.error)
             elif event.content_block:

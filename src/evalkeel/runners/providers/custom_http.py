@@ -9,9 +9,10 @@ from uuid import uuid4
 import msgspec
 
 from evalkeel.base.errors import InputError
+from evalkeel.base.redaction import remember_secrets_in
 from evalkeel.base.text import as_text
 from evalkeel.base.validation import Count, Frozen, Share, convert, suggest
-from evalkeel.core.completion import Completion, Request, Usage
+from evalkeel.core.completion import Completion, Request, Session, Usage
 from evalkeel.core.message import text_of
 from evalkeel.runners.address import join_url
 from evalkeel.runners.errors import ModelError
@@ -19,6 +20,7 @@ from evalkeel.runners.http.errors import ServiceError, excerpt
 from evalkeel.runners.http.runner import (
     DoubtfulError,
     HttpRunner,
+    Route,
     calls_in,
     finish_flags,
     token_count,
@@ -28,7 +30,19 @@ from evalkeel.runners.http.transport import decode_reply
 from evalkeel.runners.returned import OUTPUTS, with_outputs
 
 _SETTINGS = ("temperature", "top_p", "max_tokens", "seed")
-_PLACES = ("prompt", "system", "history", "messages", "images", "tools", "model", "repeat", "uuid")
+_PLACES = (
+    "prompt",
+    "system",
+    "history",
+    "messages",
+    "images",
+    "tools",
+    "model",
+    "repeat",
+    "uuid",
+    "session",
+)
+_SESSION_KEY = re.compile("session|conversation|thread|chat", re.IGNORECASE)
 _FINE = ("0", "200", "ok", "success")
 _PLACE = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
 _PATH = re.compile(r"(?:[^.\[\]]+|\[-?\d+\])(?:\.[^.\[\]]+|\[-?\d+\])*")
@@ -47,6 +61,7 @@ class ReplyPaths(Frozen, frozen=True, kw_only=True):
     retrieved: str | None = None
     transcript: str | None = None
     state: str | None = None
+    session: str | None = None
 
 
 @dataclass(eq=False, repr=False)
@@ -66,9 +81,13 @@ class CustomHttpRunner(HttpRunner):
     seed: int | None = None
 
     def __post_init__(self) -> None:
-        self._set_endpoint(self._full_url(), self.headers)
+        self._session_headers = {n: v for n, v in self.headers.items() if "session" in _names_in(v)}
+        fixed = {n: v for n, v in self.headers.items() if n not in self._session_headers}
+        self._set_endpoint(self._full_url(), fixed)
+        remember_secrets_in(self._session_headers, "headers")
         self._settings = {n: value for n in _SETTINGS if (value := getattr(self, n)) is not None}
         self._template = BodyTemplate(self.body, (*_PLACES, *_SETTINGS))
+        self._sends_session = "session" in self._template.names or bool(self._session_headers)
         self._check_places()
         paths = msgspec.structs.asdict(convert(self.paths, ReplyPaths, "paths"))
         self._paths = {name: JsonPath(path) for name, path in paths.items() if path}
@@ -101,11 +120,31 @@ class CustomHttpRunner(HttpRunner):
         return 'Put "{{images}}" in its body, for a list of data: URLs, or "{{messages}}".'
 
     async def complete(self, request: Request) -> Completion:
-        body = msgspec.json.encode(self._template.fill(self._values(request)))
-        return await self._exchange(body, self._new_stream() if self.stream else None)
+        session = self._session_for(request)
+        body = msgspec.json.encode(self._template.fill(self._values(request, session)))
+        stream = self._new_stream() if self.stream else None
+        if not (request.session or self._session_headers):
+            return await self._exchange(body, stream)
+        cookies = dict(session.cookies)
+        headers = {n: _PLACE.sub(lambda _: session.id, v) for n, v in self._session_headers.items()}
+        route = Route(self._endpoint.in_session(headers, cookies), self._read)
+        answer = await self._exchange(body, stream, route)
+        if answer.open_session:
+            session = answer.open_session
+        elif not (cookies or session.is_open or (self._sends_session and session.id)):
+            return answer
+        return msgspec.structs.replace(answer, open_session=Session(session.id, cookies, True))
 
-    def _values(self, request: Request) -> dict[str, Any]:
-        """The value of each place. `prompt` holds every turn that has no other place."""
+    def _session_for(self, request: Request) -> Session:
+        """An application that makes the ids itself gets an empty one at first."""
+        if request.session and request.session.is_open:
+            return request.session
+        if "session" in self._paths or not self._sends_session:
+            return Session()
+        return request.session or Session(str(uuid4()))
+
+    def _values(self, request: Request, session: Session) -> dict[str, Any]:
+        """The value of each place. `prompt` holds every turn that the application would lack."""
         used = self._template.names
         if request.tools and "tools" not in used:
             raise ModelError('the case has tools, and the body has no "{{tools}}" to send them in')
@@ -113,7 +152,7 @@ class CustomHttpRunner(HttpRunner):
         system = [text_of(turn["content"]) for turn in turns if turn["role"] == "system"]
         if "system" in used:
             turns = [turn for turn in turns if turn["role"] != "system"]
-        unplaced = turns[-1:] if "history" in used or "messages" in used else turns
+        unplaced = turns[-1:] if session.is_open or used & {"history", "messages"} else turns
         values = dict.fromkeys(_SETTINGS) | self._settings
         if self.seed is not None:
             values["seed"] = self.seed + request.repeat
@@ -126,6 +165,7 @@ class CustomHttpRunner(HttpRunner):
             "tools": request.tools,
             "model": self.model,
             "repeat": request.repeat,
+            "session": session.id,
             "uuid": str(uuid4()) if "uuid" in used else None,
         }
 
@@ -196,6 +236,7 @@ class _PathStream(ReplyStream[Any]):
                 token_count(last.get("input_tokens")), token_count(last.get("output_tokens"))
             ),
             served_model=as_text(last["model"]) if "model" in last else None,
+            open_session=Session(as_text(last["session"])) if "session" in last else None,
         )
         return with_outputs(answer, {n: _output(n, found[n]) for n in OUTPUTS if n in found})
 
@@ -227,14 +268,24 @@ class BodyTemplate:
                     f'the body is not JSON ({error}). Quote each place, as in "{{{{prompt}}}}".'
                 ) from None
         self.body = body
-        self.names = set(_names_in(body))
+        self._places = _with_sessions(body)
+        self.names = set(_names_in(self._places))
         if unknown := sorted(self.names - set(known)):
             raise InputError(
                 *(f"the body has no value for {{{{{n}}}}}. {suggest(n, known)}" for n in unknown)
             )
 
     def fill(self, values: Mapping[str, Any]) -> Any:
-        return _filled(self.body, values)
+        return _filled(self._places, values)
+
+
+def _with_sessions(node: Any, key: str = "") -> Any:
+    """A `{{uuid}}` under a key such as `session_id` must last as long as its conversation."""
+    if isinstance(node, dict):
+        return {name: _with_sessions(inner, name) for name, inner in node.items()}
+    if isinstance(node, str) and _SESSION_KEY.search(key):
+        return _PLACE.sub(lambda place: "{{session}}" if place[1] == "uuid" else place[0], node)
+    return node
 
 
 def _names_in(node: Any) -> Iterator[str]:

@@ -30,6 +30,7 @@ from evalkeel.runners.providers.ollama import OllamaServer
 from evalkeel.runners.providers.past_reasoning import PastReasoning
 
 _ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 _NEEDS_RESPONSES = re.compile(
     r"v1/responses|Responses API|not a chat model|chatCompletion operation does not work", re.I
 )
@@ -193,6 +194,8 @@ class _Function(msgspec.Struct, gc=False):
 class _ToolCall(msgspec.Struct, gc=False):
     index: int | None = None
     function: _Function | None = None
+    id: Any = None
+    extra_content: Any = None
 
 
 class _Message(msgspec.Struct, gc=False):
@@ -200,6 +203,7 @@ class _Message(msgspec.Struct, gc=False):
     refusal: str | None = None
     reasoning: Any = None
     reasoning_content: Any = None
+    reasoning_details: Any = None
     tool_calls: list[_ToolCall] | None = None
     function_call: _Function | None = None
 
@@ -247,7 +251,19 @@ def _answer(message: _Message, finish_reason: str | int | None, reply: _Reply) -
         usage=read_usage(reply.usage, "prompt_tokens", "completion_tokens"),
         served_model=reply.model or None,
         service_tier=tier_name(reply.service_tier),
+        call_extras=_call_extras(message) if message.tool_calls else None,
     )
+
+
+def _call_extras(message: _Message) -> Body:
+    """Each service wants its reasoning back under the name that it gave it."""
+    extras = {name: value for name in _REASONING_FIELDS if (value := getattr(message, name))}
+    extras["tool_calls"] = [
+        {"id": call.id} | ({"extra_content": call.extra_content} if call.extra_content else {})
+        for call in message.tool_calls or ()
+        if call.function
+    ]
+    return extras
 
 
 class ChunkStream(ReplyStream[_Reply]):
@@ -259,8 +275,10 @@ class ChunkStream(ReplyStream[_Reply]):
         self._text: list[Any] = []
         self._reasoning: list[Any] = []
         self._refusal: list[str] = []
-        self._calls: list[tuple[str, list[Any]]] = []
-        self._arguments_at: dict[int | None, list[Any]] = {}
+        self._reasoning_field = "reasoning"
+        self._details: list[Any] = []
+        self._calls: list[tuple[_ToolCall, str, list[Any]]] = []
+        self._call_at: dict[int | None, tuple[_ToolCall, str, list[Any]]] = {}
         self._finish_reason: str | int | None = None
         self._reply = _Reply()
         self._has_delta = False
@@ -290,17 +308,22 @@ class ChunkStream(ReplyStream[_Reply]):
             self._text.append(delta.content)
         if thought := delta.reasoning_content or delta.reasoning:
             self._reasoning.append(thought)
+            self._reasoning_field = "reasoning_content" if delta.reasoning_content else "reasoning"
+        if isinstance(delta.reasoning_details, list):
+            self._details += delta.reasoning_details
         if delta.refusal:
             self._refusal.append(delta.refusal)
         for call in delta.tool_calls or ():
-            self._take_call(call.index, call.function or _Function())
+            self._take_call(call, call.function or _Function())
 
-    def _take_call(self, index: int | None, function: _Function) -> None:
-        arguments = self._arguments_at.get(index)
+    def _take_call(self, piece: _ToolCall, function: _Function) -> None:
+        begun = self._call_at.get(piece.index)
         # Some servers give every call the same index, or none: then a name starts the next one.
-        if arguments is None or (function.name and _is_whole(arguments)):
-            arguments = self._arguments_at[index] = []
-            self._calls.append((function.name or "", arguments))
+        if begun is None or (function.name and _is_whole(begun[2])):
+            begun = self._call_at[piece.index] = piece, function.name or "", []
+            self._calls.append(begun)
+        call, _, arguments = begun
+        call.id, call.extra_content = call.id or piece.id, call.extra_content or piece.extra_content
         if function.arguments:
             arguments.append(function.arguments)
 
@@ -316,12 +339,13 @@ class ChunkStream(ReplyStream[_Reply]):
         message = _Message(
             content=_joined(self._text),
             refusal="".join(self._refusal),
-            reasoning=_joined(self._reasoning),
+            reasoning_details=self._details,
             tool_calls=[
-                _ToolCall(function=_Function(name, _arguments(parts)))
-                for name, parts in self._calls
+                msgspec.structs.replace(call, function=_Function(name, _arguments(parts)))
+                for call, name, parts in self._calls
             ],
         )
+        setattr(message, self._reasoning_field, _joined(self._reasoning))
         return _answer(message, self._finish_reason, self._reply)
 
 

@@ -1,7 +1,7 @@
 """OpenAI's Responses API: a chat request in its terms, and its replies, whole or streamed."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -65,6 +65,7 @@ def _tool(tool: Any) -> Any:
 
 def _items(message: Message) -> Iterator[Body]:
     role, content, calls = message["role"], message.get("content"), message.get("tool_calls")
+    yield from message.get("reasoning_items", ())
     if isinstance(content, list) and role != "assistant":
         content = list(map(_part, content))
     else:
@@ -108,6 +109,9 @@ class _Item(msgspec.Struct, gc=False):
     summary: list[_Part] | None = None
     name: str | None = None
     arguments: Any = None
+    id: Any = None
+    call_id: Any = None
+    encrypted_content: Any = None
 
 
 class _Incomplete(msgspec.Struct, gc=False):
@@ -165,7 +169,25 @@ def _answer(response: _Response) -> Completion:
         usage=read_usage(response.usage, "input_tokens", "output_tokens"),
         served_model=response.model or None,
         service_tier=tier_name(response.service_tier),
+        call_extras=_call_extras(response.output or (), calls) if calls else None,
     )
+
+
+def _call_extras(output: Sequence[_Item], calls: Sequence[_Item]) -> Body:
+    """Nothing is stored at the service, so reasoning that is only an id could not be found."""
+    items = [
+        {"type": "reasoning", "id": item.id, "summary": _texts(item.summary)}
+        | ({"content": _texts(item.content)} if item.content else {})
+        | ({"encrypted_content": item.encrypted_content} if item.encrypted_content else {})
+        for item in output
+        if item.type == "reasoning" and (item.encrypted_content or item.content)
+    ]
+    ids = [{"id": call.call_id} for call in calls]
+    return {"tool_calls": ids} | ({"reasoning_items": items} if items else {})
+
+
+def _texts(parts: list[_Part] | None) -> list[Body]:
+    return [{"type": part.type, "text": part.text or ""} for part in parts or ()]
 
 
 def _ending(response: _Response) -> tuple[str | None, tuple[Flag, ...]]:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
+from uuid import uuid4
 
 import msgspec
 
@@ -15,7 +16,7 @@ from evalkeel.base.redaction import describe_error, redact_data, remember_secret
 from evalkeel.base.registry import import_from_project
 from evalkeel.base.subclasses import reuses_a_name, written_at
 from evalkeel.base.validation import build
-from evalkeel.core.completion import Completion, Request
+from evalkeel.core.completion import Completion, Request, Session
 from evalkeel.runners.base import ModelRunner
 from evalkeel.runners.client.description import spec_of
 from evalkeel.runners.errors import ModelError
@@ -23,6 +24,7 @@ from evalkeel.runners.returned import as_completion
 
 _Parameter = inspect.Parameter
 _FROM_THE_CASE = ("messages", "tools")
+_SESSION = "session_id"
 _OPTIONAL_METHODS = ("complete", "prepare", "aclose", "describe", "notes")
 
 
@@ -124,7 +126,9 @@ class CallableRunner(ModelRunner):
             raise InputError(f"{name} must take the prompt as its first argument.")
         self._first = first
         self._extras = [extra for extra in _FROM_THE_CASE if extra in list(declared)[1:]]
-        own = [p for p in list(declared.values())[1:] if p.name not in _FROM_THE_CASE]
+        self._session = None if _SESSION in options else declared.get(_SESSION)
+        given = (*_FROM_THE_CASE, _SESSION) if self._session else _FROM_THE_CASE
+        own = [p for p in list(declared.values())[1:] if p.name not in given]
         self._images = next((p for p in own if p.name == "images" and p.name not in options), None)
         own = [p for p in own if p is not self._images]
         self._options = _checked(own, options)
@@ -151,15 +155,25 @@ class CallableRunner(ModelRunner):
         call = self._call_for(request)
         answer = call() if self._is_async else await self._in_thread(call)
         try:
-            return as_completion(await answer if inspect.isawaitable(answer) else answer)
+            answer = as_completion(await answer if inspect.isawaitable(answer) else answer)
         except SystemExit as error:  # it would end the whole run
             raise ModelError(describe_error(error)) from None
+        if self._session and request.session:
+            session = Session(request.session.id, is_open=True)
+            return msgspec.structs.replace(answer, open_session=session)
+        return answer
 
     def _call_for(self, request: Request) -> Callable[[], Any]:
         self._tools_left_out |= bool(request.tools) and "tools" not in self._extras
         # Copies, since an agent commonly appends to the conversation that it is given.
         case = msgspec.to_builtins({"messages": request.messages, "tools": list(request.tools)})
         keywords = self._options | {extra: case[extra] for extra in self._extras}
+        if self._session and request.session:
+            keywords[_SESSION] = request.session.id
+            if request.session.is_open:  # it remembers the earlier turns
+                request = Request(request.messages[-1:])
+        elif self._session and self._session.default is _Parameter.empty:
+            keywords[_SESSION] = str(uuid4())
         if (own := self._images) and (request.images or own.default is own.empty):
             keywords["images"] = request.images
         first = case["messages"] if self._first.name == "messages" else request.text

@@ -1,11 +1,13 @@
-"""Check a case's messages and tools, and bring them to the one shape that runners read."""
+"""Check a case's messages, turns and tools, and bring them to the one shape that runners read."""
 
 from itertools import groupby
 from typing import Any
 
 from evalkeel.base.errors import InputError
-from evalkeel.base.validation import suggest
+from evalkeel.base.validation import convert, suggest
+from evalkeel.core.case import SimulatedUser, Turn
 from evalkeel.core.message import Message, Part
+from evalkeel.suite.evaluator_config import as_config
 
 ROLES = ("system", "user", "assistant", "tool")
 # Where DeepSeek and Gemini want the model's own reasoning back.
@@ -13,6 +15,8 @@ _REASONING_KEYS = ("reasoning_content", "extra_content")
 _MESSAGE_KEYS = ("role", "content", "name", "tool_calls", "tool_call_id", *_REASONING_KEYS)
 _DETAILS = ("auto", "low", "high", "original")
 _TOOL_KEYS = ("name", "description", "parameters", "input_schema", "strict", "type")
+_RESULT_KEYS = ("returns", "when")
+_TURN_KEYS = ("user", "reference", "expected_pattern", "evaluator", "evaluator_config")
 
 
 def read_messages(turns: Any) -> tuple[Message, ...]:
@@ -97,6 +101,44 @@ def _image_part(part: dict[str, Any]) -> Part:
     return {"type": "image_url", "image_url": {"url": url, "detail": detail}}
 
 
+def read_turns(turns: Any) -> tuple[Turn, ...]:
+    if not isinstance(turns, list):
+        raise InputError('write a list such as ["Hello", {"user": "2 + 2?", "reference": 4}].')
+    read = []
+    for number, turn in enumerate(turns, 1):
+        try:
+            read.append(_turn(turn if isinstance(turn, dict) else {"user": turn}))
+        except InputError as error:
+            raise error.at(f"turn {number}") from None
+    return tuple(read)
+
+
+def _turn(written: dict[str, Any]) -> Turn:
+    if "role" in written:
+        raise InputError(
+            "a turn is only what the user says, since the model gives the replies. "
+            "Put a fixed conversation under 'messages'."
+        )
+    _check_keys(written, _TURN_KEYS)
+    said, pattern = written.get("user"), written.get("expected_pattern")
+    if not isinstance(said, str | int | float) or not str(said).strip():
+        raise InputError("add what the user says, as text.")
+    config = written.get("evaluator") or written.get("evaluator_config") or {}
+    if not isinstance(config, str | dict):
+        raise InputError('name one evaluator, or give an object such as {"method": "exact"}.')
+    reference = written.get("reference")
+    return Turn(
+        str(said),
+        None if reference == "" else reference,
+        str(pattern) if pattern else None,
+        as_config(config),
+    )
+
+
+def read_user(written: Any) -> SimulatedUser:
+    return convert(written, SimulatedUser, "the simulated user")
+
+
 def read_tools(tools: Any) -> tuple[dict[str, Any], ...]:
     if not isinstance(tools, list) or not all(isinstance(tool, dict) for tool in tools):
         raise InputError("write a list of objects with 'name', 'description' and 'parameters'.")
@@ -111,7 +153,14 @@ def _tool(written: dict[str, Any]) -> dict[str, Any]:
     tool = written.get("function", written)
     if not (isinstance(tool, dict) and isinstance(tool.get("name"), str) and tool["name"]):
         raise InputError("give each tool a 'name'.")
-    _check_keys(tool, _TOOL_KEYS)
+    _check_keys(tool, _TOOL_KEYS + _RESULT_KEYS)
+    results = {key: value for key, value in (written | tool).items() if key in _RESULT_KEYS}
+    stubs = results.get("when", [])
+    if not isinstance(stubs, list) or not all(map(_is_stub, stubs)):
+        raise InputError(
+            f"write the 'when' of '{tool['name']}' as a list such as "
+            '[{"arguments": {"id": "A1"}, "returns": "shipped"}].'
+        )
     schema = tool.get("parameters") or tool.get("input_schema")
     if not isinstance(schema, dict | None):
         raise InputError(f"the 'parameters' of '{tool['name']}' must be a JSON Schema object.")
@@ -120,7 +169,12 @@ def _tool(written: dict[str, Any]) -> dict[str, Any]:
         "description": str(tool.get("description") or ""),
         "parameters": schema or {"type": "object", "properties": {}},
     }
-    return flat | {"strict": True} if tool.get("strict") else flat
+    return (flat | {"strict": True} if tool.get("strict") else flat) | results
+
+
+def _is_stub(stub: Any) -> bool:
+    has_keys = isinstance(stub, dict) and stub.keys() == {"arguments", "returns"}
+    return has_keys and isinstance(stub["arguments"], dict)
 
 
 def _check_keys(written: dict[str, Any], known: tuple[str, ...]) -> None:

@@ -23,6 +23,8 @@ from evalkeel.suite.readers.values import READERS, from_cell
 _MAX_LAYOUTS = 1000
 _KEYS_NAMED = 12
 _TURNS = re.compile(r"\s*\[\s*[{\]]")
+_ORDINARY_NAMES = frozenset({"transcript", "state", "turns", "user"})
+"""Fields whose names people also give to columns of their own."""
 _OWN_NAMES = ("reference", "references", "expected_output")
 
 
@@ -125,7 +127,7 @@ class RowReader:
             refuse_assertions(row, layout.assertions)
         written, nested = _written(row, layout, in_cells), layout.nested
         loose = layout.loose
-        if "transcript" in written or "state" in written:
+        if not _ORDINARY_NAMES.isdisjoint(written):
             own = self._own_columns(written, layout)
             nested = [*nested, *(("metadata", key, key) for key in own.values())]
             if "transcript" in own and own["transcript"] not in self._templated:
@@ -166,15 +168,25 @@ class RowReader:
         return row
 
     def _own_columns(self, written: dict[str, Any], layout: Layout) -> dict[str, str]:
-        """The keys of a `transcript` and a `state` that are a template's input, and no output."""
+        """The keys with one of the `_ORDINARY_NAMES` that hold the user's own data."""
         transcript = written.get("transcript")
         is_turns = isinstance(transcript, list) or bool(_TURNS.match(str(transcript)))
         is_recorded = "response" in layout.fields or "retrieved" in layout.fields
-        is_output = {"transcript": is_turns, "state": is_recorded or is_turns}
+        turns, user = written.get("turns"), written.get("user")
+        user = from_cell(user) if isinstance(user, str) else user
+        is_script = isinstance(turns, list) or str(turns).startswith("[")
+        is_user = isinstance(user, dict) and not user.keys().isdisjoint(("goal", "max_turns"))
+        is_bare_answer = "response" in written and not is_turns
+        is_field = {
+            "transcript": is_turns,
+            "state": is_recorded or is_turns,
+            "turns": not is_bare_answer and is_script,
+            "user": not is_bare_answer and is_user,
+        }
         return {
             field: key
-            for field in is_output.keys() & written.keys()
-            if (key := layout.fields[field]) in self._templated or not is_output[field]
+            for field in is_field.keys() & written.keys()
+            if (key := layout.fields[field]) in self._templated or not is_field[field]
         }
 
     def _place(
@@ -233,6 +245,8 @@ def _is_finished(case: EvalSample) -> bool:
         or (case.response and case.response[0] == "{")
         or case.messages
         or case.images
+        or case.turns
+        or case.user
         or case.tools
         or case.choices
         or case.metrics
@@ -289,7 +303,7 @@ def read_fields(written: Mapping[str, Any]) -> dict[str, Any]:
 def _input_faults(case: EvalSample, layout: Layout) -> list[str]:
     if case.prompt and case.messages:
         return ["it has both 'prompt' and 'messages'. Keep one."]
-    if case.prompt.strip() or case.messages or case.is_recorded:
+    if case.prompt.strip() or case.messages or case.turns or case.user or case.is_recorded:
         return []
     if "prompt" in layout.fields:
         return [f"its '{layout.fields['prompt']}' is empty. Fill it in, or remove the row."]

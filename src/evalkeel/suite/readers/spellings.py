@@ -17,6 +17,8 @@ SPELLINGS = {
         "id": "case_id 编号 用例编号 用例id 题号 序号",
         "prompt": "question 问题 题目 题干 提问 提示词 测试问题 用户问题 用户输入",
         "messages": "对话",
+        "turns": "多轮对话",
+        "user": "模拟用户",
         "system": "system_prompt system_message 系统提示词 系统提示",
         "images": "",
         "reference": "expected_output reference_answer expected_answer correct_answer expected "
@@ -67,7 +69,16 @@ _ORDINARY_WORDS = (
     "metric",
 )
 # `status`, `relevance` and `retriever` are no typos of these.
-_NEAR_OTHER_WORDS = ("relevant", "retrieved", "transcript", "state", "system", "images")
+_NEAR_OTHER_WORDS = (
+    "relevant",
+    "retrieved",
+    "transcript",
+    "state",
+    "system",
+    "images",
+    "turns",
+    "user",
+)
 _DECORATION = re.compile(r"[\s_\-*:\u200b\ufeff]+|(?<=.)\([^()]*\)\W*$")
 _PROMPTFOO = re.compile(r"__(expected\d*|prefix|suffix)")
 _OPTION = re.compile(r"(?:选项|option|choice)?([a-z])(?:选项)?")

@@ -17,7 +17,7 @@ from evalkeel.core.message import Message, Passage
 from evalkeel.core.outputs import as_id, read_passages, read_transcript
 from evalkeel.suite.evaluator_config import as_config, as_metrics
 from evalkeel.suite.images import INLINE
-from evalkeel.suite.readers.conversation import read_messages, read_tools
+from evalkeel.suite.readers.conversation import read_messages, read_tools, read_turns, read_user
 
 _SWITCHES = dict.fromkeys(["true", "yes", "y", "1", "1.0", "是", "✓", "√"], True) | dict.fromkeys(
     ["false", "no", "n", "0", "0.0", "否", ""], False
@@ -238,6 +238,8 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "id": _name,
     "prompt": text,
     "messages": lambda value: read_messages(structured(value)),
+    "turns": lambda value: read_turns(structured(value)),
+    "user": lambda value: read_user(structured(value)),
     "system": text,
     "images": image_list,
     "reference": lambda value: value,
