@@ -24,6 +24,13 @@ REPLY = (
     b'[{"index":0,"finish_reason":"stop","message":{"role":"assistant","content":"%b%b"}}],'
     b'"usage":{"prompt_tokens":12,"completion_tokens":3,"total_tokens":15}}'
 )
+CALL = (
+    b'{"id":"chatcmpl-1","object":"chat.completion","created":1,"model":"stand-in","choices":'
+    b'[{"index":0,"finish_reason":"tool_calls","message":{"role":"assistant","content":null,'
+    b'"tool_calls":[{"id":"call_%d","type":"function","function":{"name":"add_one",'
+    b'"arguments":"{\\"number\\":%b}"}}]}}],'
+    b'"usage":{"prompt_tokens":12,"completion_tokens":3,"total_tokens":15}}'
+)
 ERROR = b'{"error":{"message":"try again","type":"server_error"}}'
 
 
@@ -44,7 +51,7 @@ class StandIn:
             calls, self.calls = self.calls, 0
             return web.Response(text=str(calls))
         self.calls += 1
-        found = NUMBER.search(await request.read())
+        found = NUMBER.search(body := await request.read())
         number, options = found[1] if found else b"0", self.options
         if options.broken and int(number) % options.broken == 0:
             return self.respond(ERROR, 500)
@@ -58,6 +65,12 @@ class StandIn:
                 await asyncio.sleep(options.latency)
             finally:
                 self.in_flight -= 1
+        if options.steps:
+            turns = msgspec.json.decode(body)["messages"]
+            results = [turn["content"] for turn in turns if turn["role"] == "tool"]
+            number = results[-1].encode() if results else number
+            if len(results) < options.steps:
+                return self.respond(CALL % (len(results), number))
         return self.respond(REPLY % (self.padding, number))
 
     @staticmethod
@@ -101,5 +114,8 @@ if __name__ == "__main__":
     parser.add_argument("--capacity", type=int, help="429 above this many requests in flight")
     parser.add_argument("--flaky", type=float, help="the share that gets a passing 500 or 429")
     parser.add_argument("--broken", type=int, help="every Nth case always gets 500")
+    parser.add_argument(
+        "--steps", type=int, help="pass the number through the tool add_one N times"
+    )
     parser.add_argument("--pad", type=int, default=0, help="bytes of text before the number")
     uvloop.run(serve(parser.parse_args()))

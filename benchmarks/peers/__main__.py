@@ -5,10 +5,7 @@ python -m benchmarks.peers FOLDER [--work NAME ...] [--tool NAME ...]
 """
 
 import argparse
-import os
 import resource
-import socket
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median_low
@@ -16,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from benchmarks.measuring import Measured, measure, print_table, write_jsonl
-from benchmarks.peers.tools import QUIET, Tool, tools
+from benchmarks.peers.tools import QUIET, Tool, leave_only_loopback, tools
 from benchmarks.stand_in import calls_since_last_asked, prompt, serving
 
 _TRIES = 5
@@ -89,14 +86,6 @@ def time_help(chosen: list[Tool], home: str) -> Iterator[list[object]]:
         if tool.help:
             tries = (measure(tool.help, Path(home), QUIET | {"HOME": home}) for _ in range(_TRIES))
             yield [tool.name, f"{median_low(t.seconds for t in tries):.2f}"]
-
-
-def leave_only_loopback() -> None:
-    """Start again in a network namespace, so that no tool can wait on the outside."""
-    if [name for _, name in socket.if_nameindex()] != ["lo"] and "IN_NAMESPACE" not in os.environ:
-        inside = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh", *sys.orig_argv]
-        inside[4] = sys.executable
-        os.execvpe("unshare", ["unshare", "-rn", *inside], os.environ | {"IN_NAMESPACE": "1"})
 
 
 def main() -> None:

@@ -1,6 +1,8 @@
 """How each tool is given the job, and how many right answers it kept."""
 
 import json
+import os
+import socket
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -35,22 +37,30 @@ def tools(environments: Path) -> list[Tool]:
     promptfoo = environments / "promptfoo/node_modules/.bin/promptfoo"
     inspect = environments / "inspect/bin/inspect"
     return [
-        Tool("evalkeel", _evalkeel, _right_in_evalkeel, [EVALKEEL, "--help"]),
-        Tool("bare loop", _script(Path(sys.executable), "bare_loop.py"), _right_in_text),
+        Tool("evalkeel", _evalkeel, right_in_evalkeel, [EVALKEEL, "--help"]),
+        Tool("bare loop", _script(Path(sys.executable), "bare_loop.py"), right_in_text),
         Tool("lm-eval", _lm_eval(lm_eval), _right_in_lm_eval, [lm_eval, "--help"]),
         Tool(
             "pydantic-evals",
             _script(environments / "pydantic-evals/bin/python", "with_pydantic_evals.py"),
-            _right_in_text,
+            right_in_text,
         ),
         Tool("promptfoo", _promptfoo(promptfoo), _right_in_promptfoo, [promptfoo, "--help"]),
         Tool(
             "Inspect",
             _script(inspect.with_name("python"), "with_inspect.py"),
-            _right_in_text,
+            right_in_text,
             [inspect, "--help"],
         ),
     ]
+
+
+def leave_only_loopback() -> None:
+    """Start again in a network namespace, so that no tool can wait on the outside."""
+    if [name for _, name in socket.if_nameindex()] != ["lo"] and "IN_NAMESPACE" not in os.environ:
+        inside = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh", *sys.orig_argv]
+        inside[4] = sys.executable
+        os.execvpe("unshare", ["unshare", "-rn", *inside], os.environ | {"IN_NAMESPACE": "1"})
 
 
 def _evalkeel(folder: Path, url: str, concurrency: int) -> list[object]:
@@ -100,12 +110,12 @@ def _promptfoo(program: Path) -> Callable[[Path, str, int], list[object]]:
     return command
 
 
-def _right_in_evalkeel(folder: Path) -> int:
+def right_in_evalkeel(folder: Path) -> int:
     rows = next(folder.glob("eval_results/*/raw_results.jsonl")).read_text().splitlines()
     return sum(json.loads(row)["passed"] or 0 for row in rows)
 
 
-def _right_in_text(folder: Path) -> int:
+def right_in_text(folder: Path) -> int:
     return int((folder / "right.txt").read_text())
 
 
