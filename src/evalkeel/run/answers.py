@@ -3,7 +3,7 @@
 import asyncio
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import datetime
 from typing import Annotated, Any, NamedTuple
@@ -72,8 +72,8 @@ class Answers(ABC):
         """What the model is sent for this case."""
         return self.origin.prompt_info.prompt.render(case)
 
-    def scoring_faults(self, case: EvalSample, methods: Iterable[str]) -> list[str]:
-        """Why these evaluators could not score the kind of answer that the case will get."""
+    def scoring_faults(self, case: EvalSample, methods: Sequence[str]) -> list[str]:
+        """Why the answer that the case will get could not be fairly scored by these evaluators."""
         return []
 
     def saving_in(self, record: RunRecord) -> AbstractContextManager[None]:
@@ -120,6 +120,9 @@ class ModelAnswers(Answers):
                 f"it has no prompt among its keys ({others}). Name the question's column with "
                 "--map prompt=COLUMN, or use a template that reads them."
             )
+
+    def scoring_faults(self, case: EvalSample, methods: Sequence[str]) -> list[str]:
+        return gold_context.faults(case, self.origin.prompt_info.prompt, self.client.spec, methods)
 
     async def get(self, case: EvalSample, repeat: int) -> Completion:
         sent = self.messages(case)

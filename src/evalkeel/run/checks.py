@@ -7,7 +7,6 @@ from evalkeel.base.errors import InputError
 from evalkeel.core.score import UNNAMED
 from evalkeel.evaluators.scoring import Metric, Scoring, of_metric
 from evalkeel.record.row import combined_hash
-from evalkeel.run import gold_context
 from evalkeel.run.answers import Answers
 from evalkeel.runners.pool import check_takes_images
 from evalkeel.suite.store import list_faults
@@ -37,7 +36,7 @@ def check_cases(suite: EvalSuite, scoring: Scoring, answers: Answers) -> Checked
     names: dict[str, None] = {}
     sets: dict[tuple[Metric, ...], int] = {}
     set_numbers = bytearray()
-    prompt, variables = answers.origin.prompt_info.prompt, answers.origin.prompt_info.variables
+    variables = answers.origin.prompt_info.variables
     suite_sum = evaluator_sum = 0
     for index, case in enumerate(suite):
         faults: list[str] = []
@@ -63,11 +62,8 @@ def check_cases(suite: EvalSuite, scoring: Scoring, answers: Answers) -> Checked
                     metric.scorer.evaluator.check(case)
                 except InputError as error:
                     faults += of_metric(error, metric).faults
-            if answers.origin.episode_info:
+            if case.context or answers.origin.episode_info:
                 faults += answers.scoring_faults(case, [metric.scorer.name for metric in metrics])
-            if case.context and answers.client:
-                used = [metric.scorer.name for metric in metrics]
-                faults += gold_context.faults(case, prompt, answers.client.spec, used)
         for fault in faults:
             places.setdefault(fault, []).append(index)
     if places:

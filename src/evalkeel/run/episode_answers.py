@@ -1,7 +1,7 @@
 """A model's answers, where a case with turns or with tools' results takes a whole episode."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from msgspec.structs import replace
@@ -26,6 +26,7 @@ from evalkeel.suite.prompt import Prompt
 log = logging.getLogger(__name__)
 
 _RESTARTS_NAMED = 5
+_CALLS_UNSEEN = "its calls are answered, so the last reply has none. Score them with 'trajectory'."
 
 
 def episode_settings(settings: Settings) -> EpisodeInfo:
@@ -96,18 +97,19 @@ class EpisodeAnswers(ModelAnswers):
         if self.origin.episode_info is not self.info:
             self.origin = self.origin._replace(episode_info=self.info)
 
-    def scoring_faults(self, case: EvalSample, methods: Iterable[str]) -> list[str]:
+    def scoring_faults(self, case: EvalSample, methods: Sequence[str]) -> list[str]:
         """Once every call is answered, the last reply holds none for these evaluators to see."""
+        faults = super().scoring_faults(case, methods)
         if not has_results(case, self._module):
-            return []
+            return faults
         calls = case.reference if isinstance(case.reference, list) else [case.reference]
         toolbox = self.toolbox(case)
         names = [tool["name"] for tool in toolbox.definitions]
         lists_calls = any(isinstance(call, dict) and call.get("name") in names for call in calls)
         blind = {"tool_call", "json"} if lists_calls else {"tool_call"}
         if blind.isdisjoint(methods) or any(map(toolbox.lacks_result, names)):
-            return []
-        return ["its calls are answered, so the last reply has none. Score them with 'trajectory'."]
+            return faults
+        return [*faults, _CALLS_UNSEEN]
 
     @contextmanager
     def saving_in(self, record: RunRecord) -> Iterator[None]:

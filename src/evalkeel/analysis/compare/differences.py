@@ -71,6 +71,14 @@ def _settings(meta: RunMeta) -> Iterator[tuple[str, Any]]:
     yield "model.version", meta.model_version
     options = _python_options(meta) | model.settings
     yield from ((f"model.{key}", value) for key, value in options.items())
+    if episodes := meta.episode_info:
+        yield "tools", episodes.tools
+        yield "tools.code", episodes.tools_hash
+        yield "max_steps", episodes.max_steps
+        yield "episode_seconds", episodes.episode_seconds
+        yield "episode_cost", episodes.episode_cost
+        for name, user in episodes.users.items():
+            yield f"user.{name}", {"model": user.model, **user.options}
     yield "prompt.system", prompt.system
     yield "prompt.template", prompt.template
     yield "prompt.examples", msgspec.to_builtins(prompt.examples) or None
