@@ -1,5 +1,6 @@
 """python -m benchmarks.rule_speed [NAME ...]: rule evaluators on 1 KB answers, through `score`.
 
+A NAME may also be the path of a file of recorded answers, which `auto` then scores.
 With --growth: how their time grows on a reply that repeats itself, as a looping model's does.
 """
 
@@ -14,7 +15,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from benchmarks.agreement.harness import read_rows
 from benchmarks.measuring import evalkeel, print_table, write_jsonl
+from evalkeel.core.case import EvalSample
+from evalkeel.evaluators.auto import pick_method
 from evalkeel.evaluators.registry import EVALUATORS
 
 ANSWERS = 10_000
@@ -141,9 +145,18 @@ def rows(workload: Workload) -> Iterator[dict[str, Any]]:
         }
 
 
+def recorded_rows(path: Path) -> Iterator[dict[str, Any]]:
+    """A file's real answers, over and over, without those that need a judge."""
+    fields = ("prompt", "reference", "response")
+    real = [{name: row[name] for name in fields} for row in read_rows(path)]
+    real = [row for row in real if pick_method(EvalSample(**row), {}) != "llm_judge"]
+    return (real[number % len(real)] | {"id": str(number)} for number in range(ANSWERS))
+
+
 def measure(name: str) -> tuple[object, ...]:
+    answers = rows(WORKLOADS[name]) if name in WORKLOADS else recorded_rows(Path(name))
     with tempfile.TemporaryDirectory() as folder:
-        path = write_jsonl(Path(folder, "answers.jsonl"), rows(WORKLOADS[name]))
+        path = write_jsonl(Path(folder, "answers.jsonl"), answers)
         run = evalkeel(Path(folder), "score", path, "--json")
     report = json.loads(next(line for line in run.output.splitlines() if line.startswith("{")))
     return name, TARGET_S, f"{run.seconds:.2f}", f"{run.cpu_seconds:.2f}", report["accuracy"]

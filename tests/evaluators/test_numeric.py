@@ -299,6 +299,8 @@ def test_a_hedge_never_passes(reply, reference):
         ("What is 12 divided by 2 and then by 3?", "First we get 6, and then 2.", 2),
         ("Tom had 6 pens and lost 3. How many are left?", "He has 3 pens left.", 3),
         ("What is 15% of 200?", "15% of 200 is 30.", 30),
+        ("要几块 16*2 的板？", "需要 16*2 的板共 9 块，也就是 9 块 16*2 的板。", 9),
+        ("How many roots has x^3 = 3?", "One is x = 1.44. Thus the count of roots is 3.", 3),
         ("What is 7 + 5?", "7 + 5 = 12", 12),
         ("How many legs does a spider have?", "Spiders have eight legs, while ants have 6.", 8),
     ],

@@ -38,7 +38,7 @@ _MAYBE = r"(?:maybe|perhaps|possibly|(?:it )?(?:could|might|may)(?: also)? be|�
 _ALTERNATIVE = re.compile(
     rf"[^\d,]{{0,12}}?(?:,? ?\(?(?:\bor\b|或者?是?|还是) ?{_MAYBE}?|, ?(?:but )?{_MAYBE}) ?"
     r"(?:[a-z] ?= ?)?"
-    r"| ?(?:to|and|, and|[-~至到、和/]) ?",
+    r"|[,;、] ?[a-z]_?\{?[2-9]\}? ?= ?| ?(?:to|and|, and|[-~至到、和/]) ?",
     re.IGNORECASE,
 )
 _COMMA = re.compile(r"[,;] ?| ")

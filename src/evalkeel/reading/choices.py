@@ -106,9 +106,13 @@ class Choices(Kind[str]):
         """Groups such as "A and C". One that is called right is stated, and any other an aside."""
         groups = list(_GROUP.finditer(sentence))
         ends = [group.start() for group in groups[1:]] + [len(sentence)]
-        roles = {self._wants_right: Role.STATED, not self._wants_right: Role.NEGATED}
+        roles = {
+            self._wants_right: Role.STATED,
+            not self._wants_right: Role.NEGATED,
+            None: Role.ASIDE,
+        }
         return [
-            Candidate(*group.span(), group[0], roles.get(self._judgement(group, end), Role.ASIDE))
+            Candidate(*group.span(), group[0], roles[self._judgement(group, end)])
             for group, end in zip(groups, ends, strict=False)
         ]
 
@@ -258,7 +262,8 @@ class Choices(Kind[str]):
         """The one option that one of these sentences names. A label outranks an option's text."""
         for sentence in sorted(dict.fromkeys(sentences), key=lambda s: not _ANY_MARK.search(s)):
             if found := self.in_sentence(sentence):
-                return found.by("named option", _PASSING * (len(set(sentences)) > 1))
+                in_passing = len(set(sentences)) > 1 or lexicon.NEGATES.search(sentence)
+                return found.by("named option", _PASSING if in_passing else "")
         return None
 
 

@@ -50,10 +50,14 @@ DOUBTS = any_word(
     "|hard to tell",
     "是否|是不是|不确定|不知道|不清楚|无法(?:确定|判断)",
 )
+HEARSAY = re.compile(
+    r"(?:[Mm]any|[Ss]ome|[Pp]eople)(?: \w+)? (?:think|believe|say)\b|common (?:mistake|error)"
+    r"|mistakenly|人[认以]为|误以为"
+)
 CONTRASTS = any_word("but|although|though|however", "但|虽然|然而|而是")
 REMARKS = re.compile(
     r"[,;] ?(?:这|如果|若|也就是|相当于|比|而(?!是)|其次|while |whereas |although "
-    r"|compared|followed by|(?:up|down) from)|:(?<![是为]:)(?<!\bis:)(?!\d)(?!.*=)"
+    r"|unlike |compared|followed by|(?:up|down) from)|:(?<![是为]:)(?<!\bis:)(?!\d)(?!.*=)"
     r"|namely|分别是|它们是|包括"
 )
 """What follows only adds to what the sentence has said."""

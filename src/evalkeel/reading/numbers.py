@@ -4,12 +4,12 @@ import re
 from functools import cached_property, lru_cache
 from typing import Any
 
-from evalkeel.reading.candidates import Candidate
+from evalkeel.reading.candidates import Candidate, Role
 from evalkeel.reading.found import Found
 from evalkeel.reading.lexicon import ASKS_WHEN
 from evalkeel.reading.normalising import plain
 from evalkeel.reading.numerals import Number, decimal
-from evalkeel.reading.pipeline import Kind
+from evalkeel.reading.pipeline import Kind, Reply
 from evalkeel.reading.quantities import (
     MEASURES,
     Quantity,
@@ -17,7 +17,7 @@ from evalkeel.reading.quantities import (
     find_worded_quantities,
     scan,
 )
-from evalkeel.reading.statements import CUES, cue, stated
+from evalkeel.reading.statements import CUES, cue, stated, statements
 from evalkeel.reading.tolerance import ASKS_PERCENT, Target, restates
 from evalkeel.reading.units import CURRENCIES, UNITS, Unit
 from evalkeel.reading.words import LONGEST_SENTENCE
@@ -33,7 +33,11 @@ _PLAIN_DECIMAL = re.compile(r"-?\d{1,30}(?:\.\d{1,30})?")
 _DIGITS = re.compile(r"\d[\d,]{0,40}(?:\.\d{1,40})?")
 _SETS_SCENE = re.compile(r"(?:\b(?:at|in|over|for|per|after|since|on) (?:[a-z]+ of )?|在)$")
 _FORMULA_GOES_ON = re.compile(r"[^=≈,;]*[=≈]")
-_BOXED_FACTORIAL = re.compile(r"(?<=\d)!(?= ?[}$])")
+_FACTORIAL = re.compile(r"(?<=\d)!(?= ?\$)")
+_BOXED_QUANTITY = re.compile(
+    r"(?:.*[=≈:]|[^\W\d]{2,}(?: [a-z]+)*)?[\s(\[{\"~+$]*#[\s)\]}\"]*"
+    r"(?:[.。°/ ]|[^\W\d_a-zα-ω]|[a-z]{2,}+|(?<=[A-Z/])[a-z]|(?<=[^ #])\^\{?-?\d\}?|(?<= )\(.*\))*+"
+)
 _ARITHMETIC = re.compile(r"(?:[-+*/()\d., ]|\\(?:times|cdot|div))+")
 _NOT_A_UNIT = re.compile(r"[\d\\=+×√π^<>≤≥!]|^[a-z]\b")
 _BEFORE_REFERENCE = re.compile(
@@ -56,7 +60,7 @@ def read_number(written: str) -> Quantity | None:
 @lru_cache(maxsize=1024)
 def read_target(written: str, question: str, *options: Any) -> Target | None:
     reference = read_number(written)
-    return reference and Target(reference, written, question, *options)
+    return Target(reference, written, question, *options) if reference else None
 
 
 def is_bare_quantity(written: str) -> bool:
@@ -90,17 +94,24 @@ class Numbers(Kind[Quantity]):
     def read(self, reply: str) -> Found[Quantity] | None:
         if _PLAIN_DECIMAL.fullmatch(bare := reply.strip()):
             return Found(Quantity(decimal(bare)), bare, "whole answer")
-        found = super().read(bare)
-        is_several = (
-            found
-            and found.rule == "boxed"
-            and any(not self.same(found.value, other) for other in found.rivals)
-        )
-        return found.but(hedged=True) if found and is_several else found
+        return super().read(bare)
+
+    def as_stated(self, reply: Reply[Quantity]) -> Found[Quantity] | None:
+        """A box holds only the answer, so one with more than a quantity holds a formula."""
+        for _, rule, content in statements(reply.text, self.cues):
+            if not (found := self.in_statement(content)):
+                continue
+            if rule == "boxed" and not found.hedged:
+                if any(not self.same(found.value, other) for other in found.rivals):
+                    return found.but(rule=rule, hedged=True)
+                if not _BOXED_QUANTITY.fullmatch(content.replace(found.text, "#")):
+                    return Found(FORMULA, content, rule)
+            return found.by(rule)
+        return None
 
     def clean(self, reply: str) -> str:
         # Inside mathematics, "6!" is no exclamation.
-        return super().clean(_BOXED_FACTORIAL.sub(" factorial", reply) if "!" in reply else reply)
+        return super().clean(_FACTORIAL.sub(" factorial", reply) if "!" in reply else reply)
 
     def find(self, sentence: str) -> list[Candidate[Quantity]]:
         found: list[Candidate[Quantity]] = []
@@ -111,6 +122,12 @@ class Numbers(Kind[Quantity]):
                 found[-1].end = candidate.end
             elif not _FORMULA_GOES_ON.match(sentence, candidate.end):
                 found.append(Candidate(candidate.start, candidate.end, FORMULA))
+        for formula in found:
+            if (
+                formula.value is FORMULA
+                and sentence[formula.start : formula.end] in self.question.text
+            ):
+                formula.role = Role.ECHOED
         if "=" in sentence:
             return found
         worded = find_worded_quantities(sentence)

@@ -39,13 +39,12 @@ class Kind(Generic[T]):
     """What is particular to one kind of value. A subclass needs only `find`."""
 
     cues: ClassVar[Sequence[Cue]] = CUES
-    lead_in: ClassVar[re.Pattern[str]] = _LEAD_IN
-    """What may stand before the value that a passage opens with."""
 
     def __init__(self, question: str) -> None:
         self.question: Question = read_question(question)
 
     def read(self, reply: str) -> Found[T] | None:
+        """The answer, found without a look at the reference."""
         prepared = Reply(self, reply)
         for place in (self.as_stated, self.at_opening, self.in_prose):
             if found := place(prepared):
@@ -53,6 +52,7 @@ class Kind(Generic[T]):
         return None
 
     def verdict(self, reply: str, check: Check[T]) -> Verdict:
+        """It is unsure if the comparison is, or if a rival value would change the verdict."""
         if not (found := self.read(reply)):
             return no_answer(self.doubt_without_answer(reply, check))
         right, doubt = best(check(value, found.text) for value in (found.value, *found.forms))
@@ -71,6 +71,7 @@ class Kind(Generic[T]):
         return passage
 
     def find(self, sentence: str) -> list[Candidate[T]]:
+        """The values in one sentence, in their order."""
         raise NotImplementedError
 
     def is_given(self, value: T) -> bool:
@@ -99,14 +100,16 @@ class Kind(Generic[T]):
             return None
         frame = first.replace(found.text, "")
         is_bare = len(terms(frame)) <= 1 and ":" not in frame
-        if is_bare and not self.lead_in.fullmatch(first, 0, first.find(found.text)):
+        if is_bare and not _LEAD_IN.fullmatch(first, 0, first.find(found.text)):
             is_bare = not lexicon.WORKS_ON.search(reply.prose, len(first))  # "It is 7. Then ..."
         if not (is_bare or (explained and found.fit >= 0)) or reply.has_second_thought:
             return None
-        hedged = found.hedged or self._is_other_guess(
-            first, found, second, self.in_sentence(second)
-        )
-        return found.but(rule="opening" if second else "whole answer", hedged=hedged)
+        if not second:
+            return found.by("whole answer")
+        is_listed = self._is_other_guess(first, found, second, self.in_sentence(second))
+        later = self.in_prose(reply)  # The explanation may come to another result.
+        rivals = (later.value,) if later and later.rule == "conclusion" else ()
+        return found.but(rule="opening", hedged=found.hedged or is_listed, rivals=rivals)
 
     def in_prose(self, reply: "Reply[T]") -> Found[T] | None:
         """Of the last result and what follows it, the sentence nearest to the question."""
@@ -114,13 +117,9 @@ class Kind(Generic[T]):
         for sentence in islice(reply.backwards(), _MOST_SENTENCES):
             if found := self.in_sentence(sentence):
                 contenders.append((sentence, found))
-                if (
-                    found.fit < 0
-                    and lexicon.CONCLUDES.match(sentence)
-                    and self.question.echo(sentence) > 0.8
-                ):
-                    contenders[-1] = sentence, found.but(fit=0)
-                    break
+                # A conclusion counts even if the question happens to hold its value.
+                if found.fit < 0 and len(contenders) == 1 and lexicon.CONCLUDES.match(sentence):
+                    return found.by("conclusion")
                 if found.fit >= 0 and lexicon.WORKS_ON.search(sentence) and not _explains(sentence):
                     break
             elif not contenders and sentence.endswith("="):
@@ -150,7 +149,7 @@ class Kind(Generic[T]):
         content = self.prepare(content)
         sentence = first_sentence(content)
         found = self.in_sentence(sentence, prefer_leading=True)
-        if not found or self.lead_in.fullmatch(sentence, 0, max(sentence.find(found.text), 0)):
+        if not found or _LEAD_IN.fullmatch(sentence, 0, max(sentence.find(found.text), 0)):
             return found
         # "Answer:" may head the whole working.
         rest = lexicon.ASIDES.split(content[len(sentence) :].lower())[0]
@@ -163,7 +162,7 @@ class Kind(Generic[T]):
         marked = mark(sentence, everything, self.is_given)
         if not (kept := self.asserted(sentence, marked)):
             return None
-        leads = prefer_leading and self.lead_in.fullmatch(sentence, 0, kept[0].start)
+        leads = prefer_leading and _LEAD_IN.fullmatch(sentence, 0, kept[0].start)
         if len(kept) > 1 and not (leads and "=" not in re.split("[,(;]", sentence)[0][4:]):
             kept = self._likeliest(sentence, kept)
         chosen = kept[0]
@@ -232,11 +231,10 @@ class Reply(Generic[T]):
         if len(text) > 9 * LONGEST_SENTENCE:
             text = f"{text[:LONGEST_SENTENCE]}\n{text[-8 * LONGEST_SENTENCE :]}"
         lower = text.lower()
-        for aside in lexicon.ASIDES.finditer(lower, 1):
+        if aside := lexicon.ASIDES.search(lower, 1):
             before = self.kind.prepare(text[: aside.start()])
             if not lexicon.SECOND_THOUGHT.search(lower, aside.start()) and self.kind.find(before):
                 return before
-            break
         return self.kind.prepare(text)
 
     def forwards(self) -> Iterator[str]:

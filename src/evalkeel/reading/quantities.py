@@ -56,12 +56,14 @@ _AFTER_A_WORD = re.compile(r"(?<= is |was |[a-z]{2}[:,] |the |for |and | in | to
 """Most numbers stand after one of these, which spares the slower patterns."""
 # A number next to one of these is part of a formula, and is not a value that is given.
 _OPERATOR_BEFORE = re.compile(
-    r"(?:[+×*/÷^·√±<>≤≥](?<!->) ?[({\[]?|[\d)a-z] ?(?<!\w\w )- |[\d)] ?[-x] ?|[}\]]\{|\\[a-z]+(?:_\S+)? ?[({]?"
-    r"|(?:sqrt|log|ln|sin|cos|tan|root of|根号) ?[({]?)$"
+    r"(?:[+×*/÷^·√±<>≤≥](?<!->) ?[({\[]?|[\d)a-z] ?(?<!\w\w )- |[\d)] ?[-x] ?"
+    r"|[}\]]\{|\\[a-z]+(?:_\S+)? ?[({]?"
+    r"|(?:sqrt|log|ln|sin|cos|tan|root of|half of|twice|根号) ?[({]?)$"
 )
 _OPERATOR_AFTER = re.compile(
     r" ?(?:[+×÷^·√πα-κ]|[-x*/] ?[$(]?\d|[-*/] ?$|\\[a-z]|(?:sqrt|log|ln|sin|cos|tan|pi)\b|根号"
-    r"|(?:squared|cubed|factorial|to the (?:power|\d)|times (?:the square|pi)"
+    r"|(?:squared|cubed|factorial|to the (?:power|\d)|times (?:the square|pi)|dozen"
+    r"|(?:times|plus|minus|over|divided by) (?:\d+|[b-z])\.?$|的.次[方幂]"
     r"|[的倍](?:平方|立方|根号|阶乘)))"
     r"|(?!st|nd|rd|th|am|pm)[a-z]{1,2}\b"
     r"|![*/!}]|[*/] ?(?:pi|sqrt|[a-z(\\]\b)|\(\w ?[-+]"
@@ -110,7 +112,9 @@ def find_worded_quantities(text: str) -> list[Candidate[Quantity]]:
     return [
         _with_surroundings(text, words.start(), value, words.end())
         for words in find_words(text)
-        if _is_count(text, words) and (value := word_value(words[0])) is not None
+        if _is_count(text, words)
+        and not _OPERATOR_AFTER.match(text, words.end())
+        and (value := word_value(words[0])) is not None
     ]
 
 

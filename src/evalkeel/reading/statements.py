@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from evalkeel.reading.found import Found
-from evalkeel.reading.lexicon import SECOND_THOUGHT, SUPPOSES
+from evalkeel.reading.lexicon import HEARSAY, SECOND_THOUGHT, SUPPOSES
 from evalkeel.reading.words import LONGEST_SENTENCE
 
 T = TypeVar("T")
@@ -89,7 +89,7 @@ def own_part(text: str, cues: Sequence[Cue] = CUES) -> str:
 
 
 def statements(text: str, cues: Sequence[Cue] = CUES) -> list[Statement]:
-    """The latest first. Those after an "if" come last, and those called wrong are left out."""
+    """The latest first, but those after "if" or "some say" last. None that is called wrong."""
     lower = text.lower()
     found = [*_boxes(text, lower), *_cued(text, lower, cues)]
     first = min(found).position if found else max(len(lower) - _LAST_WORDS, 1)
@@ -112,7 +112,8 @@ def stated(
 
 def _is_supposed(lower: str, statement: Statement) -> bool:
     clause = _CLAUSE.search(lower, max(statement.position - 80, 0), statement.position)
-    return statement.rule == "stated answer" and bool(clause and SUPPOSES.search(clause[0]))
+    is_other = clause and (SUPPOSES.search(clause[0]) or HEARSAY.search(clause[0]))
+    return statement.rule == "stated answer" and bool(is_other)
 
 
 def _cued(text: str, lower: str, cues: Sequence[Cue]) -> Iterator[Statement]:

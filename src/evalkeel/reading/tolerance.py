@@ -11,6 +11,7 @@ from evalkeel.reading.normalising import plain, standardize
 from evalkeel.reading.numerals import Number, chinese_value, myriad_size
 from evalkeel.reading.quantities import Quantity
 from evalkeel.reading.question import read_question
+from evalkeel.reading.units import CURRENCIES
 
 ASKS_PERCENT = re.compile(r"(?i:percent)|百分|(?<![\d ]) ?%")
 _ASKS_SHARE = re.compile(
@@ -79,7 +80,7 @@ class Target:
     ) -> None:
         self._reference, self._written, self._question = reference, written, read_question(question)
         self._percent_as_fraction = percent_as_fraction
-        share = abs(reference.number) * Fraction(str(relative_tolerance))
+        share = _size(reference.number) * Fraction(str(relative_tolerance))
         self._margin = max(Fraction(str(tolerance)), share) or 0
 
     def check(self, answer: Quantity, written: str) -> Outcome:
@@ -87,7 +88,11 @@ class Target:
         if answer.number == reference.number and answer.unit == reference.unit:
             return True, ""
         if (outcome := best(map(self._compare, self._readings(answer, written))))[0]:
-            return outcome
+            # A price that is stored as 12.5 is 12.50.
+            is_price = (
+                answer.unit and answer.unit.kind in CURRENCIES and answer.scale == self._scale == 1
+            )
+            return not (is_price and outcome[1]), outcome[1]
         has_one_scale = (answer.scale == 1) != (reference.scale == 1)
         if (
             has_one_scale
@@ -95,8 +100,9 @@ class Target:
             and answer.number * reference.scale == reference.number * answer.scale
         ):
             return False, "only one side names a scale, such as millions"
-        if self._scale > 1 == answer.scale and self._compare(Fraction(answer.number, 1000))[0]:
-            return False, "the answer may count in thousands"
+        lacks_size = self._scale > 1 == answer.scale or (reference.unit and not answer.unit)
+        if lacks_size and self._compare(Fraction(answer.number, 1000))[0]:
+            return False, "the answer may count in a smaller unit"
         one_is_percentage = answer.is_percentage != reference.is_percentage
         if one_is_percentage and answer.in_base_units == reference.in_base_units:
             return False, "only one side is a percentage" * (self._percent_as_fraction is None)
@@ -139,18 +145,18 @@ class Target:
         wanted = self._reference.number
         step, doubt = self._rounding
         if self._margin:
-            return abs(number - wanted) <= self._margin, ""
+            return _size(number - wanted) <= self._margin, ""
         if step and _rounds_to(number, wanted, step):
             return True, "" if number == wanted else doubt
         if _are_far(number, wanted):
             return False, ""
-        if not (difference := abs(number - wanted)):
+        if not (difference := _size(number - wanted)):
             return True, ""
-        if difference.denominator > 1 and difference <= abs(wanted) * _FLOAT_ERROR:
+        if difference.denominator > 1 and difference <= _size(wanted) * _FLOAT_ERROR:
             return True, ""
         if _is_rounded_fraction(number, wanted, _PRECISE):
             return True, ""
-        if not step or difference > max(abs(wanted) * _NEAR, step * (step < 1)):
+        if not step or difference > max(_size(wanted) * _NEAR, step * (step < 1)):
             return False, ""
         is_shorter = step < _NEAR and self._places is None and _is_rounded(wanted, number, _PRECISE)
         return is_shorter, "the answer is close to a reference that seems rounded"
@@ -163,7 +169,7 @@ class Target:
             return 0, ""
         places = len(digits[1] or "")
         if (asked := self._places) is not None:
-            is_share = self._in_percent and not reference.unit and abs(reference.number) < 1
+            is_share = self._in_percent and not reference.unit and _size(reference.number) < 1
             # A key that is stored as a number loses its last zeros.
             step = Fraction(10) ** -max(places or asked, asked + 2 * is_share)
             return (step * reference.scale if asked >= 0 else step), ""
@@ -172,17 +178,17 @@ class Target:
             return step, ""
         if _ROUGHLY.search(self._question.text):
             return step, "" if places else _MAY_BE_EXACT
-        is_precise = abs(reference.number) >= step * _PRECISE
+        is_precise = _size(reference.number) >= step * _PRECISE
         if self._scale > 1 or (places and reference.scale > 1):
             return step, "" if places or is_precise else _MAY_BE_EXACT
-        if places > 2 or (places and is_precise):
+        if places and (is_precise or (places > 2 and _size(reference.number) >= step * 10)):
             return step, "" if places > 1 and is_precise else _MAY_BE_EXACT
         return 0, ""
 
     @cached_property
     def _places(self) -> int | None:
         """The decimal places that the question asks for: -2 for "to the nearest hundred"."""
-        text, size = self._question.text, abs(self._reference.number)
+        text, size = self._question.text, _size(self._reference.number)
         if asked := _ASKS_PLACES.search(text):
             return _count(asked[1] or asked[2])
         if asked := _ASKS_NEAREST.search(text):
@@ -210,6 +216,11 @@ class Target:
     @cached_property
     def _asks_share(self) -> bool:
         return bool(_ASKS_SHARE.search(self._question.text))
+
+
+def _size(number: Number) -> Number:
+    """`abs`, for the type checker."""
+    return -number if number < 0 else number
 
 
 def _count(word: str) -> int | None:
@@ -244,7 +255,7 @@ def _is_rounded_fraction(one: Number, other: Number, least_steps: int) -> bool:
 
 def _is_rounded(exact: Number, rounded: Number, least_steps: int) -> bool:
     step = None if _are_far(exact, rounded) else _step(rounded)
-    return bool(step and abs(rounded) >= least_steps * step and _rounds_to(exact, rounded, step))
+    return bool(step and _size(rounded) >= least_steps * step and _rounds_to(exact, rounded, step))
 
 
 def _rounds_to(exact: Number, rounded: Number, step: Number) -> bool:

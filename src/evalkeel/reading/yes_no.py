@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import islice
 
 from evalkeel.reading import lexicon
 from evalkeel.reading.candidates import Candidate
@@ -35,7 +36,9 @@ _WORD = rf"(?:(?P<no>{_NO})|{_YES})[的了]?[哦呀啊啦]?"
 _WRAPPING = r"[\s\"'(\[【{*_#>👍👎-]"
 _NEXT_WORDS = "it|he|she|they|there|you|we|because|since|as|and|or"
 _ENDS = rf"(?= ?(?:$|[^\w\s]|\n|(?:{_NEXT_WORDS})\b|因为|或|还是)| [^ -~])(?!-\w|\?)"
-_LEAD_IN = r"(?:well|so|clearly|definitely|indeed|a \w+ |判断|嗯),? ?|[ab][.、):] ?"
+_LEAD_IN = (
+    r"(?:well|so|unfortunately|sadly|clearly|definitely|indeed|a \w+ |判断|嗯),? ?|[ab][.、):] ?"
+)
 _LEADING_WORD = re.compile(rf"{_WRAPPING}{{0,8}}(?:{_LEAD_IN})??{_WORD}{_ENDS}", re.IGNORECASE)
 _JOINT = r"(?:,? ?(?:or|and|maybe|/|或者?|还是|也|、)|[,.。])"
 _OTHER_WORD = re.compile(
@@ -91,7 +94,7 @@ _SUBJECT_ZH = re.compile(
 _DISAGREES = re.compile(r"don't think|do not think|不认为|不能说")
 _UNDECIDED = re.compile(
     r"\b(?:to determine|to check|to see|depends|may|partly|partially|true or false)\b"
-    r"|(?:many|some|people)(?: \w+)? (?:think|believe|say)\b|人[认以]为|取决于|不一定|可能|还是|吗",
+    r"|取决于|不一定|可能|还是|吗",
     re.IGNORECASE,
 )
 _QUESTION_FRAME = re.compile(
@@ -140,7 +143,12 @@ class YesNo(Kind[bool]):
 
     def at_opening(self, reply: Reply[bool]) -> Found[bool] | None:
         found = None if _COURTESY.match(reply.text) else _leading(reply.text)
-        return found.by("opening") if found and not reply.has_second_thought else None
+        if not found or reply.has_second_thought:
+            return None
+        # The explanation may come to the other verdict.
+        last = [s for s in islice(reply.backwards(), 1) if lexicon.CONCLUDES.search(s)]
+        later = _restatement(last, self.question.text[-LONGEST_SENTENCE:]) if last else None
+        return found.but(rule="opening", rivals=() if later is None else (later,))
 
     def in_prose(self, reply: Reply[bool]) -> Found[bool] | None:
         question = self.question.text[-LONGEST_SENTENCE:]
@@ -204,7 +212,8 @@ def _leading(text: str) -> Found[bool] | None:
 
 
 def _is_undecided(sentence: str) -> bool:
-    return any(words.search(sentence) for words in (_UNDECIDED, lexicon.DOUBTS, lexicon.SUPPOSES))
+    signs = _UNDECIDED, lexicon.DOUBTS, lexicon.SUPPOSES, lexicon.HEARSAY
+    return any(words.search(sentence) for words in signs)
 
 
 def _judgement(sentence: str) -> bool | None:
