@@ -147,9 +147,11 @@ def _name_of(data: bytes) -> str:
 def _measure(data: bytes) -> tuple[str, int, int]:
     """The format, width and height of a file that starts and ends as its format demands."""
     if data.startswith(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR") and b"IEND\xaeB`\x82" in data:
-        return "png", *struct.unpack_from(">II", data, 16)
+        width, height = struct.unpack_from(">II", data, 16)
+        return "png", width, height
     if data.startswith((b"GIF87a", b"GIF89a")) and data.rstrip(b"\0\r\n").endswith(b"\0;"):
-        return "gif", *struct.unpack_from("<HH", data, 6)
+        width, height = struct.unpack_from("<HH", data, 6)
+        return "gif", width, height
     if data.startswith(b"\xff\xd8"):
         at = 2
         while (segment := struct.unpack_from(">BBHxHH", data, at))[0] == 0xFF:

@@ -113,7 +113,7 @@ def image_list(value: Any) -> tuple[str, ...]:
     images = [v.get("bytes") or v.get("path") or v if isinstance(v, dict) else v for v in listed]
     if not all(isinstance(image, str | None) for image in images):
         raise InputError('give paths beside the suite, such as ["a.png", "b.png"].')
-    return tuple(filter(None, (image.strip() for image in images if image)))
+    return tuple(filter(None, (str(image).strip() for image in images if image)))
 
 
 def _response(value: Any) -> str:
