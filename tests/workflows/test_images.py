@@ -182,6 +182,18 @@ def test_a_judge_sees_them_or_is_refused(server):
     assert isinstance(server.calls[1].prompt, str)
 
 
+def test_a_conversation_gives_them_once_to_a_session_and_to_a_turns_judge(server):
+    turns = [ASKED, {"user": "Sure?", "reference": "red", "evaluator": "llm_judge"}]
+    Path("suite/s.jsonl").write_text(json.dumps({"turns": turns, "images": ["red.png"]}))
+    body = {"q": "{{prompt}}", "pictures": "{{images}}", "chat": "{{session}}"}
+    server.reply = lambda call: "red" if "q" in call.body else VERDICT
+    app = {"model": "http:app", "options": {"url": server.url, "body": body}}
+    assert run(app, judge={"model": "openai:j", "base_url": server.url})["accuracy"] == 1
+    first, second, judged = server.calls
+    assert (first.body["pictures"], second.body["pictures"]) == ([data_url(RED)], [])
+    assert judged.prompt[:-1] == [image_part(data_url(RED))]
+
+
 def test_a_judge_of_preference_sees_them(server, cli, suite):
     run(Sees())
     EvalPipeline(suite, lambda prompt, images: "crimson").run("other")

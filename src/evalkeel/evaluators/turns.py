@@ -28,6 +28,7 @@ def turn_case(case: EvalSample, number: int) -> EvalSample:
         case,
         prompt=turn.user,
         messages=(),
+        images=case.all_images,
         turns=(),
         user=None,
         choices=(),
@@ -109,7 +110,7 @@ class TurnChecks(Evaluator):
             start, end = starts[number - 1], ends[number - 1]
             asked, before = turn_case(case, number), (*answer.messages, *transcript[:start])
             if start:
-                asked = replace(asked, prompt="", messages=before)
+                asked = replace(asked, prompt="", messages=before, images=())
             steps = transcript[start:end]
             reply = answer
             if end < len(transcript):

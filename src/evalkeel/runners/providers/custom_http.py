@@ -161,7 +161,7 @@ class CustomHttpRunner(HttpRunner):
             "system": "\n\n".join(system),
             "history": turns[:-1],
             "messages": turns,
-            "images": request.images,
+            "images": Request(turns[-1:] if session.is_open else turns).images,
             "tools": request.tools,
             "model": self.model,
             "repeat": request.repeat,
