@@ -146,6 +146,43 @@ def test_plain_runs_have_no_stages():
     assert "broke:" not in found.summary["en"]
 
 
+def test_a_reference_with_a_key_named_state_makes_no_stages():
+    scored("base", answers(5, reference={"state": "CA"}, response='{"state": "CA"}'), "auto")
+    scored("new", answers(5, reference={"state": "CA"}, response='{"state": "NY"}'), "auto")
+    found = compare("base", "new")
+    assert (found.broken, found.stages) == (5, {})
+
+
+@pytest.mark.parametrize("opening", [{}, {"prompt": "Hello"}])
+def test_the_failing_turn_is_named(cli, opening):
+    Path("bots.py").write_text("def good(q): return 'A1 refunded'\ndef bad(q): return 'refunded'")
+    turns = ["Hi", {"user": "Which order?", "reference": "A1"}, "Refund it"]
+    write_jsonl("suite.jsonl", [{"id": "c", "turns": turns} | opening])
+    for bot in ("good", "bad"):
+        cli("run", "suite.jsonl", "--model", f"python:bots:{bot}", "--run-id", bot)
+    found = compare("good", "bad")
+    assert (found.stages["generation"], found.broken_stages["c"].turn) == (1, 2)
+    assert "The first failing turn: turn 2 in 1 case." in found.summary["en"]
+    shown = cli("show", "bad", "--case", "c").out
+    assert "user, turn 2\nWhich order?\nassistant, turn 2, FAILS\n" in shown
+    cli("report", "bad", "--output", "report.html")
+    assert Path("report.html").read_text("utf-8").count("this turn fails") == 1
+
+
+@pytest.mark.parametrize(("reply", "stage"), [("Order A1", "tools"), ("Which?", "generation")])
+def test_calls_after_the_failing_turn_are_no_cause(reply, stage):
+    def outputs(first, call):
+        said = [{"role": "assistant", "content": first}, {"role": "user", "content": "Refund it"}]
+        return episode(said, call)
+
+    turns = [
+        {"user": "Find it", "reference": "A1"},
+        {"user": "Refund it", "reference": "50 pounds"},
+    ]
+    case = {"prompt": "", "reference": None, "turns": turns}
+    assert diagnosis(outputs("A1", REFUND), outputs(reply, CANCEL), **case).stage == stage
+
+
 def test_changed_calls_in_words(cli):
     scored("base", answers(9, transcript=episode(GET, REFUND)["transcript"]))
     scored("new", answers(9, range(9), transcript=episode(GET, CANCEL)["transcript"]))

@@ -66,6 +66,7 @@ class TracedCall(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     result: str | None = None
     failed: bool = False
     holds_reference: bool = False
+    turn: int = 1
 
 
 class Trace(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -81,6 +82,7 @@ class Trace(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """The first call that `trajectory` found fault with."""
     turn: int | None = None
     """The first turn that failed its check."""
+    limit_reached: bool = False
 
 
 class CaseResult(msgspec.Struct, omit_defaults=True, gc=False):

@@ -64,7 +64,10 @@ def _from_both(base: Trace, new: Trace) -> Diagnosis:
         return Diagnosis("retrieval", "lost")
     if _check_broke(base, new, "retrieval"):
         return Diagnosis("retrieval", "ranked")
-    if found := _tools(base, new):
+    found = _tools(base, new)
+    if new.limit_reached and new.calls and (not found or found.cause in ("skipped", "checked")):
+        found = Diagnosis("tools", "limit")
+    if found and not _after_failing_turn(found, base, new):
         return found
     if not new.search:
         if base.search:
@@ -79,8 +82,15 @@ def _from_both(base: Trace, new: Trace) -> Diagnosis:
     return Diagnosis("generation", "had")
 
 
+def _after_failing_turn(found: Diagnosis, base: Trace, new: Trace) -> bool:
+    """Calls that differ after a wrong reply follow from it."""
+    calls, step = (new.calls, found.step) if found.step else (base.calls, found.base_step)
+    return bool(new.turn and step and calls[step - 1].turn > new.turn)
+
+
 def _from_new_alone(new: Trace) -> Diagnosis:
-    if new.search and (new.search.gain == 0 or not new.search.passages):
+    search = new.search
+    if search and (not search.passages or (search.gain == 0 and not search.holds_reference)):
         return Diagnosis("retrieval", "lost")
     if new.checks.get("retrieval") is False:
         return Diagnosis("retrieval", "ranked")

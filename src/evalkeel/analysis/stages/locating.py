@@ -1,12 +1,12 @@
 """Diagnose the broken cases of two runs, reading only those cases' rows."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import groupby
 from operator import attrgetter
 
 from evalkeel.analysis.results import CaseResult, Trace
 from evalkeel.analysis.stages.diagnosis import Diagnosis, diagnose
-from evalkeel.analysis.stages.tracing import has_traces, trace_of, typical_row
+from evalkeel.analysis.stages.tracing import has_trace, may_have_traces, trace_of, typical_row
 from evalkeel.core.case import EvalSample
 from evalkeel.record.directory import RunRecord
 
@@ -15,16 +15,17 @@ Traces = Mapping[str, Trace] | None
 
 
 def traces_in(record: RunRecord, ids: Collection[str]) -> Traces:
-    return dict(_traces(record, ids)) if has_traces(record) else None
-
-
-def _traces(record: RunRecord, ids: Collection[str]) -> Iterator[tuple[str, Trace]]:
-    suite = record.suite()
+    if not may_have_traces(record):
+        return None
+    suite, traces, traced = record.suite(), {}, False
     places = {case.id: place for place, case in enumerate(suite) if case.id in ids}
-    for case_id, rows in groupby(record.rows(), attrgetter("id")):
+    for case_id, together in groupby(record.rows(), attrgetter("id")):
+        rows = list(together)
+        traced = traced or any(map(has_trace, rows))
         if case_id in ids:
             case = suite[places[case_id]] if case_id in places else EvalSample()
-            yield case_id, trace_of(typical_row(list(rows)), case)
+            traces[case_id] = trace_of(typical_row(rows), case)
+    return traces if traced else None
 
 
 def traces_kept(cases: Iterable[CaseResult]) -> Traces:

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from evalkeel.analysis.results import Trace, TracedCall, TracedSearch
+from evalkeel.analysis.stages.timeline import turn_numbers
 from evalkeel.base.hashing import content_hash
 from evalkeel.base.text import as_text
 from evalkeel.core.case import EvalSample
@@ -26,16 +27,21 @@ _FAILED = re.compile(
 )
 _NOT_IN_A_NAME = re.compile(r"[^\w.-]")
 _LONGEST_NAME = 64
+_SHORTEST_QUOTE = 10
 _QUOTES_KEPT, _QUOTE_MARGIN = 4, 12
 
 
-def has_traces(record: RunRecord) -> bool:
+def may_have_traces(record: RunRecord) -> bool:
     """Whether any row may hold passages, steps or a state. It decodes no row."""
     with (record.path / ROWS).open("rb") as file:
         while lines := file.read(1 << 20) + file.readline():
             if any(sign in lines for sign in _SIGNS):
                 return True
     return False
+
+
+def has_trace(row: Row) -> bool:
+    return _searched(row) or bool(row.transcript or row.tool_calls) or row.state is not None
 
 
 def typical_row(rows: Sequence[Row]) -> Row:
@@ -51,6 +57,7 @@ def typical_row(rows: Sequence[Row]) -> Row:
 def trace_of(row: Row, case: EvalSample) -> Trace:
     references = _references(case.reference)
     steps = steps_of(row.transcript, row.tool_calls)
+    turns = turn_numbers(row, case)
     checks: dict[str, bool] = {}
     step = None
     for score in row.metric_scores().values():
@@ -64,11 +71,12 @@ def trace_of(row: Row, case: EvalSample) -> Trace:
         checks[stage] = checks.get(stage, True) and score.passed
     return Trace(
         search=_search(row, case, references) if _searched(row) else None,
-        calls=tuple(_call(each, references) for each in steps),
+        calls=tuple(_call(each, references, turns[each.turn]) for each in steps),
         state=None if row.state is None else _short_hash(row.state),
         checks=checks,
         step=step,
         turn=failing_turn(row),
+        limit_reached=Flag.LIMIT_REACHED in row.flags,
     )
 
 
@@ -85,9 +93,12 @@ def failing_turn(row: Row) -> int | None:
 
 def missing_passages(row: Row, case: EvalSample) -> list[str]:
     """The ids in `relevant` that the application searched for and did not retrieve."""
-    found = set(map(_name, row.retrieved))
-    wanted = (case.relevant or {}).items() if _searched(row) else ()
-    return [name for name, grade in wanted if grade > 0 and name not in found]
+    found = _found(row.retrieved, case)
+    if not (found or any(p.id for p in row.retrieved) or Flag.NOTHING_RETRIEVED in row.flags):
+        return []  # passages without ids cannot be told from the wanted ones
+    return [
+        name for name, grade in (case.relevant or {}).items() if grade > 0 and name not in found
+    ]
 
 
 def _searched(row: Row) -> bool:
@@ -95,15 +106,19 @@ def _searched(row: Row) -> bool:
 
 
 def is_relevant(passage: Passage, case: EvalSample) -> bool:
-    return _grade(passage, case) > 0
+    return bool(_found([passage], case))
 
 
-def _grade(passage: Passage, case: EvalSample) -> float:
-    return max(0, (case.relevant or {}).get(_name(passage), 0))
-
-
-def _name(passage: Passage) -> str:
-    return passage.id or (passage.text or "").strip()
+def _found(passages: Sequence[Passage], case: EvalSample) -> dict[str, float]:
+    """The grades of the relevant ones. Where passages have no ids, `relevant` quotes them."""
+    names = {passage.id or (passage.text or "").strip() for passage in passages}
+    texts = [passage.text or "" for passage in passages if not passage.id]
+    return {
+        name: grade
+        for name, grade in (case.relevant or {}).items()
+        if grade > 0
+        and (name in names or (len(name) >= _SHORTEST_QUOTE and any(name in t for t in texts)))
+    }
 
 
 def _search(row: Row, case: EvalSample, references: Sequence[str]) -> TracedSearch:
@@ -120,17 +135,16 @@ def _search(row: Row, case: EvalSample, references: Sequence[str]) -> TracedSear
         return is_relevant(passages[n], case), _holds(texts[n], references), len(wanted & own[n])
 
     source = max(range(len(passages)), key=merit)
-    grades = {_name(passage): _grade(passage, case) for passage in passages}
     return TracedSearch(
         passages=tuple(_short_hash(t or p.id) for t, p in zip(texts, passages, strict=True)),
         source=source,
         quotes=_quotes(texts[source], references),
         overlap=round(len(asked & own[source]) / max(1, len(asked)), 2),
-        gain=sum(grades.values()) if case.relevant else None,
+        gain=sum(_found(passages, case).values()) if case.relevant else None,
     )
 
 
-def _call(step: Step, references: Sequence[str]) -> TracedCall:
+def _call(step: Step, references: Sequence[str], turn: int) -> TracedCall:
     result = step.result or ""
     return TracedCall(
         _NOT_IN_A_NAME.sub("_", step.call.name[:_LONGEST_NAME]),
@@ -138,6 +152,7 @@ def _call(step: Step, references: Sequence[str]) -> TracedCall:
         None if step.result is None else _short_hash(result),
         failed=bool(_FAILED.match(result)),
         holds_reference=bool(references) and _holds(_comparable(result), references),
+        turn=turn,
     )
 
 

@@ -92,7 +92,7 @@ def shown(
     images: PageImages | None = None,
 ) -> ShownRow:
     """A row with the messages that were sent for it, and each text cut to `most` characters."""
-    events, sent = events_of(row), record.messages(row, case) if case else []
+    events, sent = events_of(row, case), record.messages(row, case) if case else []
     images = images or PageImages(record, room=0)
     short, kept = short_row(row, most), _MOST_ITEMS if most == BRIEF else _MOST_EVENTS
     return ShownRow(

@@ -68,7 +68,7 @@ def print_row(row: Row, case: EvalSample, sent: Sequence[Message]) -> None:
             *([("prompt", row.prompt)] if plain else _turns("sent", sent)),
             ("reference", row.reference),
             *_passages(row, case),
-            *_transcript(row),
+            *_transcript(row, case),
             ("state", row.state),
             ("flags", ", ".join(row.flags)),
         ]
@@ -102,14 +102,14 @@ def _passages(row: Row, case: EvalSample) -> Iterator[tuple[str, object]]:
     yield "relevant, and not retrieved", ", ".join(missing_passages(row, case))
 
 
-def _transcript(row: Row) -> Iterator[tuple[str, object]]:
+def _transcript(row: Row, case: EvalSample) -> Iterator[tuple[str, object]]:
     """What followed the input, down to the answer."""
-    events, fails = events_of(row), failing_turn(row)
+    events, fails = events_of(row, case), failing_turn(row)
     turns = events[-1].turn if events else 1
 
     def label(role: str, turn: int) -> str:
         failed = ", FAILS" if turn == fails and role in ("assistant", "answer") else ""
-        return f"{role}, turn {turn}{failed}" if turns > 1 else role
+        return f"{role}, turn {turn}{failed}" if turn and (turns > 1 or fails) else role
 
     for event in events:
         if event.tool is None:
