@@ -89,6 +89,7 @@ def test_a_retrieval_metric_that_breaks_is_the_retrievers():
         ([GET, called("refund", "ok", order="B2")], ("arguments", "refund", "refund", 2)),
         ([GET, called("refund", "Error: down", order="A1")], ("failed", "refund", "refund", 2)),
         ([GET, REFUND, CANCEL], ("extra", "cancel_order", None, 3)),
+        ([CANCEL, called("refund", "ok")], ("extra", "cancel_order", None, 1)),
         ([GET], ("skipped", None, "refund", None)),
         ([], ("skipped", None, "refund", None)),
         ([REFUND], ("skipped", None, "get_order", None)),
@@ -123,6 +124,8 @@ def test_the_final_state_tells_whether_an_extra_call_did_harm(state, stage):
     [
         ({"only": ["refund", "cancel_order"]}, [GET, GET, CANCEL], ("tools", "other_tool", 3)),
         ({"match": "ordered"}, [REFUND, GET], ("tools", "wrong_step", 1)),
+        ({"only": "refund"}, [GET, GET], ("tools", "skipped", None)),
+        ({"only": "refund", "says": "50"}, [REFUND], ("generation", "calls_held", None)),
         ({}, [GET, GET, REFUND], ("tools", "extra", 2)),
         ({"only": "refund", "says": "50"}, [GET, GET, REFUND], ("generation", "calls_held", None)),
     ],

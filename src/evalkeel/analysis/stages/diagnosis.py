@@ -123,15 +123,25 @@ def _tools(base: Trace, new: Trace) -> Diagnosis | None:
             return _actions(base, new) or _lookups(base, new)
         missing, extra = _unmatched(base, new, lambda call: True)
         if new.step:  # the evaluator's step, and the base's call that it took the place of
-            at = [each for each in extra if each[0] == new.step]
-            return _parting([m for m in missing if _alike(m, at)], at) or _faulted(new)
+            at = next((each for each in extra if each[0] == new.step), None)
+            return _in_place_of(at, missing, extra) if at else _faulted(new)
         return _actions(base, new) or _parting(missing, extra) or _faulted(new)
     # Calls that passed their own check are right, though what they got back may not be.
     return (None if new.checks.get("tools") else _actions(base, new)) or _lookups(base, new)
 
 
-def _alike(missing: tuple[int, TracedCall], extra: Numbered) -> bool:
-    return any(_is_lookup(call) == _is_lookup(missing[1]) for _, call in extra)
+def _in_place_of(
+    at: tuple[int, TracedCall], missing: Numbered, extra: Numbered
+) -> Diagnosis | None:
+    """One of the new run's calls, against the base's call that it replaced, if any."""
+    call, still_called = at[1], {each.name for _, each in extra}
+    namesakes = [each for each in missing if each[1].name == call.name]
+    dropped = [
+        each
+        for each in missing
+        if each[1].name not in still_called and _is_lookup(each[1]) == _is_lookup(call)
+    ]
+    return _parting(namesakes or dropped, [at])
 
 
 def _actions(base: Trace, new: Trace) -> Diagnosis | None:
@@ -141,8 +151,8 @@ def _actions(base: Trace, new: Trace) -> Diagnosis | None:
         # The world ended the same, so other arguments and more calls did no harm.
         called = {call.name for _, call in extra if not call.failed}
         missing = [each for each in missing if each[1].name not in called]
-    elif not missing:
-        return _parting([], [each for each in extra if not each[1].failed])
+    elif first := next((each for each in extra if not each[1].failed), None):
+        return _in_place_of(first, missing, extra)
     return _parting(missing, extra) if missing else None
 
 
@@ -197,7 +207,7 @@ def _parting(missing: Numbered, extra: Numbered) -> Diagnosis | None:
         return Diagnosis("tools", "extra", extra[0][1].name, step=extra[0][0]) if extra else None
     base_step, was = missing[0]
     namesakes = [each for each in extra if each[1].name == was.name]
-    namesakes.sort(key=lambda each: each[1].arguments != was.arguments)
+    namesakes.sort(key=lambda each: (each[1].arguments != was.arguments, each[1].failed))
     others = sorted(extra, key=lambda each: each[1].failed)
     if not (namesakes or others):
         return Diagnosis("tools", "skipped", base_tool=was.name, base_step=base_step)

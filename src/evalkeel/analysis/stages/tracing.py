@@ -25,6 +25,8 @@ _FAILED = re.compile(
     r"""|\{\s*["']error["']\s*:\s*+(?!null|none|false|0|""))""",
     re.IGNORECASE,
 )
+_CHECKED = {"retrieval": "retrieval", "trajectory": "tools", "state": "tools", "tool_call": "tools"}
+"""The stage that each of these evaluators checks."""
 _NOT_IN_A_NAME = re.compile(r"[^\w.-]")
 _LONGEST_NAME = 64
 _SHORTEST_QUOTE = 10
@@ -63,12 +65,13 @@ def trace_of(row: Row, case: EvalSample) -> Trace:
     for score in row.metric_scores().values():
         if score.passed is None or score.evaluator not in _CHECKED:
             continue
-        if score.evaluator == "trajectory" and not score.passed:
-            if not isinstance(at := score.detail.get("step"), int):
-                continue  # What is left undone may be a call, or only a phrase.
-            step = min(step or at, at)
-        stage = _CHECKED[score.evaluator]
-        checks[stage] = checks.get(stage, True) and score.passed
+        passed, stage = score.passed, _CHECKED[score.evaluator]
+        if score.evaluator == "trajectory" and not passed:
+            # It names a phrase first only where it found no fault with the calls.
+            passed = str(score.detail.get("reason")).startswith("no reply says")
+            if isinstance(at := score.detail.get("step"), int):
+                step = min(step or at, at)
+        checks[stage] = checks.get(stage, True) and passed
     return Trace(
         search=_search(row, case, references) if _searched(row) else None,
         calls=tuple(_call(each, references, turns[each.turn]) for each in steps),
@@ -78,10 +81,6 @@ def trace_of(row: Row, case: EvalSample) -> Trace:
         turn=failing_turn(row),
         limit_reached=Flag.LIMIT_REACHED in row.flags,
     )
-
-
-_CHECKED = {"retrieval": "retrieval", "trajectory": "tools", "state": "tools", "tool_call": "tools"}
-"""The stage that each of these evaluators checks."""
 
 
 def failing_turn(row: Row) -> int | None:

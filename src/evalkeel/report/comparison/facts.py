@@ -284,7 +284,7 @@ def answer_label(answer: Answer, t: Translator) -> str:
 def stage_of(comparison: Comparison, case: CaseChange, t: Translator) -> str | None:
     """Where a broken case first went wrong, in words."""
     diagnosis = comparison.broken_stages.get(case.id) if case.stage else None
-    return diagnosis and case_words(diagnosis, t.language)
+    return case_words(diagnosis, t.language) if diagnosis else None
 
 
 def case_lines(comparison: Comparison, cases: Sequence[CaseChange], t: Translator) -> Iterator[str]:
