@@ -276,3 +276,48 @@ def test_the_gate_catches_a_model_that_forgets(run, server, cli):
     run([SUMS | {"id": n, "prompt": "0" * n} for n in range(1, 21)])
     server.reply = lambda call: call.prompt
     assert cli("gate", "suite.jsonl", "--baseline", "r").status == 1
+
+
+def test_calls_that_an_app_only_reports_are_not_answered(run, server):
+    server.reply = lambda call: {"answer": "done", "used": [{"name": "search"}]}
+    case = {"turns": ["a", "b"], "evaluator": "trajectory", "reference": [{"name": "search"}] * 2}
+    app = {"model": "http:app", "answer_path": "answer", "paths": {"tool_calls": "used"}}
+    assert run(case, **app).json["accuracy"] == 1 and len(server.calls) == 2
+
+
+def test_a_session_hears_the_results_of_all_its_calls(run):
+    Path("app.py").write_text(
+        "def answer(prompt, tools, session_id):\n"
+        "    calls = [{'name': tool['name'], 'arguments': {}} for tool in tools]\n"
+        "    return calls if prompt == 'go' else prompt\n"
+    )
+    tools = [{"name": "a", "returns": "one"}, {"name": "b", "returns": "two"}]
+    run({"prompt": "go", "tools": tools, "reference": "two"}, "--model", "python:app:answer")
+    assert read_rows("r")[0]["prediction"] == "tool: one\n\ntool: two"
+
+
+def test_a_recorded_conversation_is_checked_turn_by_turn(cli):
+    said = zip(["assistant", "user"] * 3, "23648", strict=False)
+    transcript = [{"role": role, "content": text} for role, text in said]
+    write_jsonl("log.jsonl", [SUMS | {"transcript": transcript}])
+    (row,) = read_rows(cli("score", "log.jsonl", "--json").json["run_id"])
+    assert (row["score"], row["detail"]["turn"]) == (0, 2)
+
+
+def test_a_scheduled_job_takes_the_tools_and_the_user_from_the_settings(run, server, cli):
+    Path("notes.py").write_text("def note(state):\n    state['notes'] = 1\n")
+    run(HAGGLE | {"metrics": {"noted": {"method": "state", "fields": {"notes": 1}}}})
+    settings = json.loads(Path("evalkeel.yaml").read_text())
+    job = {"suite": "suite.jsonl", "model": "m", "cron": "0 * * * *"}
+    settings |= {"tools": "python:notes", "schedule": [job]}
+    Path("evalkeel.yaml").write_text(json.dumps(settings))
+
+    def reply(call):
+        if call.body["model"] == "sim":
+            return adding(call)
+        return "12" if results_in(call) else calling(("note", {}))
+
+    server.reply = reply
+    assert cli("schedule", "--once").status == 0
+    (run_id,) = (path.parent.name for path in Path("eval_results").glob("2*/meta.json"))
+    assert read_rows(run_id)[0]["scores"]["noted"]["passed"]

@@ -53,6 +53,13 @@ class Request(msgspec.Struct, frozen=True, gc=False):
         """Those in the messages, in order. A runner gets each as a data: URL."""
         return images_in(self.messages)
 
+    def unheard(self) -> "Request":
+        """What an application lacks: in an open session, only the turns since its last reply."""
+        if not (self.session and self.session.is_open):
+            return self
+        replies = (n for n, turn in enumerate(self.messages, 1) if turn["role"] == "assistant")
+        return Request(self.messages[max(replies, default=0) :])
+
     @property
     def text(self) -> str:
         """The request's text as one string, for a model that takes nothing else."""

@@ -130,6 +130,8 @@ class Episode:
         """Ask the model, and answer its calls, until it speaks to the user."""
         while True:
             reply = await self._ask_model()
+            if reply.tool_calls and not self._tools.definitions:
+                reply = self._without_own_calls(reply)
             call_ids = self._add_reply(reply)
             self._check_limits(is_done=is_last and not reply.tool_calls)
             if not reply.tool_calls:
@@ -240,6 +242,13 @@ class Episode:
         self._transcript.append(turn | {"content": text or None, "tool_calls": shown})
         self._history.append(turn | extras | {"tool_calls": sent})
         return [call["id"] for call in shown]
+
+    def _without_own_calls(self, reply: Completion) -> Completion:
+        """An application that was offered no tool is only saying which of its own it used."""
+        if not reply.transcript:
+            calls = [_written(call, self._unused_id(None)) for call in reply.tool_calls]
+            self._transcript.append({"role": "assistant", "content": None, "tool_calls": calls})
+        return replace(reply, tool_calls=())
 
     def _unused_id(self, given: object) -> str:
         """Some services give every call one id, or none, and others refuse an id that repeats."""

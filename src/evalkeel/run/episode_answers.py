@@ -12,7 +12,7 @@ from evalkeel.core.completion import Completion
 from evalkeel.core.message import Message
 from evalkeel.record.calls import CALLS, CallLog
 from evalkeel.record.directory import RunRecord
-from evalkeel.record.meta import EpisodeInfo
+from evalkeel.record.meta import EpisodeInfo, RunMeta
 from evalkeel.run.answers import ModelAnswers, storable, tidy
 from evalkeel.run.episode import Episode, Stage, opened
 from evalkeel.run.tools import Toolbox, ToolModule, has_results
@@ -141,6 +141,23 @@ class EpisodeAnswers(ModelAnswers):
             self._all_answered = False
             raise
         return tidy(answer, list(answer.messages))
+
+
+def answers_as_in(
+    meta: RunMeta,
+    client: ModelClient,
+    prompt: Prompt,
+    models: ModelPool,
+    repeats: int | None = None,
+    users: Mapping[str, ModelSpec] | None = None,
+) -> ModelAnswers:
+    """A model's answers, with the tools and limits that the episodes of this run had."""
+    if (info := meta.episode_info) is None:
+        return ModelAnswers(client, prompt, repeats)
+    answers = EpisodeAnswers(client, prompt, models, info, repeats, users=users)
+    if answers.info.tools_hash != info.tools_hash:
+        log.warning("the code of '%s' has changed since run '%s' began.", info.tools, meta.run_id)
+    return answers
 
 
 def _note_restarts(calls: CallLog) -> None:

@@ -27,6 +27,7 @@ Tool = dict[str, Any]
 _CODE = "python:"
 _STATE, _SET_UP = "state", "initial_state"
 _RESULT_KEYS = frozenset({"returns", "when"})
+_VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 _QUOTED = 200
 
 _threads = DaemonThreads(1024, "evalkeel-tool")
@@ -63,7 +64,8 @@ class ToolModule:
         if not self.functions:
             raise InputError(f"{source} defines no tool. Add a function, or list one in __all__.")
         self._set_up: Callable[..., Any] | None = members.get(_SET_UP)
-        self._inputs = inspect.signature(self._set_up).parameters if self._set_up else {}
+        declared = inspect.signature(self._set_up).parameters if self._set_up else {}
+        self._inputs = {name: p for name, p in declared.items() if p.kind not in _VARIADIC}
         self.variables = tuple(self._inputs)
         """The keys of a case that its first state is made from."""
         self._has_state = bool(self._set_up) or any(f.takes_state for f in self.functions.values())
@@ -112,7 +114,7 @@ def _function(name: str, code: Any, source: str) -> _Function:
             (p.name, Any if p.annotation is p.empty else p.annotation)
             + (() if p.default is p.empty else (p.default,))
             for p in declared.values()
-            if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+            if p.kind not in _VARIADIC
         ]
         arguments = msgspec.defstruct(name, fields, kw_only=True, forbid_unknown_fields=True)
         definitions = msgspec.json.schema(arguments)["$defs"]

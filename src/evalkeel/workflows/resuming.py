@@ -11,14 +11,13 @@ from evalkeel.base.loop import block_on
 from evalkeel.base.redaction import MASK
 from evalkeel.evaluators.metrics import EvaluatorChoice, MetricSet
 from evalkeel.record.directory import RunRecord, RunReference
-from evalkeel.record.meta import CANDIDATE_KINDS, EpisodeInfo, RunMeta
+from evalkeel.record.meta import CANDIDATE_KINDS, RunMeta
 from evalkeel.record.summary import Report
-from evalkeel.run.answers import Answers, ModelAnswers, StoredAnswers
+from evalkeel.run.answers import Answers, StoredAnswers
 from evalkeel.run.engine import Observer
-from evalkeel.run.episode_answers import EpisodeAnswers
+from evalkeel.run.episode_answers import answers_as_in
 from evalkeel.run.plan import Plan
 from evalkeel.run.trials import RecordedTrials
-from evalkeel.runners.client.client import ModelClient
 from evalkeel.runners.client.description import OBJECT_PROVIDER
 from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.models import ModelSpec
@@ -112,20 +111,10 @@ def _plan(
         client = models.candidate(model, cached=meta.kind not in CANDIDATE_KINDS)
         if client.identity != meta.model_info.hash:
             _refuse_or_note_change(meta, client.settings())
-        if meta.episode_info:
-            answers = _episodes(meta, meta.episode_info, client, models)
-        else:
-            answers = ModelAnswers(client, meta.prompt_info.prompt)
+        recorded = meta.episode_info.users if meta.episode_info else {}
+        users = {name: _helper_again(spec, meta, settings) for name, spec in recorded.items()}
+        answers = answers_as_in(meta, client, meta.prompt_info.prompt, models, users=users)
     return Plan(suite, answers, chosen, models)
-
-
-def _episodes(meta: RunMeta, info: EpisodeInfo, client: ModelClient, models: ModelPool) -> Answers:
-    """With the tools, limits and simulated users that the run began with."""
-    users = {name: _helper_again(spec, meta, models.settings) for name, spec in info.users.items()}
-    answers = EpisodeAnswers(client, meta.prompt_info.prompt, models, info, users=users)
-    if answers.info.tools_hash != info.tools_hash:
-        log.warning("the code of '%s' has changed since this run began.", info.tools)
-    return answers
 
 
 def _refuse_or_note_change(meta: RunMeta, now: dict[str, Any]) -> None:

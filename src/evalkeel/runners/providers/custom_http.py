@@ -42,7 +42,7 @@ _PLACES = (
     "uuid",
     "session",
 )
-_SESSION_KEY = re.compile("session|conversation|thread|chat", re.IGNORECASE)
+_SESSION_KEY = re.compile("(session|conversation|thread|chat)[_-]?(id)?", re.IGNORECASE)
 _FINE = ("0", "200", "ok", "success")
 _PLACE = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
 _PATH = re.compile(r"(?:[^.\[\]]+|\[-?\d+\])(?:\.[^.\[\]]+|\[-?\d+\])*")
@@ -152,7 +152,10 @@ class CustomHttpRunner(HttpRunner):
         system = [text_of(turn["content"]) for turn in turns if turn["role"] == "system"]
         if "system" in used:
             turns = [turn for turn in turns if turn["role"] != "system"]
-        unplaced = turns[-1:] if session.is_open or used & {"history", "messages"} else turns
+        unheard = request.unheard()
+        unplaced = unheard.messages if session.is_open else turns
+        if "history" in used or "messages" in used:
+            unplaced = turns[-1:]
         values = dict.fromkeys(_SETTINGS) | self._settings
         if self.seed is not None:
             values["seed"] = self.seed + request.repeat
@@ -161,7 +164,7 @@ class CustomHttpRunner(HttpRunner):
             "system": "\n\n".join(system),
             "history": turns[:-1],
             "messages": turns,
-            "images": Request(turns[-1:] if session.is_open else turns).images,
+            "images": unheard.images,
             "tools": request.tools,
             "model": self.model,
             "repeat": request.repeat,
@@ -283,7 +286,7 @@ def _with_sessions(node: Any, key: str = "") -> Any:
     """A `{{uuid}}` under a key such as `session_id` must last as long as its conversation."""
     if isinstance(node, dict):
         return {name: _with_sessions(inner, name) for name, inner in node.items()}
-    if isinstance(node, str) and _SESSION_KEY.search(key):
+    if isinstance(node, str) and _SESSION_KEY.fullmatch(key):
         return _PLACE.sub(lambda place: "{{session}}" if place[1] == "uuid" else place[0], node)
     return node
 

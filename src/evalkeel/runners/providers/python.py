@@ -170,8 +170,7 @@ class CallableRunner(ModelRunner):
         keywords = self._options | {extra: case[extra] for extra in self._extras}
         if self._session and request.session:
             keywords[_SESSION] = request.session.id
-            if request.session.is_open:  # it remembers the earlier turns
-                request = Request(request.messages[-1:])
+            request = request.unheard()
         elif self._session and self._session.default is _Parameter.empty:
             keywords[_SESSION] = str(uuid4())
         if (own := self._images) and (request.images or own.default is own.empty):
