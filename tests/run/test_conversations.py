@@ -184,6 +184,7 @@ def test_a_dry_run_counts_turns_and_the_users_calls(run):
         ({"turns": ["1", {"user": "2", "referense": 3}]}, "turn 2: unknown key 'referense'"),
         ({"turns": [{"role": "user", "content": "1"}]}, "under 'messages'"),
         ({"turns": [{"user": "2", "evaluator": "python:app:answer"}]}, "turn 1: "),
+        ({"turns": [{"user": 1, "evaluator": "refusal"}], "evaluator": "exakt"}, "'exakt'"),
         ({"turns": ["1", "2"]}, "without a reference"),
     ],
 )
@@ -321,3 +322,18 @@ def test_a_scheduled_job_takes_the_tools_and_the_user_from_the_settings(run, ser
     assert cli("schedule", "--once").status == 0
     (run_id,) = (path.parent.name for path in Path("eval_results").glob("2*/meta.json"))
     assert read_rows(run_id)[0]["scores"]["noted"]["passed"]
+
+
+def test_a_rule_reads_the_last_reply_against_the_last_turn(run, server):
+    server.reply = lambda call: "It is blue."
+    run({"turns": ["Hello", "The sky?\nA. red\nB. blue"], "reference": "B"})
+    (row,) = read_rows("r")
+    assert (row["evaluator"], row["passed"]) == ("choice", True)
+    assert row["messages"] == [{"role": "user", "content": "Hello"}]
+
+
+def test_a_judge_of_the_conversation_sees_each_turn_once(run, server):
+    server.reply = lambda call: "?" if call.body["model"] == "sim" else "fine"
+    run({"turns": ["first-1", "last-2"], "evaluator": {"criteria": "Polite."}}, "--judge", "sim")
+    shown = next(str(call.body) for call in server.calls if call.body["model"] == "sim")
+    assert shown.count("first-1") == shown.count("last-2") == 1

@@ -105,11 +105,11 @@ class EvalSample(
 
     @property
     def question(self) -> str:
-        """The prompt, the last thing that the user said, the first turn, or the user's goal."""
+        """What the last reply answers: the prompt, the last turn, or a simulated user's goal."""
+        if self.turns or self.user:
+            return self.user.goal if self.user else self.turns[-1].user
         if self.prompt:
             return self.prompt
-        if not self.messages:
-            return self.turns[0].user if self.turns else self.user.goal if self.user else ""
         said = (m.get("content") for m in reversed(self.messages) if m.get("role") == "user")
         return text_of(next(said, ""))
 
@@ -127,6 +127,19 @@ class EvalSample(
     def has_opening(self) -> bool:
         """Whether the model has something to answer before any of `turns`."""
         return bool(self.prompt or (self.messages and self.messages[-1]["role"] != "assistant"))
+
+    def opening(self, first_turn: str | None = None) -> "EvalSample":
+        """The case as the model first meets it. By default the first turn is the script's."""
+        if not (self.turns or self.user):
+            return self
+        start = msgspec.structs.replace(self, turns=(), user=None)
+        if self.has_opening:
+            return start
+        text = first_turn or (self.turns[0].user if self.turns else "…")
+        if self.messages:
+            turn = {"role": "user", "content": text}
+            return msgspec.structs.replace(start, messages=(*self.messages, turn))
+        return msgspec.structs.replace(start, prompt=text)
 
     def content_hash(self, variables: Collection[str] = ()) -> str:
         """Covers the input and the reference. `variables` names the metadata in use."""

@@ -93,8 +93,6 @@ class Scoring:
 
     def scorer(self, metric: str, case: EvalSample) -> Scorer:
         """That of one metric. The case's others are not built."""
-        if case.turns:
-            return next(each.scorer for each in self.metrics(case) if each.name == metric)
         each = next(each for each in self.chosen.for_case(case) if each.name == metric)
         return self._scorer(each.config, each.key, case, self.judged)
 
@@ -116,11 +114,14 @@ class Scoring:
         if not any(turn.is_checked for turn in case.turns):
             return configs, []
         lacking = []
+        takes_default = any(turn.is_checked and not turn.evaluator_config for turn in case.turns)
         for each in configs if case.reference is None else ():
             try:
                 self._scorer(each.config, each.key, case, judged).evaluator.check(case)
             except InputError:
-                lacking.append(each.name)
+                # Its fault must come to light, unless some turn will have it too.
+                if takes_default or each.config.get("method", AUTO) == AUTO:
+                    lacking.append(each.name)
         if lacking:
             return configs, lacking
         if any(each.name == TURNS for each in configs):

@@ -198,7 +198,7 @@ class RunRecord:
         preamble = self.preambles.get(row.preamble) if row.preamble else []
         if row.messages and preamble is not None:
             return [*preamble, *row.messages]
-        return self.meta.prompt_info.prompt.render(case)  # only the prompt, or format 1
+        return self.meta.prompt_info.prompt.render(case.opening())  # only the prompt, or format 1
 
     def answer(self, row: Row, case: EvalSample) -> Completion | None:
         """The row's answer as its evaluators saw it, to be scored again."""

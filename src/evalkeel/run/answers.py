@@ -70,7 +70,7 @@ class Answers(ABC):
 
     def messages(self, case: EvalSample) -> list[Message]:
         """What the model is sent for this case."""
-        return self.origin.prompt_info.prompt.render(case)
+        return self.origin.prompt_info.prompt.render(case.opening())
 
     def scoring_faults(self, case: EvalSample, methods: Sequence[str]) -> list[str]:
         """Why the answer that the case will get could not be fairly scored by these evaluators."""
@@ -149,7 +149,7 @@ class RecordedAnswers(Answers):
     def messages(self, case: EvalSample) -> list[Message]:
         if template := self.origin.prompt_info.recorded_template:
             with suppress(InputError):  # scoring an answer needs no more than its row
-                return Prompt(template=template).render(case)
+                return Prompt(template=template).render(case.opening())
         return super().messages(case)
 
     def check(self, case: EvalSample) -> None:
@@ -232,7 +232,7 @@ def tidy(answer: Completion, sent: list[Message]) -> Completion:
     """Add what was sent, set the reasoning apart, and flag what the text itself shows."""
     text, reasoning = split_reasoning(answer.text)
     flags = answer.flags
-    if not (text.strip() or answer.tool_calls):
+    if not (text.strip() or answer.tool_calls or Flag.LIMIT_REACHED in flags):
         flags = tuple(dict.fromkeys((*flags, Flag.EMPTY)))
     elif looks_like_refusal(text):
         flags = tuple(dict.fromkeys((*flags, Flag.REFUSED)))

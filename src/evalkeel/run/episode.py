@@ -50,16 +50,6 @@ class _LimitReached(Exception):
     """Its argument is the name of the setting."""
 
 
-def opened(case: EvalSample, first_turn: str | None = None) -> EvalSample:
-    """The case as the model first meets it. By default the first turn is the script's."""
-    if case.has_opening:
-        return case
-    text = first_turn or (case.turns[0].user if case.turns else "…")
-    if case.messages:
-        return replace(case, messages=(*case.messages, {"role": "user", "content": text}))
-    return replace(case, prompt=text)
-
-
 class Episode:
     def __init__(
         self, stage: Stage, case: EvalSample, repeat: int, tools: Toolbox, user: ModelClient | None
@@ -113,14 +103,14 @@ class Episode:
         elif (first := script.pop(0) if script else await self._ask_user() or "") == "":
             raise ModelError("the simulated user ended the conversation before it began")
         self._said += [{"role": "user", "content": first}] if first else []
-        self._input = self._stage.prompt.render(opened(case, first))
+        self._input = self._stage.prompt.render(case.opening(first))
         self._history = list(self._input)
         while True:
             self._user_turns += 1
             user_may_speak = case.user is not None and self._user_turns < case.user.max_turns
             await self._take_turn(is_last=not (script or user_may_speak))
             if not (script or user_may_speak):
-                return case.user and "max_turns"
+                return "max_turns" if case.user else None
             if (text := script.pop(0) if script else await self._ask_user()) is None:
                 return None
             for turns in (self._history, self._transcript, self._said):

@@ -9,12 +9,11 @@ from msgspec.structs import replace
 from evalkeel.base.errors import InputError
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion
-from evalkeel.core.message import Message
 from evalkeel.record.calls import CALLS, CallLog
 from evalkeel.record.directory import RunRecord
 from evalkeel.record.meta import EpisodeInfo, RunMeta
 from evalkeel.run.answers import ModelAnswers, storable, tidy
-from evalkeel.run.episode import Episode, Stage, opened
+from evalkeel.run.episode import Episode, Stage
 from evalkeel.run.tools import Toolbox, ToolModule, has_results
 from evalkeel.runners.client.client import ModelClient
 from evalkeel.runners.contract import Runner
@@ -75,11 +74,8 @@ class EpisodeAnswers(ModelAnswers):
     def user(self, case: EvalSample) -> ModelClient | None:
         return self._users[case.user.model] if case.user else None
 
-    def messages(self, case: EvalSample) -> list[Message]:
-        return super().messages(opened(case) if case.turns or case.user else case)
-
     def check(self, case: EvalSample) -> None:
-        super().check(opened(case) if case.turns or case.user else case)
+        super().check(case.opening())
         if not self.is_episode(case):
             return
         if self.info.episode_cost and self.client.meter.price is None:

@@ -10,6 +10,7 @@ from evalkeel.core.completion import Completion, Flag, Usage
 from evalkeel.core.score import Score, Verdict
 from evalkeel.evaluators.base import EvaluatorError
 from evalkeel.evaluators.scoring import Metric
+from evalkeel.evaluators.turns import TURNS
 from evalkeel.record.row import Row
 from evalkeel.runners.errors import ModelError
 
@@ -52,7 +53,8 @@ class Grader:
             if Flag.LIMIT_REACHED in answer.flags:
                 return metric.name, _over_the_limit(metric, answer)
             # A rule is quicker than its trip to a worker. Judges are paced here and called there.
-            if self._remote is None or evaluator.instant or evaluator.paid_calls():
+            is_local = evaluator.instant or metric.scorer.name == TURNS
+            if self._remote is None or is_local or evaluator.paid_calls():
                 verdict = await metric.scorer.verdict(case, answer)
             else:
                 verdict = await self._remote(metric.name, case, answer)

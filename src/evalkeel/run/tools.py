@@ -19,6 +19,7 @@ from evalkeel.base.threads import DaemonThreads
 from evalkeel.base.validation import parameters
 from evalkeel.core.case import EvalSample, is_stubbed
 from evalkeel.core.message import ToolCall
+from evalkeel.evaluators.base import EvaluatorError
 from evalkeel.runners.errors import ModelError
 from evalkeel.runners.returned import plain_data
 
@@ -88,7 +89,7 @@ class ToolModule:
         state = await self.run(_SET_UP, set_up, deepcopy(given))
         try:
             return deepcopy(state)
-        except TypeError:  # it holds something like a connection, which was made for this episode
+        except Exception:  # it holds something like a connection, which was made for this episode
             return state
 
     async def run(self, name: str, code: Callable[..., Any], arguments: dict[str, Any]) -> Any:
@@ -243,7 +244,10 @@ class Toolbox:
 def _schema_faults(tool: Tool, arguments: Any) -> list[str]:
     from evalkeel.evaluators.rules.structured.schemas import schema_for  # slow to import
 
-    return schema_for(tool["parameters"]).faults(arguments)
+    try:
+        return schema_for(tool["parameters"]).faults(arguments)
+    except EvaluatorError as error:
+        raise ModelError(f"the schema of the tool '{tool['name']}' stalls: {error}") from None
 
 
 def _as_data(value: Any, what: str) -> Any:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import msgspec
 
 from evalkeel.core.completion import Completion, Flag, Usage
+from evalkeel.core.message import ToolCall
 from evalkeel.core.outputs import final_text, read_passages, read_transcript
 from evalkeel.runners.errors import ModelError
 
@@ -20,6 +22,8 @@ OUTPUTS = ("retrieved", "transcript", "state")
 _OPENAI_USAGE = {"input_tokens": "prompt_tokens", "output_tokens": "completion_tokens"}
 _FLAGS = {"length": Flag.CUT_OFF.value, "content_filter": Flag.FILTERED.value}
 
+_BRACKETS = re.compile(rb"[\[{]")
+
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Completion).decode
 
@@ -30,7 +34,8 @@ def as_completion(answer: object) -> Completion:
         return Completion(plain_data(answer))
     if (
         isinstance(answer, Completion)
-        and (answer.tool_calls, answer.retrieved, answer.transcript) == ((), (), ())
+        and (answer.retrieved, answer.transcript) == ((), ())
+        and (answer.tool_calls == () or _are_plain_calls(answer.tool_calls))
         and type(answer.usage) is Usage
     ):
         try:
@@ -50,6 +55,17 @@ def as_completion(answer: object) -> Completion:
     if fields.keys().isdisjoint(("answer", "content")) and not completion.text:
         return msgspec.structs.replace(completion, text=final_text(completion.transcript))
     return completion
+
+
+def _are_plain_calls(calls: object) -> bool:
+    """Whether they need no mending: each has its arguments decoded, and few brackets to nest."""
+    if type(calls) is not tuple:
+        return False
+    are_decoded = all(type(call) is ToolCall and type(call.arguments) is dict for call in calls)
+    try:
+        return are_decoded and len(_BRACKETS.findall(_encode(calls))) < _DEEPEST // 2
+    except (TypeError, ValueError, RecursionError):
+        return False
 
 
 def with_outputs(answer: Completion, given: Mapping[str, Any]) -> Completion:

@@ -82,6 +82,7 @@ def write_prompt(
 
 def question_of(case: EvalSample, sent: Sequence[Message]) -> str:
     """What the model was sent, without the worked examples. The context is shown apart."""
+    case = case.opening()  # the later turns are in the transcript
     plain = Prompt().render(case)
     sent = sent or plain
     start = preamble_length(sent, case)
