@@ -4,7 +4,7 @@ Each asking is a small run in a folder of its own. So it is saved row by row, go
 was interrupted, can be verified, and touches none of the files of the run that it is about.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from evalkeel.base.errors import InputError, RunStopped
@@ -15,19 +15,27 @@ from evalkeel.record.meta import RunMeta
 from evalkeel.record.row import Row
 from evalkeel.run.answers import ModelAnswers
 from evalkeel.run.engine import Observer
+from evalkeel.run.episode_answers import EpisodeAnswers
 from evalkeel.run.plan import Plan
 from evalkeel.runners.pool import Model, ModelPool
+from evalkeel.settings.models import ModelSpec
 from evalkeel.suite.prompt import Prompt
 from evalkeel.suite.suite import EvalSuite
 
 
 class Reasker:
     def __init__(
-        self, record: RunRecord, model: Model, metrics: MetricSet, models: ModelPool
+        self,
+        record: RunRecord,
+        model: Model,
+        metrics: MetricSet,
+        models: ModelPool,
+        users: Mapping[str, ModelSpec],
     ) -> None:
-        """`model` and `metrics` are the run's own. `models` holds the budget, and has no cache."""
+        """All is the run's own but `models`, which holds the budget and has no cache."""
         self.record, self.model, self.models = record, model, models
         self.suite = record.suite()
+        self._users = users
         self._scoring = Scoring(models, metrics)
 
     def plan(
@@ -46,7 +54,13 @@ class Reasker:
         )
         client = self.models.candidate(model or self.model, cached=False)
         prompt = self.record.meta.prompt_info.prompt if prompt is None else prompt
-        plan = Plan(cases, ModelAnswers(client, prompt, repeats), self._scoring.chosen, self.models)
+        if info := self.record.meta.episode_info:
+            answers: ModelAnswers = EpisodeAnswers(
+                client, prompt, self.models, info, repeats, users=self._users
+            )
+        else:
+            answers = ModelAnswers(client, prompt, repeats)
+        plan = Plan(cases, answers, self._scoring.chosen, self.models)
         plan.scoring = self._scoring  # evaluators are built once, however often we ask
         return plan
 

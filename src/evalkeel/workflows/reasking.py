@@ -11,7 +11,12 @@ from evalkeel.run.reasking import Reasker
 from evalkeel.runners.client.cost import Budget
 from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.project import Settings
-from evalkeel.workflows.resuming import _callable_again, recorded_judges, recorded_metrics
+from evalkeel.workflows.resuming import (
+    _callable_again,
+    _helper_again,
+    recorded_judges,
+    recorded_metrics,
+)
 from evalkeel.workflows.running import budget_of
 
 
@@ -44,4 +49,6 @@ def reasker_for(
     judges = recorded_judges(meta, judges, settings)
     uncached = replace(settings, cache=False)
     models = ModelPool(uncached, judges, budget or budget_of(settings), dry=dry)
-    return Reasker(record, model, metrics, models)
+    specs = meta.episode_info.users if meta.episode_info else {}
+    users = {name: _helper_again(spec, meta, settings) for name, spec in specs.items()}
+    return Reasker(record, model, metrics, models, users)
