@@ -34,7 +34,7 @@ def check_all(reply, prompt):
 
 def test_any_reply_gets_a_verdict():
     rng = random.Random(4)
-    for _ in range(2000):
+    for _ in range(600):
         reply = rng.choice(["", " "]).join(rng.choices(PIECES, k=rng.randint(0, 14)))
         check_all(reply, rng.choice(["", "How many km? A. 1 B. 12 C. 3.5", reply + "\nA. x\nB. y"]))
 

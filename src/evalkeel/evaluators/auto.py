@@ -49,7 +49,7 @@ _ASKS_MORE = re.compile(r"多少|几|什么|哪|求|算|\b[01]\b|(?i:\b(?:how|wh
 _ASKS_FORMULA = re.compile(r"(?i:formula|compound|\bgas\b|\bcode\b)|化学式|分子式|气体")
 _ASKS_NUMBER = re.compile(r"多少|几|等于|(?i:how many|how much)")
 _SETS_A_SUM = re.compile(r"[$=求]|计算|(?i:\b(?:find|compute|calculate|remainder|sum|value)\b)")
-_ASKS_CODE = re.compile(r"(?i:version|release|section|chapter|\bcode\b)|版本|编号|章节|条款")
+_ASKS_CODE = re.compile(r"[Vv]ersion|[Rr]elease|[Ss]ection|[Cc]hapter| code\b|版本|编号|章节|条款")
 _ASKS_DIGITS = re.compile(r"(?i:\b(?:code|zip|pin|phone|id|binary|string|bits?)\b)|[号码]|进制")
 
 _STARTS_AS_NUMBER = re.compile(r"[-−+$¥￥€£负.]{0,2} ?\d|\$?\\[dt]?frac|百分之")

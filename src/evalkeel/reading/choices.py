@@ -147,7 +147,7 @@ class Choices(Kind[str]):
         """Left to `in_prose`: a reply that opens with an option may be going through them all."""
 
     def in_prose(self, reply: Reply[str]) -> Found[str] | None:
-        marked, sentences = reply.prose, list(reply.forwards())
+        marked, sentences = reply.prose, list(reply.backwards())[::-1]
         if not sentences:
             return None
         if _NONE.match(reply.text) and not any(map(_NONE.match, self._options.texts)):

@@ -4,9 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import lru_cache
-from string import punctuation
 
-from evalkeel.reading.lexicon import NUMBER_WORDS, SCALES, SMALL_NUMBERS, TENS
+from evalkeel.reading.lexicon import SCALES, SMALL_NUMBERS, TENS
 
 Number = int | Fraction
 
@@ -96,13 +95,13 @@ _HAN_NUMBER = (
 )
 _IN_CHINESE = rf"一半|(?:(?:{_HAN_NUMBER}|[百千万])分之)?{_HAN_NUMBER}"
 _HAN_DIGIT = re.compile(f"[{_HAN_DIGITS}]")
-_SPACED = str.maketrans(punctuation, " " * len(punctuation))
+_HAS_WORD = re.compile(rf"[^a-z](?:{'|'.join(_WORD_VALUES)}|a (?:{'|'.join(SCALES)}))\b")
 _WORD = re.compile("[a-z]+")
 
 
 def find_words(text: str) -> Iterator[re.Match[str]]:
     """The patterns are slow to compile and to run, so a quick look comes first."""
-    if not NUMBER_WORDS.isdisjoint(text.lower().translate(_SPACED).split()):
+    if _HAS_WORD.search(f" {text.lower()}"):
         yield from re.finditer(_ENGLISH, text, re.IGNORECASE | re.ASCII)
     if not text.isascii() and (digit := _HAN_DIGIT.search(text)):
         yield from re.compile(_IN_CHINESE).finditer(text, max(digit.start() - 3, 0))

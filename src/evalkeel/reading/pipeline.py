@@ -92,9 +92,10 @@ class Kind(Generic[T]):
 
     def at_opening(self, reply: "Reply[T]") -> Found[T] | None:
         """An answer that comes first, alone or with its explanation after it."""
-        first, second = [*islice(reply.forwards(), 2), "", ""][:2]
+        first = first_sentence(reply.prose).strip()
+        second = first_sentence(reply.prose[len(first) :].lstrip()).strip()
         explained = lexicon.EXPLAINS.match(second)
-        if "=" in first or not (explained or len(first) < 40):
+        if "=" in first or first.endswith("?") or not (explained or len(first) < 40):
             return None
         if not (found := self.in_sentence(first)) or found.rivals:
             return None
@@ -237,11 +238,8 @@ class Reply(Generic[T]):
                 return before
         return self.kind.prepare(text)
 
-    def forwards(self) -> Iterator[str]:
-        """The sentences. Few are read, so a line is cut into them only when it is reached."""
-        return (s for line in self.prose.split("\n") if line for s in self._sentences(line))
-
     def backwards(self) -> Iterator[str]:
+        """The sentences from the last. Few are read, so a line is cut only when it is reached."""
         lines = reversed(self.prose.split("\n"))
         return (s for line in lines if line for s in reversed(self._sentences(line)))
 

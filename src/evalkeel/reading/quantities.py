@@ -84,7 +84,8 @@ def scan(text: str) -> Iterator[tuple[Candidate[Quantity], bool]]:
     """Each number in digits that is no part of a name, and whether it is part of a formula."""
     position = 0
     while start := DIGITS_START.search(text, position):
-        if (number := digits_at(text, start.start())) is None:
+        in_code = "A" <= text[start.start() - 1 : start.start()] <= "Z"  # as in FY2024
+        if in_code or (number := digits_at(text, start.start())) is None:
             position = start.end()
             continue
         found = _with_surroundings(text, start.start(), *number)

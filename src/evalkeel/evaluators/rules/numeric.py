@@ -42,14 +42,13 @@ class Numeric(Rule):
         verdict = self._by_numbers(case, answer.text)
         if stops_in_working(answer, verdict.detail["rule"]):
             return no_answer()
-        if verdict.detail.get("unsure") == _A_FORMULA:  # It waits for a worker process.
+        if _gives_formula(verdict):  # It waits for a worker process.
             return await asyncio.to_thread(self._by_formula, case, answer.text, verdict)
         return verdict
 
     def verdict(self, case: EvalSample, text: str) -> Verdict:
         verdict = self._by_numbers(case, text)
-        is_formula = verdict.detail.get("unsure") == _A_FORMULA
-        return self._by_formula(case, text, verdict) if is_formula else verdict
+        return self._by_formula(case, text, verdict) if _gives_formula(verdict) else verdict
 
     def _by_numbers(self, case: EvalSample, text: str) -> Verdict:
         if (bare := text.strip()) == str(case.reference) and _is_count(bare):
@@ -92,6 +91,11 @@ class Numeric(Rule):
 
         options = self.tolerance, self.relative_tolerance, self.percent_as_fraction
         return read_references(case, lambda key: read_target(key, case.question, *options), _WANTED)
+
+
+def _gives_formula(verdict: Verdict) -> bool:
+    """One that is only mentioned is mostly a method, and not worth a worker's start."""
+    return verdict.detail.get("unsure") == _A_FORMULA and verdict.detail["rule"] != "last mention"
 
 
 def _is_count(text: str) -> bool:
