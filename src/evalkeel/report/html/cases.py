@@ -16,7 +16,7 @@ from evalkeel.core.message import Message, images_in, text_of
 from evalkeel.core.score import Score
 from evalkeel.record.directory import RunRecord
 from evalkeel.record.images import shown_images
-from evalkeel.record.row import Row
+from evalkeel.record.row import Row, encode_row
 
 Outcome = Literal["failed", "error", "passed"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
@@ -186,17 +186,23 @@ def select_for_file(record: RunRecord) -> Selection:
 
     counts = Counter[Outcome]()
     kept = [_BoundedList() for _ in range(1 + len(OUTCOMES))]
+    small: dict[tuple[str, int], Row] = {}
     for row in record.rows():
         counts[outcome_of(row)] += 1
         if not (own := kept[priority(row)]).full:
-            own.add((row.id, row.repeat), shown(record, row, None))
+            is_small = len(encode_row(row)) <= BRIEF
+            own.add((row.id, row.repeat), row if is_small else shown(record, row, None))
+            if is_small:  # a large row is read again, and only if it is chosen
+                small[row.id, row.repeat] = row
     # Failures may fill the file, and a few of the others should be in it all the same.
     few = _FILE_ROWS // 20
     heads, tails = zip(*((own.items[:few], own.items[few:]) for own in kept), strict=True)
     keys = list(islice(chain(*heads, *tails), _FILE_ROWS))
     wanted = {case_id for case_id, _ in keys}
     cases = {case.id: case for case in record.suite() if case.id in wanted}
-    rows = {(r.id, r.repeat): shown(record, r, cases.get(r.id)) for r in _rows_at(record, keys)}
+    large = _rows_at(record, {key for key in keys if key not in small})
+    whole = chain(filter(None, map(small.get, keys)), large)
+    rows = {(row.id, row.repeat): shown(record, row, cases.get(row.id)) for row in whole}
     chosen = _BoundedList().filled(rows[key] for key in keys if key in rows)
     chosen.sort(key=lambda item: priority(item.row))
     images = PageImages(record)  # they have room of their own, which failures take first
@@ -207,9 +213,7 @@ def select_for_file(record: RunRecord) -> Selection:
 
 
 def _rows_at(record: RunRecord, keys: Collection[tuple[str, int]]) -> Iterable[Row]:
-    """They are read again, since whole rows may be too large to keep."""
-    wanted = set(keys)
-    return islice((row for row in record.rows() if (row.id, row.repeat) in wanted), len(wanted))
+    return islice((row for row in record.rows() if (row.id, row.repeat) in keys), len(keys))
 
 
 class _BoundedList:
