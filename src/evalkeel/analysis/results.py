@@ -85,6 +85,13 @@ class Trace(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     limit_reached: bool = False
 
 
+def has_trace(row: Row) -> bool:
+    """Whether the row shows how its answer came about."""
+    if row.retrieved or row.transcript or row.tool_calls or row.state is not None:
+        return True
+    return bool(row.flags) and Flag.NOTHING_RETRIEVED in row.flags
+
+
 class CaseResult(msgspec.Struct, omit_defaults=True, gc=False):
     id: str
     case_hash: str
@@ -283,6 +290,8 @@ class RunResults(msgspec.Struct, frozen=True):
     calls: CallFigures
     cases: list[CaseResult]
     case_calls: CaseCalls = CaseCalls()
+    traced: bool = False
+    """Some row has passages, steps or a state."""
 
     @classmethod
     def of(
@@ -293,7 +302,7 @@ class RunResults(msgspec.Struct, frozen=True):
         beside: "RunResults | None" = None,
     ) -> "RunResults":
         """A case's rows must come together. What it has in common with `beside` is shared."""
-        cases, calls = [], _CallTally()
+        cases, calls, traced = [], _CallTally(), False
         twins = {case.id: case for case in beside.cases} if beside else {}
         for _, together in groupby(rows, attrgetter("id")):
             case_rows = list(together)
@@ -302,8 +311,9 @@ class RunResults(msgspec.Struct, frozen=True):
                 case.id, case.case_hash = twin.id, twin.case_hash
             cases.append(twin if twin and twin == case else case)
             calls.add_case(case_rows)
+            traced = traced or any(map(has_trace, case_rows))
         figures, by_case = calls.finish(cases)
-        return cls(meta, digest, figures, cases, by_case)
+        return cls(meta, digest, figures, cases, by_case, traced)
 
     def by_metric(self) -> dict[str, "RunResults"]:
         """The run as each metric alone scores it, on the cases that have it. Empty with none."""

@@ -73,7 +73,7 @@ def promote(record: RunRecord, results_dir: Path, min_coverage: float = 0.95) ->
     from evalkeel.analysis.stages.locating import traces_in  # slow to import
 
     results = _fit_to_pin(record, min_coverage)
-    if traces := traces_in(record, {case.id for case in results.cases}):
+    if results.traced and (traces := traces_in(record, {case.id for case in results.cases})):
         for case in results.cases:
             case.trace = traces.get(case.id)
     path, content = baseline_path(results_dir, record.meta.series), _encoded(results)
@@ -120,8 +120,9 @@ def read_baseline(path: Path, results_dir: Path | None = None) -> RunResults:
         for figure, values in heading.case_calls.items()
     }
     by_case = CaseCalls([case.id for case in cases] if columns else [], columns)
+    traced = any(case.trace for case in cases)
     results = RunResults(
-        plausibly_dated(heading.meta), heading.digest, heading.calls, cases, by_case
+        plausibly_dated(heading.meta), heading.digest, heading.calls, cases, by_case, traced
     )
     edited = heading.checksum != _checksum(heading, rest) and bool(heading.checksum or found > 1)
     if found == 1 and results_dir and (run := _results_of_run(results, results_dir)):

@@ -10,7 +10,6 @@ from evalkeel.analysis.pairing import Pair, pairs_by_metric, scored_pairs
 from evalkeel.analysis.stages.diagnosis import Diagnosis, count_stages
 from evalkeel.analysis.stages.locating import Traces, diagnose_cases, traces_in, traces_kept
 from evalkeel.analysis.stages.timeline import Event, events_of, parting
-from evalkeel.analysis.stages.tracing import may_have_traces
 from evalkeel.record.row import Row
 from evalkeel.workflows.sources import ComparedRun
 
@@ -21,7 +20,7 @@ _EVENTS_SHOWN, _PASSAGES_SHOWN, _TEXT_WIDTH = 8, 5, 400
 
 def with_stages(comparison: C, base: ComparedRun, new: ComparedRun, pairs: Iterable[Pair]) -> C:
     """`pairs` are those that the comparison counted."""
-    if not (comparison.broken and (_may_be_traced(new) or _may_be_traced(base))):
+    if not (comparison.broken and (new.results.traced or base.results.traced)):
         return comparison
     ids: dict[str, str] = {}
     by_metric: dict[str, list[str]] = {name: [] for name in comparison.metrics}
@@ -46,10 +45,6 @@ def _with_counts(comparison: C, found: Mapping[str, Diagnosis]) -> C:
         for case in comparison.broken_cases
     ]
     return replace(comparison, stages=count_stages(found.values()), broken_cases=cases)
-
-
-def _may_be_traced(run: ComparedRun) -> bool:
-    return may_have_traces(run.record) if run.record else bool(traces_kept(run.results.cases))
 
 
 def _traces(run: ComparedRun, ids: Collection[str]) -> Traces:

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import groupby
 from operator import attrgetter
 
-from evalkeel.analysis.results import CaseResult, Trace
+from evalkeel.analysis.results import CaseResult, Trace, has_trace
 from evalkeel.analysis.stages.diagnosis import Diagnosis, diagnose
-from evalkeel.analysis.stages.tracing import has_trace, may_have_traces, trace_of, typical_row
+from evalkeel.analysis.stages.tracing import may_have_traces, trace_of, typical_row
 from evalkeel.core.case import EvalSample
 from evalkeel.record.directory import RunRecord
 

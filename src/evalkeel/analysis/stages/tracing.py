@@ -42,10 +42,6 @@ def may_have_traces(record: RunRecord) -> bool:
     return False
 
 
-def has_trace(row: Row) -> bool:
-    return _searched(row) or bool(row.transcript or row.tool_calls) or row.state is not None
-
-
 def typical_row(rows: Sequence[Row]) -> Row:
     """The median of a case's answered repeats, which passes if most of them do."""
     answered = [row for row in rows if row.prediction is not None] or rows
