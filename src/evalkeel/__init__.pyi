@@ -21,6 +21,8 @@ from .settings.project import Settings as Settings
 from .suite.dataset import EvalDataset as EvalDataset
 from .suite.prompt import Prompt as Prompt
 from .suite.suite import EvalSuite as EvalSuite
+from .workflows.adding import add as add
+from .workflows.auditing import audit as audit
 from .workflows.calibrating import calibrate as calibrate
 from .workflows.clustering import clusters as clusters
 from .workflows.comparing import compare as compare

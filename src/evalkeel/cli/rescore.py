@@ -12,9 +12,15 @@ from evalkeel.workflows.recorded import rescore
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("run", nargs="?", metavar="RUN", help=options.RUN_HELP)
     parser.add_argument("--run-id", metavar="ID")
+    parser.add_argument(
+        "--suite",
+        dest="suite_name",
+        metavar="FIXED",
+        help="a suite file whose references or evaluators were mended; with --history, the name "
+        "of the only suite to carry over",
+    )
     add = parser.add_argument_group("history").add_argument
     add("--history", action="store_true", help="carry history and baselines over a new evaluator")
-    add("--suite", dest="suite_name", metavar="NAME", help="only this suite's series")
     add("--model", dest="model_name", metavar="NAME", help="only this model's series")
     add("--dry-run", action="store_true", help="only say what would be scored, and the cost")
     options.add_output(parser)
@@ -27,15 +33,19 @@ def main(args: Namespace) -> int:
     settings = options.settings_from(args)
     if args.history:
         return _history(args, settings)
-    if not args.run or args.suite_name or args.model_name or args.dry_run:
-        raise InputError(
-            "name a run, or give --history, which --suite, --model and --dry-run need."
-        )
+    if not args.run or args.model_name or args.dry_run:
+        raise InputError("name a run, or give --history, which --model and --dry-run need.")
     return make_runs(
         args,
         settings,
         lambda observers: [
-            rescore(args.run, run_id=args.run_id, observers=observers, settings=settings)
+            rescore(
+                args.run,
+                suite=args.suite_name,
+                run_id=args.run_id,
+                observers=observers,
+                settings=settings,
+            )
         ],
     )
 

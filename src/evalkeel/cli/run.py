@@ -9,12 +9,16 @@ from evalkeel.cli.running import make_runs, watched
 from evalkeel.run.engine import Observer
 from evalkeel.settings.limits import Limits
 from evalkeel.settings.project import Settings
+from evalkeel.workflows.choosing import choose_cases
 from evalkeel.workflows.matrix import Matrix
+from evalkeel.workflows.pipeline import Dataset, read_suite
 
 
 def configure(parser: ArgumentParser) -> None:
     options.add_suite(parser)
     parser.add_argument("--run-id", metavar="ID", help="with several runs: ID-1, ID-2, ...")
+    parser.add_argument("--case", dest="ids", metavar="ID", help="only these cases", **options.MANY)
+    parser.add_argument("--failed-in", metavar="RUN", help="only the cases that failed in that run")
     options.add_output(parser)
     parser.add_argument("--dry-run", action="store_true", help="check and estimate; call nothing")
     parser.add_argument(
@@ -32,7 +36,9 @@ def configure(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     settings = options.settings_from(args)
-    suite = options.suite_path(settings)
+    suite: Dataset = options.suite_path(settings)
+    if args.ids or args.failed_in:
+        suite = choose_cases(read_suite(suite, settings), args.ids or (), args.failed_in, settings)
     if settings.prompt and not args.prompt:
         output.note(f"note: the settings add the prompt {', '.join(settings.prompt)}")
     if args.dry_run:
@@ -45,7 +51,7 @@ def main(args: Namespace) -> int:
 
 
 def _matrix(
-    suite: str,
+    suite: Dataset,
     settings: Settings,
     run_id: str | None = None,
     observers: Sequence[Observer] = (),
@@ -62,11 +68,11 @@ def _matrix(
             categories = {case.category for case in plan.suite}
             refuse_uncheckable(settings.limits, meta, categories, priced=priced)
             if meta.dataset_info.filters:
-                refuse_unknown_floors(suite, settings)
+                refuse_unknown_floors(options.suite_path(settings), settings)
     return matrix
 
 
-def _dry_run(suite: str, settings: Settings, *, as_json: bool) -> int:
+def _dry_run(suite: Dataset, settings: Settings, *, as_json: bool) -> int:
     from evalkeel.report.terminal.runs import print_estimates
     from evalkeel.run.estimate import estimate
 

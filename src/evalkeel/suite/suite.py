@@ -11,6 +11,7 @@ from typing import IO, Any, overload
 from evalkeel.base.documents import is_gzipped, reading
 from evalkeel.base.errors import InputError
 from evalkeel.base.lines import LineFile
+from evalkeel.base.validation import suggest
 from evalkeel.core.case import EvalSample
 from evalkeel.suite.dataset import EvalDataset
 from evalkeel.suite.evaluator_config import as_config, as_metrics
@@ -221,6 +222,16 @@ class EvalSuite(EvalDataset):
             return all(any(v in values for v in _values(case, k)) for k, values in wanted.items())
 
         return self.subset(matches, **wanted, **({"limit": limit} if limit else {}))
+
+    def with_ids(self, ids: str | Iterable[str]) -> "EvalSuite":
+        """The cases with these ids, in the suite's order. An id that no case has is an error."""
+        wanted = dict.fromkeys([ids] if isinstance(ids, str) else map(str, ids))
+        present = [case.id for case in self]
+        if lacking := sorted(wanted.keys() - present)[:_VALUES_NAMED]:
+            raise InputError(
+                *(f"'{self.name}' has no case '{id_}'. {suggest(id_, present)}" for id_ in lacking)
+            )
+        return self.subset(lambda case: case.id in wanted, case=sorted(wanted))
 
     def subset(self, keep: Callable[[EvalSample], bool], **how: Any) -> "EvalSuite":
         """The cases that `keep` accepts. `how` describes the choice; its `limit` is applied."""

@@ -84,34 +84,49 @@ def rescore(
     run: RunReference,
     evaluator: EvaluatorChoice = None,
     *,
+    suite: Dataset | None = None,
     run_id: str | None = None,
     judge: Model | Sequence[Model] = (),
     observers: Iterable[Observer] = (),
     settings: Settings | None = None,
     **options: Any,
 ) -> Report:
-    """A new run from a run's stored answers. By default it is scored as that run was."""
+    """A new run from a run's stored answers. By default it is scored as that run was.
+
+    `suite` holds mended references and evaluators. A case whose question changed is left out.
+    """
     settings, judges = with_judges(settings, judge, **options)
     source = RunRecord.find(run, settings.results_dir)
     if run_id is not None:
         check_run_id(run_id, settings.results_dir)
-    plan = plan_rescore(source, evaluator, judges, settings)
+    plan = plan_rescore(source, evaluator, judges, settings, suite)
     meta = plan.describe("rescore", run_id)
     if settings.limits.has_floors and not meta.dataset_info.filters:
         from evalkeel.analysis.limits import unknown_floors  # numpy is slow to import
 
-        categories = {case.category for case in source.suite()}
+        categories = {case.category for case in plan.suite}
         if faults := unknown_floors(settings.limits, categories, meta.evaluator_info.metric_names):
             raise InputError(*faults)
     return block_on(start(plan, meta, settings, observers))
 
 
 def plan_rescore(
-    source: RunRecord, evaluator: EvaluatorChoice, judges: Sequence[Model], settings: Settings
+    source: RunRecord,
+    evaluator: EvaluatorChoice,
+    judges: Sequence[Model],
+    settings: Settings,
+    fixed: Dataset | None = None,
 ) -> Plan:
-    before, answers, suite = source.meta, StoredAnswers(source), source.suite()
-    if before.stopped_early:
-        suite = suite.subset(lambda case: answers.has(case, 0), asked_by=source.run_id)
+    mending = None
+    if fixed is not None:
+        from evalkeel.workflows.mending import Mending  # `run` imports this module
+
+        mending = Mending(source, fixed, settings)
+        before, suite = mending.meta, mending.suite
+    else:
+        before, answers, suite = source.meta, StoredAnswers(source), source.suite()
+        if before.stopped_early:
+            suite = suite.subset(lambda case: answers.has(case, 0), asked_by=source.run_id)
     flags = settings.overridden
     metrics, pass_mark = flags.get("metrics", {}), flags.get("pass_mark")
     if choice := evaluator or flags.get("evaluator"):
@@ -121,7 +136,7 @@ def plan_rescore(
     else:
         chosen = recorded_metrics(before, None, metrics, pass_mark)
     models = ModelPool(settings, recorded_judges(before, judges, settings), budget_of(settings))
-    return Plan(suite, answers, chosen, models)
+    return mending.plan(chosen, models) if mending else Plan(suite, answers, chosen, models)
 
 
 def _check_applies(chosen: MetricSet, suite: EvalSuite) -> None:

@@ -6,7 +6,6 @@ rebuild the history. Alerts and labels follow those names, and are not rewritten
 """
 
 import logging
-import shutil
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager, contextmanager
 from datetime import timedelta
@@ -18,7 +17,6 @@ from msgspec.structs import replace
 from evalkeel.analysis.results import RunResults
 from evalkeel.base.clock import now
 from evalkeel.base.errors import InputError
-from evalkeel.base.files import replacing
 from evalkeel.base.hashing import content_hash
 from evalkeel.base.loop import block_on
 from evalkeel.core.case import EvalSample
@@ -29,9 +27,9 @@ from evalkeel.history.baselines import list_baselines, promote, run_of
 from evalkeel.history.entries import IndexedRun, Series
 from evalkeel.history.grid import baseline_evaluators, evaluator_replaced, evaluators_of
 from evalkeel.history.store import EvalResultStore
-from evalkeel.record.directory import META, PREAMBLES, ROWS, RunRecord
+from evalkeel.record.directory import META, ROWS, RunRecord
 from evalkeel.record.meta import Replaces, RunMeta
-from evalkeel.record.row import NOT_SCORED_YET, Row, encode_row
+from evalkeel.record.row import Row
 from evalkeel.run.answers import StoredAnswers
 from evalkeel.run.engine import Observer
 from evalkeel.run.estimate import judge_usage
@@ -42,6 +40,7 @@ from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.project import Settings
 from evalkeel.suite.evaluator_config import AUTO, merge_configs
 from evalkeel.suite.suite import EvalSuite
+from evalkeel.workflows.mending import seed_journal, to_score_again
 from evalkeel.workflows.resuming import recorded_judges, recorded_metrics
 from evalkeel.workflows.running import budget_of, with_judges
 
@@ -275,7 +274,7 @@ class _HistoryRescorer:
 
     async def _complete(self, record: RunRecord, source: RunRecord, plan: Plan) -> None:
         if not _has_rows(record):
-            _copy_answers(source, record, plan)
+            seed_journal(source, record, _standing_rows(source, plan))
         await plan.complete(record, self._observers)
 
     def _left_errors(self, record: RunRecord) -> int:
@@ -392,14 +391,8 @@ def _has_rows(record: RunRecord) -> bool:
     return (record.path / META).exists() and (record.path / ROWS).stat().st_size > 0
 
 
-def _copy_answers(source: RunRecord, record: RunRecord, plan: Plan) -> None:
-    """Start the journal with the source's answers and the scores that stand, which cost nothing."""
-    if (source.path / PREAMBLES).exists():
-        shutil.copyfile(source.path / PREAMBLES, record.path / PREAMBLES)
-    with replacing(record.path / ROWS) as file:
-        for row, _, metrics in _rows(source, plan):
-            if row.prediction is not None and not row.masked:  # the engine copies the others
-                waiting = {m.name: m.unscored("evaluator_error", NOT_SCORED_YET) for m in metrics}
-                row.set_scores(waiting | kept_scores(row, metrics))
-                row.judge_usage = None
-                file.write(encode_row(row) + b"\n")
+def _standing_rows(source: RunRecord, plan: Plan) -> Iterator[Row]:
+    """The source's answers and the scores that stand, which cost nothing."""
+    for row, _, metrics in _rows(source, plan):
+        if row.prediction is not None and not row.masked:  # the engine copies the others
+            yield to_score_again(row, metrics, kept_scores(row, metrics))

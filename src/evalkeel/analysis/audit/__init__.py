@@ -1,0 +1,1 @@
+"""What a suite's runs say about the suite itself."""
