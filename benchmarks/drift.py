@@ -11,22 +11,22 @@ from benchmarks.drift_simulation import RULES, World, broken, declining, diffuse
 from benchmarks.measuring import print_table
 from evalkeel.analysis.drift.levels import LATENCY, last_jump
 
-YEARS, RUNS_IN_A_YEAR, TRIALS, RUNS_BEFORE = 100, 730, 1000, 20
-METRICS = 5
+YEARS, RUNS_IN_A_YEAR, TRIALS, RUNS_BEFORE = 30, 730, 1000, 20
+LONG_TRIALS, METRICS = 200, 5
 SMALL, LARGE = World(), World(cases=250)
 
 
-def _alarms_a_year(world, runs=RUNS_IN_A_YEAR):
+def _alarms_a_year(world, runs=RUNS_IN_A_YEAR, years=YEARS):
     """Each series starts with no history. Its first run is not a chance for an alarm."""
     random = np.random.default_rng(1)
-    series = round(YEARS * RUNS_IN_A_YEAR / (runs - 1))
+    series = round(years * RUNS_IN_A_YEAR / (runs - 1))
     lengths = {name: [] for name in RULES}
     for _ in range(series):
         scores = world.scores(random, world.chances(random, runs))
         for name, rule in RULES.items():
             lengths[name] += [end - start for _, start, end in rule(world, scores)]
     own = lengths["evalkeel"] or [0]
-    rates = (f"{len(found) / YEARS:.2f}" for found in lengths.values())
+    rates = (f"{len(found) / years:.2f}" for found in lengths.values())
     return *rates, f"{np.median(own):.0f}, {max(own)}"
 
 
@@ -50,36 +50,47 @@ def false_alarms():
 
 
 def one_run():
-    _print_alarms([("4 x 50, every check with a history of one run", SMALL, 2)])
+    _print_alarms([("4 x 50, every check with a history of one run", SMALL, 2, YEARS // 6)])
 
 
 def young():
-    _print_alarms([("4 x 50, a new series every month", SMALL, 60)])
-
-
-def together():
     _print_alarms(
         [
-            ("4 x 50, log odds shared, sd 0.1", SMALL.but(shared_shock=0.1)),
-            ("4 x 50, log odds shared, sd 0.3", SMALL.but(shared_shock=0.3)),
-            ("4 x 250, log odds shared, sd 0.1", LARGE.but(shared_shock=0.1)),
-            ("4 x 250, log odds shared, sd 0.3", LARGE.but(shared_shock=0.3)),
-            ("4 x 50, 1% of runs lose a tenth of passes", SMALL.but(bad_hours=0.01)),
+            ("4 x 50, a new series every month", SMALL, 60),
+            ("the same, log odds shared, sd 0.3", SMALL.but(shared_shock=0.3), 60),
+            ("the same at 4 x 250", LARGE.but(shared_shock=0.3), 60),
         ]
     )
 
 
-def _found(world, fall, points, within, before=RUNS_BEFORE):
+def together():
+    """Log odds with sd 0.52, and lost passes with sd 0.034, both move a run by 2.6 points."""
+    noises = {
+        "log odds shared, sd 0.3": {"shared_shock": 0.3},
+        "log odds shared, sd 0.52": {"shared_shock": 0.52},
+        "every run loses up to 12% of passes": {"lost_passes": 0.034},
+        "1% of runs lose a tenth of passes": {"bad_hours": 0.01},
+        "sd 0.3 and those bad hours": {"shared_shock": 0.3, "bad_hours": 0.01},
+    }
+    _print_alarms(
+        (f"4 x {world.cases}, {name}", world.but(**noise))
+        for name, noise in noises.items()
+        for world in (SMALL, LARGE)
+    )
+    _print_alarms([("1 x 200, those bad hours", World(200, 1, bad_hours=0.01))])
+
+
+def _found(world, fall, points, within, before=RUNS_BEFORE, trials=TRIALS):
     """The share of trials with an alarm on the falling category during its first runs."""
     random = np.random.default_rng(2)
     hits = dict.fromkeys(RULES, 0)
-    for _ in range(TRIALS):
+    for _ in range(trials):
         chances = world.chances(random, before + within)
         fall(world, random, chances, before, points)
         scores = world.scores(random, chances)
         for name, rule in RULES.items():
             hits[name] += any(c == "0" and end > before for c, _, end in rule(world, scores))
-    return (f"{count / TRIALS:.1%}" for count in hits.values())
+    return (f"{count / trials:.1%}" for count in hits.values())
 
 
 def detection():
@@ -90,6 +101,8 @@ def detection():
     scenarios += [
         ("4 x 50, graded", SMALL.but(graded=True), diffuse, 5, RUNS_BEFORE),
         ("4 x 50, history of one run", SMALL, broken, 20, 1),
+        ("4 x 50, sd 0.3 shared", SMALL.but(shared_shock=0.3), broken, 5, RUNS_BEFORE),
+        ("4 x 250, sd 0.3 shared", LARGE.but(shared_shock=0.3), diffuse, 5, RUNS_BEFORE),
     ]
     print_table(
         ("cases", "drop, found in 2 runs", *RULES),
@@ -101,19 +114,22 @@ def detection():
 
 
 def decline():
-    rows = ((f"4 x {w.cases}", *_found(w, declining, 0.1, 99)) for w in (SMALL, LARGE))
+    rows = (
+        (f"4 x {w.cases}", *_found(w, declining, 0.1, 99, trials=LONG_TRIALS))
+        for w in (SMALL, LARGE)
+    )
     print_table(("0.1 point a run, found before 10 points", *RULES), rows)
 
 
 def lasting():
     def row(world, fall):
         random, active = np.random.default_rng(3), 0
-        for _ in range(TRIALS):
+        for _ in range(LONG_TRIALS):
             chances = world.chances(random, RUNS_BEFORE + 150)
             fall(world, random, chances, RUNS_BEFORE, 5)
             alarms = shipped(world, world.scores(random, chances))
             active += any(name == "0" and end == len(chances) for name, _, end in alarms)
-        return f"4 x {world.cases}, 5 points {fall.__name__}", f"{active / TRIALS:.1%}"
+        return f"4 x {world.cases}, 5 points {fall.__name__}", f"{active / LONG_TRIALS:.1%}"
 
     print_table(("drop", "still active after 150 runs"), (row(SMALL, f) for f in (broken, diffuse)))
 
@@ -129,7 +145,7 @@ def _five_metrics(world, random, shared, runs):
 
 def metrics():
     """Every metric's alarm is counted, though those of one drop reach a reader as one."""
-    years, trials = YEARS // 2, TRIALS // 2
+    years, trials = YEARS // 2, TRIALS // 4
 
     def alarms(name, shared):
         random = np.random.default_rng(5)

@@ -25,6 +25,8 @@ class World:
     """The spread of a shift in log odds that all cases of a run share."""
     bad_hours: float = 0.0
     """The share of runs in which a tenth of the passes are lost."""
+    lost_passes: float = 0.0
+    """The spread of a share of its passes that every run loses, drawn evenly from 0 up."""
 
     def but(self, **changes):
         return replace(self, **changes)
@@ -39,6 +41,8 @@ class World:
         runs = (len(chances), 1)
         odds = chances / (1 - chances) * np.exp(random.normal(0, self.shared_shock, runs))
         chances = odds / (1 + odds) * np.where(random.random(runs) < self.bad_hours, 0.9, 1)
+        if self.lost_passes:
+            chances *= 1 - random.uniform(0, self.lost_passes * 12**0.5, runs)
         if self.graded:  # a judge's five levels
             scores = random.binomial(4, chances) / 4
         else:

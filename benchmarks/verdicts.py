@@ -64,7 +64,7 @@ def five_metrics(trials: int, sizes: Sequence[tuple[int, int]]) -> Iterator[list
 def reruns(path: Path, trials: int) -> Iterator[list[object]]:
     """Unchanged hosted models: every ordered pair of runs, and replies drawn from all the runs."""
     rng = np.random.default_rng(4)
-    for name, runs in _scored_reruns(path).items():
+    for name, runs in scored_reruns(path).items():
         cases = runs.shape[1]
         real = list(permutations(runs, 2))
         drawn = [
@@ -82,7 +82,7 @@ def reruns(path: Path, trials: int) -> Iterator[list[object]]:
         yield [name, cases, len(real), *cells]
 
 
-def _scored_reruns(path: Path) -> dict[str, np.ndarray]:
+def scored_reruns(path: Path) -> dict[str, np.ndarray]:
     """Each series' scores, as runs by cases."""
     series: defaultdict[str, defaultdict[int, list]] = defaultdict(lambda: defaultdict(list))
     with gzip.open(path, "rt", encoding="utf-8") as file:

@@ -192,6 +192,45 @@ def test_any_history_gives_sound_figures(seed):
         assert set(drift.broken()) <= set(drift.columns)
 
 
+def shaken(seed, runs, spread=0.0, kept=1.0):
+    """400 cases, a quarter of them flaky. Each run shifts all log odds and keeps some passes."""
+    random = np.random.default_rng(seed)
+    odds = np.exp(np.tile([5, 5, 5, 0], 100) + random.normal(0, spread, (runs, 1)))
+    return random.random((runs, 400)) < odds / (1 + odds) * np.reshape(kept, (-1, 1))
+
+
+@pytest.mark.parametrize("categories", [1, 4])
+def test_noise_that_cases_share_is_learned(categories):
+    years = (drifts(shaken(seed, 730, 0.5), categories) for seed in range(3))
+    assert sum(drift.episode.raised >= 30 for year in years for drift in year) < 3
+
+
+def test_a_slow_decline_is_not_learned_as_noise():
+    found = drifts(shaken(0, 100, 0.5, np.linspace(1, 0.88, 100)), 4)
+    assert any(drift.episode.ended is None for drift in found)
+
+
+def test_a_dip_across_categories_alerts_only_if_the_next_run_bears_it_out():
+    passing = shaken(0, 30, kept=[1] * 20 + [0.88] + [1] * 9)
+    assert drifts(passing[:21], 4) == drifts(passing, 4) == []
+    found = drifts(shaken(0, 22, kept=[1] * 20 + [0.88] * 2), 4)
+    assert {drift.episode.raised for drift in found} == {21}
+    assert min(drift.episode.began for drift in found) == 20
+
+
+def test_a_lone_category_waits_out_dips_once_it_has_had_one():
+    kept = np.ones(60)
+    kept[[20, 40, 58, 59]] = 0.88
+    assert spans(drifts(shaken(0, 60, kept=kept))) == [("0", 20, 21), ("0", 58, None)]
+
+
+@pytest.mark.parametrize("categories", [1, 4])
+def test_a_large_drop_alerts_at_once_however_noisy_the_series(categories):
+    scores = shaken(0, 21, 0.8, [1, 0.5, 1, 0.5] + [1] * 16 + [0.6])
+    lasting = [d.episode.raised for d in drifts(scores, categories) if d.episode.ended is None]
+    assert lasting == [20] * categories
+
+
 def timings(levels, seed=0):
     noise = np.random.default_rng(seed).lognormal(0, 0.3, (len(levels), 30))
     return (np.array(levels)[:, None] * noise).astype("f4")

@@ -20,6 +20,7 @@ from evalkeel.analysis.drift.evidence import (
     means,
     spans_ending_at,
 )
+from evalkeel.analysis.drift.spread import Noise
 
 _LENGTHS = (1, 2, 4, 8)
 # How the false-alarm budget is shared among those numbers of recent runs, and then the anchor.
@@ -77,12 +78,24 @@ class Replay:
     """Finds the drops in one set of cases. A drop's runs never join later runs' reference."""
 
     def __init__(
-        self, scores: Scores, weights: Scores, *, window: int, bound: float, threshold: float
+        self,
+        scores: Scores,
+        weights: Scores,
+        noise: Noise,
+        *,
+        window: int,
+        bound: float,
+        threshold: float,
     ) -> None:
         self._all = scores
         self._test = DriftTest(weights, window)
         self._window, self._log_bound, self._threshold = window, log(bound), threshold
-        self._runs: NDArray[np.intp] = np.flatnonzero(~np.isnan(scores).all(axis=1))
+        self._dispersion = noise.dispersion
+        runs = np.flatnonzero(~np.isnan(scores).all(axis=1))
+        # Only the next run tells a bad hour from a drop. A dip of one run is left out for good.
+        begins, alone = noise.bad_hours(runs)
+        self._waiting = set(runs[begins].tolist())
+        self._runs: NDArray[np.intp] = runs[~alone]
         self._pinned: Pinned | None = None
 
     def episodes(self, pinned: Pinned | None = None) -> list[Episode]:
@@ -124,13 +137,17 @@ class Replay:
             last = min(first + step, len(scores)) - 1
             windows = spans_ending_at(scores, first, last, self._window)
             lately = spans_ending_at(later, first, last, MAX_RECENT_RUNS)
-            parts = _LOG_SHARES + np.vstack(
+            evidence = np.vstack(
                 [self._test.of_latest(windows, lengths), self._test.against(anchor, lately)]
             )
+            dispersion = self._dispersion[runs[first : last + 1]].T[np.array([*lengths, 1]) - 1]
+            parts = _LOG_SHARES + np.minimum(evidence, evidence / dispersion)
             # A series is young only once, so its first, weak tests can afford a lower bound.
             youth = 2 * np.log(np.minimum(1, np.arange(first + 1, last + 2) / _YOUNG_RUNS))
             for offset in np.flatnonzero(np.logaddexp.reduce(parts) > self._log_bound + youth):
                 run = first + int(offset)
+                if runs[run] in self._waiting:
+                    continue
                 if parts[-1, offset] > parts[:-1, offset].max():
                     yield _Alarm(_slow_onset(shortfalls[: run + 1]), run, anchor)
                 else:

@@ -8,6 +8,7 @@ import numpy as np
 
 from evalkeel.analysis.drift.episodes import Episode, Pinned, Replay
 from evalkeel.analysis.drift.evidence import JITTER, Scores
+from evalkeel.analysis.drift.spread import Spread
 from evalkeel.settings.drift import DriftSettings
 
 # Markov's inequality would ask for 730 to keep twice-daily runs under one false alarm a year. It
@@ -50,11 +51,15 @@ def find_drift(
     for column, name in enumerate(categories):
         members[name].append(column)
     scores, pinned = _since_accepted(scores, pinned, members, accepted or {})
+    if not scores.size:
+        return []
+    spread = Spread(scores, _weights(groups), members)
 
     def replay(name: str | None, columns: list[int], share: float) -> list[Drift]:
         episodes = Replay(
             scores[:, columns],
             _weights([groups[column] for column in columns]),
+            spread.of(list(dict.fromkeys(categories[column] for column in columns))),
             window=settings.window_size,
             bound=BOUND * metrics / share,
             threshold=settings.threshold,
