@@ -99,6 +99,21 @@ def test_a_case_keeps_what_it_needs_and_never_the_answer(cli):
     assert cli("validate", "suites/new.yaml").status == 0
 
 
+def test_an_answer_that_a_log_repeats_is_not_copied():
+    said = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Go away"}]
+    rows = [
+        {"id": "chat", "messages": said, "shown": "Go away", "response": "Go away"},
+        {"id": "qa", "question": "Hello", "answer": "Go away", "response": "Go away"},
+    ]
+    scored("prod", rows, {"method": "regex", "pattern": "welcome"})
+    with pytest.raises(InputError, match="very answer that failed"):
+        add("prod", ["chat", "qa"], "s.yaml")
+    add("prod", "chat", "s.yaml")
+    add("prod", "qa", "s.yaml", reference="welcome")
+    assert len(EvalSuite.from_file("s.yaml")) == 2
+    assert "Go away" not in Path("s.yaml").read_text()
+
+
 def test_a_taken_id_is_numbered_and_a_known_question_skipped(cli):
     failure(id="a")
     Path("s.yaml").write_text(FILES["flush.yaml"], "utf-8")

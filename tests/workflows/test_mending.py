@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from evalkeel import EvalResultStore
+from evalkeel import EvalPipeline, EvalResultStore
 from tests.support.files import read_meta, read_rows, write_jsonl
 
 CASES = [
@@ -61,6 +61,7 @@ def test_a_changed_question_takes_no_old_answer(cli, run):
 def test_a_changed_template_changes_every_question(cli, run):
     run(suite("s.json", CASES, template="Say {{ prompt }}"), "--run-id", "old")
     assert cli("rescore", "old", "--suite", "s.json").status == 0
+    assert cli("rescore", "old", "--suite", suite("s.json", CASES, system="Hi")).status == 2
     outcome = cli("rescore", "old", "--suite", suite("s.json", CASES, template="Add {{ prompt }}"))
     assert (outcome.status, "template" in outcome.err) == (2, True)
 
@@ -103,6 +104,12 @@ def test_a_few_cases_make_a_partial_run(cli, run):
     run("s.json", "--failed-in", "two", "--case", "b", "--run-id", "both")
     assert list(passed("both")) == ["b", "c"]
     assert [each.run_id for each in EvalResultStore().runs(("s", "m"))] == ["whole"]
+
+
+def test_python_chooses_cases_too():
+    whole = EvalPipeline(CASES, lambda prompt: prompt).run()
+    assert [case.id for case in EvalPipeline(CASES, str, failed_in=whole).suite] == ["b", "c"]
+    assert [case.id for case in EvalPipeline(CASES, str, case="a").suite] == ["a"]
 
 
 def test_nothing_is_asked_for_an_unknown_case_or_a_run_without_failures(run, server):

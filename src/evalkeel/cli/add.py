@@ -13,7 +13,7 @@ def configure(parser: ArgumentParser) -> None:
     flag("--case", dest="ids", metavar="ID", required=True, **options.MANY)
     flag("--to", metavar="SUITE", required=True, help="YAML, JSON, JSONL, CSV or TSV; may be new")
     flag("--reference", metavar="TEXT", help="the right answer, for one case")
-    flag("--encoding", help="the file's text encoding, if it is found wrongly")
+    options.add_reading(parser)
 
 
 def main(args: Namespace) -> int:

@@ -33,6 +33,11 @@ def add_suite(parser: ArgumentParser, metavar: str = "SUITE") -> None:
     add("--difficulty", choices=("easy", "medium", "hard"), **MANY)
     add("--tag", help="only cases with one of these tags", **MANY)
     add("--limit", type=int, metavar="N", help="only the first N cases")
+    add_reading(parser)
+
+
+def add_reading(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("reading the suite").add_argument
     add(
         "--map",
         type=_pair,
@@ -176,7 +181,7 @@ def settings_from(args: Namespace) -> Settings:
 
 def _take_back_suite(args: Namespace) -> None:
     """In `--model A B suite.jsonl`, argparse gives the suite to the flag."""
-    for flag in ("model", "judge", "category", "tag"):
+    for flag in ("model", "judge", "category", "tag", "ids"):
         values = getattr(args, flag, None) or []
         if len(values) > 1 and Path(values[-1]).is_file():
             args.suite = values.pop()

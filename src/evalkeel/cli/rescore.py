@@ -23,6 +23,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--history", action="store_true", help="carry history and baselines over a new evaluator")
     add("--model", dest="model_name", metavar="NAME", help="only this model's series")
     add("--dry-run", action="store_true", help="only say what would be scored, and the cost")
+    options.add_reading(parser)
     options.add_output(parser)
     options.add_scoring(parser)
     options.add_calls(parser)

@@ -223,13 +223,17 @@ class EvalSuite(EvalDataset):
 
         return self.subset(matches, **wanted, **({"limit": limit} if limit else {}))
 
-    def with_ids(self, ids: str | Iterable[str]) -> "EvalSuite":
-        """The cases with these ids, in the suite's order. An id that no case has is an error."""
+    def with_ids(self, ids: str | Iterable[str], called: str = "") -> "EvalSuite":
+        """The cases with these ids, in the suite's order. An id that no case has is an error.
+
+        `called` is what that error calls the suite.
+        """
         wanted = dict.fromkeys([ids] if isinstance(ids, str) else map(str, ids))
         present = [case.id for case in self]
         if lacking := sorted(wanted.keys() - present)[:_VALUES_NAMED]:
+            name = called or str(self.path or self.name)
             raise InputError(
-                *(f"'{self.name}' has no case '{id_}'. {suggest(id_, present)}" for id_ in lacking)
+                *(f"{name} has no case '{id_}'. {suggest(id_, present)}" for id_ in lacking)
             )
         return self.subset(lambda case: case.id in wanted, case=sorted(wanted))
 

@@ -14,9 +14,10 @@ from msgspec.structs import replace
 from evalkeel.base.documents import reading
 from evalkeel.base.errors import InputError
 from evalkeel.core.case import EvalSample
+from evalkeel.core.message import text_of
 from evalkeel.evaluators.metrics import MetricSet
 from evalkeel.history.lookup import RunOrReport, find_run
-from evalkeel.record.directory import META
+from evalkeel.record.directory import CASES, META, RunRecord
 from evalkeel.record.meta import RunMeta
 from evalkeel.report.text import first_ids
 from evalkeel.settings.project import Settings
@@ -27,7 +28,7 @@ from evalkeel.suite.prompt import Prompt
 from evalkeel.suite.questions import own_metadata, question_hash
 from evalkeel.suite.readers.sources import open_source
 from evalkeel.suite.suite import EvalSuite
-from evalkeel.workflows.pipeline import _variables, open_suite
+from evalkeel.workflows.pipeline import open_suite, prompt_variables
 from evalkeel.workflows.running import metrics_for
 
 _LABELS = ("id", "category", "difficulty", "tags", "metadata")
@@ -63,16 +64,18 @@ def add(
     settings = (settings or Settings.load()).override(**options)
     record, path = find_run(run, settings.results_dir), Path(to).expanduser()
     record.check_digest()
-    if (path.parent / META).exists() and (path.parent / "cases.jsonl").exists():
+    if (path.parent / META).exists() and (path.parent / CASES).exists():
         raise InputError(f"{path} is in a run's folder, which must not change. Name a suite.")
     ids = [cases] if isinstance(cases, str) else list(cases)
     if not ids:
         raise InputError("name the cases to add.")
-    chosen = list(record.suite().with_ids(ids))
+    chosen = list(record.suite().with_ids(ids, f"run '{record.run_id}'"))
     if reference is not None:
         if len(chosen) > 1:
             raise InputError("a reference is for one case. Add these one at a time.")
         chosen = [replace(chosen[0], reference=reference)]
+    else:
+        _check_references(chosen, record)
     settings.results_dir.mkdir(parents=True, exist_ok=True)
     with FileLock(settings.results_dir / ".adding.lock"):
         return _Target(path, settings).add(chosen, record.meta)
@@ -85,7 +88,7 @@ class _Target:
         self._suite = self._read()
         if self._suite.by_model() or any(case.is_recorded or case.trials for case in self._suite):
             raise InputError(f"{path} holds recorded answers. Name a suite of questions.")
-        self._variables = {*self._suite.prompt.variables(), *_variables((), settings)}
+        self._variables = {*self._suite.prompt.variables(), *prompt_variables((), settings)}
         self._scoring = metrics_for(self._suite, None, settings)
 
     def add(self, cases: Sequence[EvalSample], meta: RunMeta) -> Added:
@@ -140,16 +143,7 @@ class _Target:
                 f"case '{case.id}' has no prompt, so it cannot be asked. Score its file again "
                 "with --map prompt=COLUMN."
             )
-        metadata = own_metadata(case) | {name: case.metadata[name] for name in needed}
-        bare = replace(
-            case,
-            response=None,
-            retrieved=None,
-            transcript=(),
-            state=None,
-            trials=(),
-            metadata=metadata,
-        )
+        bare = _without_answer(case, needed)
         info, own = meta.evaluator_info, self._scoring
         if info.is_object or "python:" in msgspec.json.encode([info.config, info.metrics]).decode():
             if (info.config, info.metrics) != (own.evaluator, own.metrics):
@@ -213,6 +207,35 @@ class _Target:
                 "run '%s' had a system prompt or template that %s has not. It is not copied.",
                 *(meta.run_id, self._path),
             )
+
+
+def _check_references(cases: Sequence[EvalSample], record: RunRecord) -> None:
+    """A log's column `answer` is read as the reference, although it may be the model's."""
+    if not (echoed := {c.id for c in cases if c.reference in _answers(c)}):
+        return
+    if failed := next((r.id for r in record.rows() if r.id in echoed and not r.passed), None):
+        raise InputError(
+            f"the reference of '{failed}' is the very answer that failed. "
+            "Give the right one with --reference."
+        )
+
+
+def _answers(case: EvalSample) -> list[str]:
+    return [row.response for row in case.trials or [case] if row.response]
+
+
+def _without_answer(case: EvalSample, needed: Collection[str]) -> EvalSample:
+    """A log may hold the answer again: as the last message, or under a key of its own."""
+    answers, messages = _answers(case), case.messages
+    if (
+        messages
+        and messages[-1]["role"] == "assistant"
+        and text_of(messages[-1].get("content")) in answers
+    ):
+        messages = messages[:-1]
+    kept = {key: value for key, value in own_metadata(case).items() if value not in answers}
+    bare = replace(case, response=None, retrieved=None, transcript=(), state=None, trials=())
+    return replace(bare, messages=messages, metadata=kept | {k: case.metadata[k] for k in needed})
 
 
 def _with_scoring(

@@ -10,6 +10,7 @@ from evalkeel.base.errors import InputError
 from evalkeel.base.loop import block_on
 from evalkeel.core.case import EvalSample
 from evalkeel.evaluators.metrics import EvaluatorChoice
+from evalkeel.history.lookup import RunOrReport
 from evalkeel.record.directory import check_run_id
 from evalkeel.record.meta import CANDIDATE_KINDS, RunKind, RunMeta
 from evalkeel.record.summary import Report
@@ -21,6 +22,7 @@ from evalkeel.settings.project import Settings
 from evalkeel.suite.dataset import EvalDataset
 from evalkeel.suite.prompt import Prompt
 from evalkeel.suite.suite import EvalSuite
+from evalkeel.workflows.choosing import choose_cases
 from evalkeel.workflows.resuming import aresume
 from evalkeel.workflows.running import budget_of, metrics_for, start, with_judges
 
@@ -35,6 +37,7 @@ class EvalPipeline:
 
     Each argument takes a name or path, or an object. Further keyword arguments are the keys of
     `evalkeel.yaml`, such as `base_url`, `concurrency` and `repeats`, and win over that file.
+    `case` and `failed_in` choose a few cases: by id, and those that failed in a run.
     """
 
     def __init__(
@@ -46,12 +49,18 @@ class EvalPipeline:
         *,
         judge: Model | Sequence[Model] = (),
         prompt: PromptChoice | None = None,
+        case: str | Sequence[str] = (),
+        failed_in: RunOrReport | None = None,
         observers: Iterable[Observer] = (),
         settings: Settings | None = None,
         **options: Any,
     ) -> None:
         self.settings, self._judges = with_judges(settings, judge, dir=output_dir, **options)
-        self.suite = load_suite(dataset, self.settings, [prompt] if prompt else (), evaluator)
+        prompts = [prompt] if prompt else []
+        if case or failed_in is not None:
+            whole = read_suite(dataset, self.settings, prompts, evaluator)
+            dataset = choose_cases(whole, case, failed_in, self.settings)
+        self.suite = load_suite(dataset, self.settings, prompts, evaluator)
         self.prompt = load_prompt(prompt, self.suite, self.settings)
         self._model = model
         self._evaluator = evaluator or self.settings.evaluator
@@ -121,7 +130,7 @@ def open_suite(
         encoding=settings.encoding,
         sheet=settings.sheet,
         strict=settings.strict,
-        variables=_variables(prompts, settings),
+        variables=prompt_variables(prompts, settings),
         evaluators=[evaluator or settings.evaluator, *settings.metrics.values()],
     )
 
@@ -133,9 +142,9 @@ def read_suite(
     evaluator: EvaluatorChoice = None,
 ) -> EvalSuite:
     if isinstance(dataset, EvalDataset):
-        return EvalSuite.from_dataset(dataset, _variables(prompts, settings))
+        return EvalSuite.from_dataset(dataset, prompt_variables(prompts, settings))
     if not isinstance(dataset, str | PathLike):
-        return EvalSuite(dataset, variables=_variables(prompts, settings))
+        return EvalSuite(dataset, variables=prompt_variables(prompts, settings))
     suite = open_suite(dataset, settings, prompts, evaluator)
     for note in suite.notes:
         log.info("%s", note)
@@ -166,7 +175,7 @@ def load_suite(
     return filter_suite(suite, settings)
 
 
-def _variables(prompts: Iterable[PromptChoice], settings: Settings) -> set[str]:
+def prompt_variables(prompts: Iterable[PromptChoice], settings: Settings) -> set[str]:
     used = [Prompt(system=settings.system), *map(_as_prompt, prompts or settings.prompt)]
     return {name for prompt in used for name in prompt.variables()}
 
