@@ -26,6 +26,7 @@ from .workflows.auditing import audit as audit
 from .workflows.calibrating import calibrate as calibrate
 from .workflows.clustering import clusters as clusters
 from .workflows.comparing import compare as compare
+from .workflows.confirming import confirm as confirm
 from .workflows.gating import gate as gate
 from .workflows.pipeline import EvalPipeline as EvalPipeline
 from .workflows.ranking import leaderboard as leaderboard

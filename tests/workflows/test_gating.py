@@ -66,7 +66,8 @@ def test_a_regression_stops_the_run_and_every_output_says_so(gate_cli, server):
     outcome = gate_cli("--report-url", "https://ci.example/1")
     found = outcome.json
     assert (outcome.status, found["verdict"], found["stopped_early"]) == (1, "regressed", True)
-    assert found["calls"] == len(server.calls) == len(read_rows(found["run_id"])) < 100
+    assert found["calls"] == len(server.calls) < 100
+    assert found["calls"] - found["confirm_calls"] == len(read_rows(found["run_id"]))
     assert found["ci95"][0] < -0.25 < found["ci95"][1] < 0
     assert read_meta(found["run_id"])["stopped_early"]
     comment = Path("gate.md").read_text("utf-8")
@@ -134,7 +135,7 @@ def test_a_slow_case_holds_the_others_back():
     model = Echo(wrong=range(1000), delay=lambda n: 0.3 * (n == model.asked[0]))
     result = gated(model, concurrency=4)
     assert result.verdict == "regressed"
-    assert result.calls <= 20
+    assert result.calls - result.confirm_calls <= 20
 
 
 def test_every_category_is_asked_before_a_change_is_cleared():
@@ -252,7 +253,7 @@ def test_groups_and_repeats_are_asked_whole():
     result = gated(Echo(wrong=range(300)), repeats=3, concurrency=2)
     assert (result.verdict, result.full_calls) == ("regressed", 1800)
     assert result.paired % 3 == result.calls % 3 == 0
-    assert result.calls < 200
+    assert result.calls - result.confirm_calls < 200
 
 
 def test_a_stricter_evaluator_is_no_regression():

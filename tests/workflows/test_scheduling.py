@@ -84,7 +84,7 @@ def test_a_job_never_uses_the_cache_and_is_followed_by_a_check(cli, server):
     assert cli("run").status == cli("schedule", "--once").status == 0
     server.reply = lambda _: "wrong"
     outcome = cli("schedule", "--once", "--json")
-    assert (outcome.status, len(server.calls)) == (1, 60)
+    assert (outcome.status, len(server.calls)) == (1, 60 + 4 * 20)
     assert outcome.lines[-1]["alerts"][0]["kind"] == "drift"
 
 
@@ -159,7 +159,7 @@ def test_the_github_workflow_s_commands_work_in_a_new_project(cli, server, monke
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     steps = yaml.safe_load(WORKFLOW.read_text())["jobs"]["evaluate"]["steps"]
     commands = [step["run"].split() for step in steps if step.get("run", "").startswith("evalkeel")]
-    assert [words[1] for words in commands] == ["run", "check", "report"]
+    assert [words[1] for words in commands] == ["run", "confirm", "check", "report"]
     for words in commands:
         outcome = cli(*words[1:])
         assert outcome.status in (0, 1), outcome.err

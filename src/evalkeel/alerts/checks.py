@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from evalkeel.alerts.breaks import Suspects, latest_outcomes, with_breaks
 from evalkeel.alerts.coverage import coverage_alerts
 from evalkeel.alerts.must_pass import must_pass_alerts
 from evalkeel.alerts.series import MetricHistory, SeriesHistory
@@ -32,6 +33,7 @@ from evalkeel.base.errors import InputError
 from evalkeel.history.alert_log import Alert, Kind
 from evalkeel.history.entries import IndexedRun
 from evalkeel.history.grid import Grid, baseline_evaluators, evaluator_replaced
+from evalkeel.record.confirmation import by_outcome, rank
 from evalkeel.record.directory import RunRecord
 from evalkeel.record.summary import MetricReport
 
@@ -73,14 +75,24 @@ def _score_alerts(history: SeriesHistory, metric: MetricHistory) -> Iterator[Ale
         accepted=history.accepted("drift", metric),
         metrics=len(history.runs[-1].report["metrics"]) or 1,
     )
-    yield from (_drift(history, metric, drift) for drift in drifts)
+    again = history.asked_again(metric.grid)
+    drifts = with_breaks(drifts, history, metric, again)
+    yield from (_drift(history, metric, drift, again) for drift in drifts)
     yield from _floors(history, metric, drifts)
 
 
-def _drift(history: SeriesHistory, metric: MetricHistory, drift: Drift) -> Alert:
+def _drift(history: SeriesHistory, metric: MetricHistory, drift: Drift, again: Suspects) -> Alert:
     before, now = drift.episode.baseline, drift.episode.current
     grave = round(before - now, 6) >= _CRITICAL_DROP or now < history.settings.drift.floor <= before
     alert = _of_cases(history, metric.grid, "drift", drift, before, now)
+    if outcomes := latest_outcomes(drift, again):
+        columns = sorted(drift.broken(), key=lambda column: rank(outcomes.get(column)))
+        ids = {column: metric.grid.cases[column].id for column in columns}
+        alert.cases = list(ids.values())[:_CASES_KEPT]
+        found = by_outcome((ids[column], outcomes[column]) for column in ids if column in outcomes)
+        for outcome, own in found.items():
+            alert.facts[outcome] = own[:_CASES_KEPT]
+        alert.facts["asked_again"] = {outcome: len(own) for outcome, own in found.items()}
     if drift.category is not None:
         alert.facts |= _totals(history, metric, drift.episode.began)
     if alert.status == "active":

@@ -18,6 +18,7 @@ from evalkeel.core.score import UNNAMED
 from evalkeel.history.alert_log import Alert, Kind
 from evalkeel.history.entries import IndexedRun
 from evalkeel.history.grid import Columns, Grid, GridCase, Matrix, Places
+from evalkeel.record.confirmation import Confirmation, Suspect, usable_confirmation
 from evalkeel.record.summary import MetricReport
 from evalkeel.settings.project import Settings
 
@@ -94,6 +95,34 @@ class SeriesHistory:
                 or (metric.name or UNNAMED) in self.present_names(alert.metric, alert)
             )
         }
+
+    def levels_accepted(self, metric: MetricHistory) -> dict[str | None, int]:
+        """As `accepted` gives it for drift. Pinning a run accepts its level in every category."""
+        accepted = self.accepted("drift", metric)
+        if self.pinned_run is not None and self.pinned_run >= 0:
+            accepted[None] = max(self.pinned_run, accepted.get(None, 0))
+        return accepted
+
+    def asked_again(self, grid: Grid) -> dict[int, dict[int, Suspect]]:
+        """By run and column: the cases of this grid that were asked again."""
+        places, found = Places(grid.cases), {}
+        for run, confirmation in self._confirmations.items():
+            own = {
+                places.find(GridCase(s.id, s.case_hash, s.evaluator_hash, s.category, None)): s
+                for s in confirmation.suspects
+            }
+            own.pop(len(grid.cases), None)
+            if own:
+                found[run] = own
+        return found
+
+    @cached_property
+    def _confirmations(self) -> dict[int, Confirmation]:
+        read = (
+            usable_confirmation(self.results_dir / run.run_id, run.report["digest"])
+            for run in self.runs
+        )
+        return {place: found for place, found in enumerate(read) if found}
 
     def present_names(self, metric: str | None, alert: Alert) -> list[str]:
         """What the latest run calls the metric that had this name when the alert was last seen."""

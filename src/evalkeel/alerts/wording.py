@@ -6,6 +6,7 @@ from datetime import datetime
 import msgspec
 
 from evalkeel.alerts.state import told_together
+from evalkeel.analysis.confirmation.wording import outcome_sentences
 from evalkeel.analysis.stages.wording import Tally, stage_sentences
 from evalkeel.base.clock import parse_time
 from evalkeel.history.alert_log import Alert, Severity
@@ -51,6 +52,8 @@ class Wording:
             text += self.say("in_metrics", n=len(metrics), names=comma.join(map(inline, metrics)))
         if alert.cases and alert.kind != "must_pass":
             text += self.say("broken", names=names, **facts)
+        for sentence in outcome_sentences(facts.get("asked_again", {}), self.say.language):
+            text += self.say("sentence", text=sentence)
         stages = msgspec.convert(facts.get("stages", []), Tally)
         for sentence in stage_sentences(stages, self.say.language):
             text += self.say("sentence", text=sentence)

@@ -14,6 +14,7 @@ import msgspec
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Flag
 from evalkeel.core.score import UNNAMED, Score
+from evalkeel.record.confirmation import Outcome
 from evalkeel.record.meta import RunMeta
 from evalkeel.record.row import Row, combined_hash
 from evalkeel.record.summary import percentiles, scores_by_metric
@@ -292,6 +293,8 @@ class RunResults(msgspec.Struct, frozen=True):
     case_calls: CaseCalls = CaseCalls()
     traced: bool = False
     """Some row has passages, steps or a state."""
+    outcomes: dict[tuple[str, str], Outcome] = {}
+    """Of the cases that were asked again, by id and evaluator's hash."""
 
     @classmethod
     def of(

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from evalkeel.base.errors import InputError
 from evalkeel.cli import options, verdicts
+from evalkeel.cli.confirm import add_cap
 from evalkeel.cli.requirements import refuse_unknown_floors
 from evalkeel.cli.running import watched
 from evalkeel.workflows.gating import gate
@@ -20,6 +21,7 @@ def configure(parser: ArgumentParser) -> None:
         help="pass once large drops are ruled out, without asking every case",
     )
     add("--order-seed", type=int, metavar="N", help="ask the cases in an earlier gate's order")
+    add_cap(parser)
     verdicts.add_verdict(parser)
     options.add_floors(parser, against_baseline=True)
     options.add_models(parser)

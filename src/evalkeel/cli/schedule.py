@@ -1,4 +1,4 @@
-"""Run, check and alert at the times in evalkeel.yaml, until stopped."""
+"""Run, confirm, check and alert at the times in evalkeel.yaml, until stopped."""
 
 import signal
 import sys
@@ -44,14 +44,14 @@ def _command(args: Namespace, number: int) -> list[str]:
 
 def _run(job: ScheduledJob, settings: Settings, args: Namespace) -> ExitStatus:
     from evalkeel.cli.running import make_runs
-    from evalkeel.workflows.matrix import Matrix
+    from evalkeel.workflows.scheduled_job import run_job
 
     try:
         if job.git_pull:
             pull(Path(options.suite_path(settings_for(job, settings))))
         own = settings_for(job, options.settings_from(args))
         suite = options.suite_path(own)
-        return make_runs(args, own, lambda observers: Matrix(suite, own, observers=observers).run())
+        return make_runs(args, own, lambda observers: run_job(suite, own, observers))
     except EvalkeelError as error:
         output.fail(str(error))
         return error.exit_status

@@ -18,8 +18,8 @@ from evalkeel.core.score import UNNAMED, Score, Status
 
 NOT_SCORED_YET = "not scored yet"
 """The error of an answer that is saved while it waits for a slow evaluator."""
-Reason = Literal["planned", "retry"]
-"""Why a case was asked: as part of the run, or again after an attempt that left no answer."""
+Reason = Literal["planned", "retry", "confirm"]
+"""Why a case was asked: for the run, after an attempt that left no answer, or as a suspect."""
 
 _SCORED_OUTPUT = ("prediction", "tool_calls", "transcript", "retrieved", "state")
 _OTHER_OUTPUT = ("reasoning", "finish_reason", "served_model", "flags", "evaluator_flags")

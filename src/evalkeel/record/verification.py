@@ -7,6 +7,7 @@ from itertools import islice
 import msgspec
 
 from evalkeel.base.errors import InputError
+from evalkeel.record.confirmation import CONFIRMATION, read_confirmation
 from evalkeel.record.directory import PREAMBLES, REPORT, ROWS, RunRecord
 from evalkeel.record.images import image_problems
 from evalkeel.record.summary import summarise
@@ -41,6 +42,7 @@ def verify(record: RunRecord, expected_digest: str | None = None) -> Verificatio
         problems += _report_problems(record, digest)
         problems += islice(_row_problems(record), _PROBLEMS_LISTED)
         problems += islice(image_problems(record.path, record.suite()), _PROBLEMS_LISTED)
+        problems += islice(_confirmation_problems(record, digest), _PROBLEMS_LISTED)
     except InputError as error:
         problems += error.faults
     return Verification(record.path.name, not problems, digest, problems, notes)
@@ -65,6 +67,20 @@ def _report_problems(record: RunRecord, digest: str) -> Iterator[str]:
         if key not in computed or not _agrees(stored[key], computed[key]):
             says, gives = f"{stored.get(key)!s:.60}", f"{computed.get(key)!s:.60}"
             yield f"{REPORT} has {key} = {says}, but the rows give {gives}."
+
+
+def _confirmation_problems(record: RunRecord, digest: str) -> Iterator[str]:
+    """The answers that were asked for again have digests of their own."""
+    if not (stored := read_confirmation(record.path, digest)):
+        return
+    for number, asking in enumerate(stored.askings, 1):
+        folder = stored.folder(record.path, number)
+        if not folder.exists():
+            raise InputError(f"{folder} is gone, and {CONFIRMATION} rests on its answers.")
+        for problem in verify(RunRecord(folder), asking.digest).problems:
+            yield f"{folder.relative_to(record.path)}: {problem}"
+    if stored != stored.recomputed(record.path):
+        yield f"{CONFIRMATION} does not follow from the answers that were asked for again."
 
 
 def _agrees(stored: object, computed: object) -> bool:

@@ -3,7 +3,7 @@
 import asyncio
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import datetime
 from typing import Annotated, Any, NamedTuple
@@ -60,6 +60,8 @@ class Answers(ABC):
     client: ModelClient | None = None
     """The model, if one is asked."""
     concurrency = 1
+    attempts: Mapping[str, int] = {}
+    """By id, for suspects that are asked again: which attempt this is."""
 
     @abstractmethod
     async def get(self, case: EvalSample, repeat: int) -> Completion:

@@ -151,7 +151,9 @@ class Engine:
     ) -> Row:
         case_hash = case.content_hash(self._meta.prompt_info.variables)
         row = Row.of(case, repeat, answer, case_hash, self._fixed_time or now())
-        if earlier:
+        if attempts := self._answers.attempts:
+            row.attempt, row.reason = attempts[case.id], "confirm"
+        elif earlier:
             row.attempt, row.reason = earlier.attempt + 1, "retry"
         self._note_messages(row, case, answer.messages if answer else self._answers.messages(case))
         return row

@@ -88,6 +88,7 @@ class Settings(Frozen, frozen=True, kw_only=True):
     tolerance: Share = 0.03
     early_pass: bool = False
     order_seed: int | None = None
+    confirm_calls: Annotated[int, msgspec.Meta(ge=0)] | None = None
     limits: Limits = Limits()
 
     drift: DriftSettings = DriftSettings()

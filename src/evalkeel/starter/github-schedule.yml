@@ -21,7 +21,7 @@ concurrency:
 jobs:
   evaluate:
     runs-on: ubuntu-latest
-    timeout-minutes: 180
+    timeout-minutes: 200
     steps:
       - uses: actions/checkout@v7
         with:
@@ -70,6 +70,14 @@ jobs:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
         run: evalkeel run --no-cache
+      - name: Ask the suspect cases again
+        if: ${{ !cancelled() && steps.restored.outcome == 'success' }}
+        continue-on-error: true
+        timeout-minutes: 20
+        env:
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+        run: evalkeel confirm
       - name: Check and alert
         if: always() && steps.restored.outcome == 'success'
         env:

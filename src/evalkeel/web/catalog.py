@@ -11,6 +11,7 @@ import msgspec
 from evalkeel.base.errors import EvalkeelError, InputError
 from evalkeel.history.entries import Series
 from evalkeel.history.store import EvalResultStore
+from evalkeel.record.confirmation import CONFIRMATION
 from evalkeel.record.directory import CASES, LATEST, META, REPORT, ROWS, RunRecord
 from evalkeel.record.meta import RunMeta
 from evalkeel.record.summary import Report
@@ -99,7 +100,7 @@ class Catalog:
 
 def _stamps_once_finished(folder: Path) -> object:
     report = stamp(folder / REPORT)
-    return report and (report, stamp(folder / CASES), stamp(folder / ROWS))
+    return report and (report, *(stamp(folder / name) for name in (CASES, ROWS, CONFIRMATION)))
 
 
 def _by_series(runs: list[ListedRun]) -> dict[Series, list[ListedRun]]:

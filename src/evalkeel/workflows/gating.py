@@ -2,7 +2,7 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -22,6 +22,7 @@ from evalkeel.base.files import write_json
 from evalkeel.base.hashing import content_hash
 from evalkeel.base.loop import block_on
 from evalkeel.evaluators.metrics import EvaluatorChoice
+from evalkeel.record.confirmation import read_confirmation
 from evalkeel.record.directory import RunRecord, RunReference
 from evalkeel.record.meta import RunMeta
 from evalkeel.run.engine import Observer
@@ -30,9 +31,10 @@ from evalkeel.runners.pool import Model
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.aligning import pair_with, rescore_base
 from evalkeel.workflows.comparing import C, explained
+from evalkeel.workflows.confirming import ask_again, broken_in
 from evalkeel.workflows.gate_scheduler import GateScheduler
 from evalkeel.workflows.pipeline import Dataset, EvalPipeline
-from evalkeel.workflows.running import start
+from evalkeel.workflows.running import start, with_judges
 from evalkeel.workflows.sources import ComparedRun
 from evalkeel.workflows.staging import with_stages
 
@@ -57,11 +59,14 @@ def gate(
     It passes only after asking every case, unless `early_pass=True`. `order_seed` sets their order.
     """
     pipeline = EvalPipeline(dataset, model, evaluator, options.pop("dir", None), **options)
-    return block_on(_gate(pipeline, baseline, run_id, observers, paid=rescore))
+    judges = with_judges(pipeline.settings, options.get("judge", ()))[1] or pipeline.settings.judge
+    models = {"model": model, "judges": judges, "budget": pipeline.budget}
+    return block_on(_gate(pipeline, models, baseline, run_id, observers, paid=rescore))
 
 
 async def _gate(
     pipeline: EvalPipeline,
+    models: Mapping[str, Any],
     baseline: RunReference | None,
     run_id: str | None,
     observers: Iterable[Observer],
@@ -93,7 +98,19 @@ async def _gate(
         if stopped.report is None:
             raise
         notes.append(str(stopped).splitlines()[-1])  # how to resume it
-    new = ComparedRun.find(settings.results_dir / meta.run_id, settings.results_dir)
+    record = RunRecord(settings.results_dir / meta.run_id)
+    if settings.confirm_calls != 0 and not record.meta.stop_error:
+        # These answers only tell the broken cases apart. No test below reads them.
+        try:
+            await ask_again(
+                record, broken_in(pairs), settings, metrics=plan.scoring.chosen, **models
+            )
+        except EvalkeelError as error:
+            notes.append(str(error))
+    new = ComparedRun.find(record, settings.results_dir)
+    again = read_confirmation(record.path, new.results.digest)
+    more_calls, costs = (again.calls, [again.cost]) if again else (0, [])
+    costs.append(record.report()["cost"])
     rule, early = scheduler.rule, bool(new.results.meta.stopped_early)
     if early or (rule.outcome and new.results.meta.stop_error):
         comparison = _at_the_stop(base.results, new.results, rule, settings)
@@ -113,10 +130,11 @@ async def _gate(
     limits = check_limits(settings.limits, new.results, base.results, answered)
     result = GateResult(
         **asdict(replace(comparison, must_pass_failed=failed, limits=limits)),
-        cost=new.record.report()["cost"] if new.record else None,
+        cost=None if None in costs else sum(filter(None, costs), 0.0),
         run_id=meta.run_id,
         digest=new.results.digest,
-        calls=plan.answers.client.calls if plan.answers.client else 0,
+        calls=(plan.answers.client.calls if plan.answers.client else 0) + more_calls,
+        confirm_calls=more_calls,
         full_calls=meta.dataset_info.size * meta.repeats,
         stopped_early=early,
         floors=floors,

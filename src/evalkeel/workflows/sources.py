@@ -11,6 +11,7 @@ from typing import Protocol
 from evalkeel.analysis.results import CaseResult, RunResults
 from evalkeel.base.errors import InputError
 from evalkeel.history.baselines import list_baselines, pinned_baseline, read_baseline, run_of
+from evalkeel.record.confirmation import usable_confirmation
 from evalkeel.record.directory import META, PINNED, RunRecord, RunReference
 from evalkeel.record.meta import RunMeta
 from evalkeel.record.row import Row
@@ -52,6 +53,8 @@ class ComparedRun:
             reached = {case.id for case in results.cases}
             left = (case for case in record.suite() if case.id not in reached)
             results.cases.extend(CaseResult.unasked(case, record.meta) for case in left)
+        elif again := usable_confirmation(record.path, digest):
+            results.outcomes.update({(s.id, s.evaluator_hash): s.outcome for s in again.suspects})
         return cls(results, record)
 
     @classmethod

@@ -29,6 +29,7 @@ from evalkeel.analysis.stages.timeline import Event
 from evalkeel.base.errors import ExitStatus
 from evalkeel.core.completion import Flag
 from evalkeel.core.message import Passage
+from evalkeel.record.confirmation import OUTCOMES, Outcome, by_outcome, rank
 
 EXAMPLES = 20
 
@@ -78,6 +79,8 @@ class CaseChange(msgspec.Struct, frozen=True, kw_only=True):
     """The named metric whose scores these are."""
     stage: Stage | None = None
     """Where a broken case first went wrong."""
+    outcome: Outcome | None = None
+    """Of asking a broken case again, if that was done."""
 
 
 class MustPassFailure(msgspec.Struct, frozen=True, kw_only=True):
@@ -129,7 +132,7 @@ class Comparison(Change, frozen=True, kw_only=True):
     losses: dict[str, float]
     """The share of the lost score that came with each flag, such as `no_answer`."""
     broken_cases: list[CaseChange]
-    """The largest drops, those from pass to fail first."""
+    """The largest drops: the confirmed first, then others from pass to fail."""
     fixed_cases: list[CaseChange]
     unchecked: list[str] = []
     """Categories in which most of the cases that the base scored could not be compared."""
@@ -142,6 +145,11 @@ class Comparison(Change, frozen=True, kw_only=True):
     """How many broken cases first went wrong in each stage. Empty where no run shows its stages."""
     broken_stages: dict[str, Diagnosis] = {}
     """The stage of every broken case, by id."""
+    confirmed: list[str] = []
+    """The ids of the broken cases that were asked again, and failed every time."""
+    unsettled: list[str] = []
+    flicker: list[str] = []
+    """Those that passed when they were asked again. They still count in every figure."""
     notes: list[str] = []
     summary: dict[str, str] = {}
     """A few plain sentences, by language: `en` and `zh`."""
@@ -154,6 +162,9 @@ class Comparison(Change, frozen=True, kw_only=True):
     must_pass_cases: list[MustPassFailure] = []
     """The first of those, with their answers."""
     limits: list[LimitCheck] = []
+
+    def outcomes(self) -> dict[Outcome, list[str]]:
+        return {outcome: getattr(self, outcome) for outcome in OUTCOMES}
 
     def exit_status(self, *, strict: bool = False) -> ExitStatus:
         """`strict` fails an inconclusive comparison too."""
@@ -206,6 +217,12 @@ def compare_results(
     causes, unsplit = attribute(pairing, start, end)
     moved = [pair for pair in scored if pair[0].scores != pair[1].scores]
     settings = setting_changes(before, after)
+    outcomes = {
+        now.id: outcome
+        for was, now in moved
+        if (outcome := new.outcomes.get((now.id, now.evaluator_hash))) and was.passes
+    }
+    ids = by_outcome(outcomes.items())
     return Comparison(
         **asdict(replace(total, verdict=verdict)),
         categories={name: categories.get(name, Change()) for name in sorted(named)},
@@ -225,8 +242,11 @@ def compare_results(
         prompt_changed=before.prompt_info.hash != after.prompt_info.hash,
         flags=flag_changes(pairing.pairs, (before.repeats, after.repeats)),
         losses=losses_by_symptom(moved),
-        broken_cases=_largest(moved, -1, examples, categories),
-        fixed_cases=_largest(moved, 1, examples, categories),
+        broken_cases=_largest(moved, -1, examples, categories, outcomes),
+        fixed_cases=_largest(moved, 1, examples, categories, {}),
+        confirmed=ids["confirmed"],
+        unsettled=ids["unsettled"],
+        flicker=ids["flicker"],
         unchecked=unchecked,
         error_rises=rises,
         unasked=moved_by_leaving_out(pairing, unasked),
@@ -290,15 +310,20 @@ def _unpaired(pairing: Pairing, unasked: set[str]) -> CaseCounts:
 
 
 def _largest(
-    moved: ScoredPairs, sign: int, most: int, categories: dict[str, Change]
+    moved: ScoredPairs,
+    sign: int,
+    most: int,
+    categories: dict[str, Change],
+    outcomes: dict[str, Outcome],
 ) -> list[CaseChange]:
     """Where a category decided the verdict, its cases are the ones to read."""
     verdict = "regressed" if sign < 0 else "improved"
     decisive = {name for name, change in categories.items() if change.verdict == verdict}
 
-    def interest(pair: tuple[CaseResult, CaseResult]) -> tuple[bool, bool, float]:
+    def interest(pair: tuple[CaseResult, CaseResult]) -> tuple[bool, int, bool, float]:
         base, new = pair
-        return base.passes != new.passes, new.category in decisive, abs(new.score - base.score)
+        crossed, size = base.passes != new.passes, abs(new.score - base.score)
+        return crossed, -rank(outcomes.get(new.id)), new.category in decisive, size
 
     this_way = ((base, new) for base, new in moved if sign * (new.score - base.score) > 1e-12)
     return [
@@ -308,6 +333,7 @@ def _largest(
             crossed=base.passes != new.passes,
             base=_answer(base),
             new=_answer(new),
+            outcome=outcomes.get(new.id),
         )
         for base, new in heapq.nlargest(most, this_way, key=interest)
     ]

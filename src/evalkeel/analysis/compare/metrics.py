@@ -28,6 +28,7 @@ from evalkeel.analysis.compare.sufficiency import (
 from evalkeel.analysis.pairing import NO_BASE, Pair, Pairing, pairs_by_metric, scored_pairs
 from evalkeel.analysis.results import CaseResult, RunResults
 from evalkeel.core.score import UNNAMED
+from evalkeel.record.confirmation import by_outcome, rank
 
 _NO_METRIC = "the runs have no metric in common."
 
@@ -239,6 +240,12 @@ def _combined(
             cases_needed=None,
         )
 
+    ids = by_outcome(
+        (case_id, outcome)
+        for metric in each
+        for outcome, own in metric.outcomes().items()
+        for case_id in own
+    )
     left_out = rows.count(None)
     unscored = min(left_out, whole.unpaired.unscored)
     return replace(
@@ -253,6 +260,9 @@ def _combined(
         categories={name: category(name, change) for name, change in whole.categories.items()},
         broken_cases=_examples(each, "regressed", examples),
         fixed_cases=_examples(each, "improved", examples),
+        confirmed=ids["confirmed"],
+        unsettled=ids["unsettled"],
+        flicker=ids["flicker"],
         unchecked=sorted({name for metric in each for name in metric.unchecked}),
         unpaired=replace(whole.unpaired, unscored=unscored, scored_unlike=left_out - unscored),
         rescored=max((metric.rescored for metric in each), default=0),
@@ -275,7 +285,7 @@ def _least_p_value(changes: Iterable[Change]) -> float | None:
 
 
 def _examples(metrics: Iterable[Comparison], verdict: Verdict, most: int) -> list[CaseChange]:
-    """Each case once, from the metrics in turn. Those that have this verdict come first."""
+    """Each case once, from the metrics in turn. The confirmed lead, then those of this verdict."""
 
     def in_turn(decisive: bool) -> Iterator[CaseChange]:
         lists = (
@@ -286,6 +296,7 @@ def _examples(metrics: Iterable[Comparison], verdict: Verdict, most: int) -> lis
         return (case for cases in zip_longest(*lists) for case in cases if case)
 
     found: dict[str, CaseChange] = {}
-    for case in (*in_turn(decisive=True), *in_turn(decisive=False)):
+    cases = *in_turn(decisive=True), *in_turn(decisive=False)
+    for case in sorted(cases, key=lambda case: rank(case.outcome)):
         found.setdefault(case.id, case)
     return list(found.values())[:most]

@@ -19,7 +19,7 @@ class GateResult(Comparison, frozen=True, kw_only=True):
     run_id: str
     digest: str | None
     calls: int
-    """Requests sent to the model, retries included."""
+    """Requests sent to the model, retries and `confirm_calls` included."""
     full_calls: int
     """The rows of the whole suite."""
     stopped_early: bool
@@ -29,6 +29,8 @@ class GateResult(Comparison, frozen=True, kw_only=True):
     """As `--order-seed`, it gives the same order of cases again."""
     cost: float | None = None
     """US dollars for this run's model and judges; None if any part is unknown."""
+    confirm_calls: int = 0
+    """The answers that were asked for again, of cases that broke."""
     not_asked: dict[str, int] = {}
     """How many cases of each category an early stop left unasked, the most first."""
 

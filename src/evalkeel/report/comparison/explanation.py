@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import asdict
 
 from evalkeel.analysis.compare.comparison import Comparison, MetricComparison
+from evalkeel.analysis.confirmation.wording import outcome_sentences
 from evalkeel.analysis.gate.result import GateResult
 from evalkeel.analysis.stages.wording import stage_sentences, tally
 from evalkeel.locale import LANGUAGES, Translator
@@ -27,11 +28,21 @@ def explain(comparison: Comparison) -> dict[str, str]:
 
 def sentences(found: Comparison, t: Translator) -> Iterator[str]:
     """Whether it got worse, where, and why."""
-    parts = [_errors, _verdict, _stages, _unsure, _categories, _not_asked, _causes, _symptom]
+    parts = [
+        _errors,
+        _verdict,
+        _asked_again,
+        _stages,
+        _unsure,
+        _categories,
+        _not_asked,
+        _causes,
+        _symptom,
+    ]
     if facts.stopped_by_must_pass(found):
-        parts = [_stages]
+        parts = [_asked_again, _stages]
     elif found.metrics:
-        parts = [_errors, _metrics_verdict, _stages, _metrics, _not_asked]
+        parts = [_errors, _metrics_verdict, _asked_again, _stages, _metrics, _not_asked]
     for part in (_must_pass, _limits, *parts):
         yield from part(found, t)
 
@@ -103,6 +114,11 @@ def _verdict(found: Comparison, t: Translator) -> Iterator[str]:
     )
     if key == "inconclusive" and found.cases_needed:
         yield t("needed", cases=found.cases_needed)
+
+
+def _asked_again(found: Comparison, t: Translator) -> Iterator[str]:
+    counts = {outcome: len(ids) for outcome, ids in found.outcomes().items()}
+    yield from outcome_sentences(counts, t.language)
 
 
 def _stages(found: Comparison, t: Translator) -> Iterator[str]:

@@ -230,12 +230,7 @@ def _limit_lines(comparison: Comparison, t: Translator, *statuses: str) -> list[
 
 def remarks(comparison: Comparison, t: Translator) -> Iterator[str]:
     if isinstance(comparison, GateResult):
-        key = "gate_early" if comparison.stopped_early else "gate_calls"
-        yield t(key, calls=comparison.calls, rows=comparison.full_calls)
-        if comparison.cost is not None:
-            yield t("gate_cost", cost=dollars(comparison.cost))
-        if comparison.stopped_early and comparison.order_seed is not None:
-            yield t("order_seed", seed=comparison.order_seed)
+        yield from _gate_remarks(comparison, t)
     if (floor := floors(comparison).get("accuracy")) and floor.met:
         yield floor_remark("accuracy", floor, t)
     yield from _limit_lines(comparison, t, "met", "skipped")
@@ -254,6 +249,17 @@ def remarks(comparison: Comparison, t: Translator) -> Iterator[str]:
     if (hidden := len(_categories(comparison)) - CATEGORIES_SHOWN) > 0:
         yield t("hidden", count=hidden)
     yield from comparison.notes
+
+
+def _gate_remarks(comparison: GateResult, t: Translator) -> Iterator[str]:
+    key = "gate_early" if comparison.stopped_early else "gate_calls"
+    yield t(key, calls=comparison.calls - comparison.confirm_calls, rows=comparison.full_calls)
+    if comparison.confirm_calls:
+        yield Translator("confirmation", t.language)("gate_calls", n=comparison.confirm_calls)
+    if comparison.cost is not None:
+        yield t("gate_cost", cost=dollars(comparison.cost))
+    if comparison.stopped_early and comparison.order_seed is not None:
+        yield t("order_seed", seed=comparison.order_seed)
 
 
 def _metric_remarks(name: str, metric: MetricComparison, t: Translator) -> Iterator[str]:
@@ -287,10 +293,15 @@ def stage_of(comparison: Comparison, case: CaseChange, t: Translator) -> str | N
     return case_words(diagnosis, t.language) if diagnosis else None
 
 
+def outcome_of(case: CaseChange, t: Translator) -> str | None:
+    """What asking a broken case again showed, in a word."""
+    return case.outcome and Translator("confirmation", t.language)(case.outcome)
+
+
 def case_lines(comparison: Comparison, cases: Sequence[CaseChange], t: Translator) -> Iterator[str]:
     """No line starts with foreign text, which a CI job's log could take for a command."""
     for case in cases:
-        yield _case_heading(case, [case.metric] if case.metric else [], t)
+        yield _case_heading(case, list(filter(None, (case.metric, outcome_of(case, t)))), t)
         if stage := stage_of(comparison, case, t):
             yield f"    {one_line(stage, 200)}"
         if case.reference is not None:

@@ -80,6 +80,8 @@ def _case_row(comparison: Comparison, case: CaseChange, t: Translator) -> list[s
     )
     expected = "" if case.reference is None else code(case.reference, 80)
     name = _case_name(case.id, case.metric)
+    if outcome := facts.outcome_of(case, t):
+        name = f"{name} **{outcome}**" if case.outcome == "confirmed" else f"{name} {outcome}"
     if stage := facts.stage_of(comparison, case, t):
         name = f"{name}<br>{prose(stage)}"
     return [name, code(case.prompt, 120), expected, *answers]

@@ -1,0 +1,1 @@
+"""What asking the suspect cases again shows."""
