@@ -52,7 +52,7 @@ class Wording:
             text += self.say("in_metrics", n=len(metrics), names=comma.join(map(inline, metrics)))
         if alert.cases and alert.kind != "must_pass":
             text += self.say("broken", names=names, **facts)
-        for sentence in outcome_sentences(facts.get("asked_again", {}), self.say.language):
+        for sentence in outcome_sentences(alert.facts.get("asked_again", {}), self.say.language):
             text += self.say("sentence", text=sentence)
         stages = msgspec.convert(facts.get("stages", []), Tally)
         for sentence in stage_sentences(stages, self.say.language):
