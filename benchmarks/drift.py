@@ -11,8 +11,8 @@ from benchmarks.drift_simulation import RULES, World, broken, declining, diffuse
 from benchmarks.measuring import print_table
 from evalkeel.analysis.drift.levels import LATENCY, last_jump
 
-YEARS, RUNS_IN_A_YEAR, TRIALS, RUNS_BEFORE = 30, 730, 1000, 20
-LONG_TRIALS, METRICS = 200, 5
+YEARS, RUNS_IN_A_YEAR, TRIALS, RUNS_BEFORE = 10, 730, 300, 20
+LONG_TRIALS, METRICS = 50, 5
 SMALL, LARGE = World(), World(cases=250)
 
 
@@ -50,7 +50,7 @@ def false_alarms():
 
 
 def one_run():
-    _print_alarms([("4 x 50, every check with a history of one run", SMALL, 2, YEARS // 6)])
+    _print_alarms([("4 x 50, every check with a history of one run", SMALL, 2, YEARS // 5)])
 
 
 def young():
@@ -145,7 +145,7 @@ def _five_metrics(world, random, shared, runs):
 
 def metrics():
     """Every metric's alarm is counted, though those of one drop reach a reader as one."""
-    years, trials = YEARS // 2, TRIALS // 4
+    years, trials = YEARS // 2, TRIALS // 3
 
     def alarms(name, shared):
         random = np.random.default_rng(5)
