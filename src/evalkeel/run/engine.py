@@ -39,6 +39,23 @@ class Observer:
     def ended(self) -> None: ...
 
 
+class _Stop:
+    """The first fatal error. It stops every model; the rows left are still written."""
+
+    def __init__(self, models: ModelPool) -> None:
+        self._models = models
+        self.error: str | None = None
+
+    def describe(self, error: ModelError, source: str = "") -> str:
+        """The error as its row has it."""
+        if error.failure is not Failure.FATAL:
+            return str(error)
+        if not self.error:
+            self.error = f"{source}{error}"
+            self._models.stop(self.error)
+        return f"the run stopped: {self.error}"
+
+
 class Engine:
     def __init__(
         self,
@@ -56,20 +73,23 @@ class Engine:
         self._answers = answers
         self._scoring = scoring
         self._checked = checked
-        self._models = models
         self._journal = journal
         self._fixed_time = None if meta.timestamp == meta.created else meta.timestamp
+        self._stop = _Stop(models)
         self._remote = None
         if models.cluster:
             from evalkeel.evaluators.cluster import RemoteScoring  # Dask is slow to import
 
             self._remote = RemoteScoring(models.cluster, scoring, models.settings)
         self._grader = Grader(
-            partial(self._describe, source="the judge failed: "),
+            partial(self._stop.describe, source="the judge failed: "),
             self._remote.verdict if self._remote else None,
         )
-        self.stop_error: str | None = None
         self.stopped_early: str | None = None
+
+    @property
+    def stop_error(self) -> str | None:
+        return self._stop.error
 
     async def run(self, scheduler: Scheduler, observers: Iterable[Observer] = ()) -> None:
         observers = list(observers)
@@ -101,7 +121,7 @@ class Engine:
     def _jobs(self, scheduler: Scheduler) -> Iterator[tuple[int, EvalSample, int]]:
         repeats = self._meta.repeats
         for index in scheduler.order(len(self._suite)):
-            if not self.stop_error and (reason := scheduler.reason_to_stop()):
+            if not self._stop.error and (reason := scheduler.reason_to_stop()):
                 self.stopped_early = reason
                 return
             case = None
@@ -111,10 +131,8 @@ class Engine:
                     yield slot, case, repeat
 
     async def _complete(self, slot: int, case: EvalSample, repeat: int) -> Row:
-        sets, number = (
-            self._checked.metric_sets,
-            self._checked.set_numbers[slot // self._meta.repeats],
-        )
+        index, sets = slot // self._meta.repeats, self._checked.metric_sets
+        number = self._checked.set_numbers[index]
         metrics = sets[number] if number < len(sets) else self._scoring.metrics(case)
         earlier = self._journal.get(slot)
         if earlier and not earlier.masked and (answer := self._record.answer(earlier, case)):
@@ -124,7 +142,7 @@ class Engine:
             answer = await self._answers.get(case, repeat)
         except ModelError as error:
             so_far = error.so_far if isinstance(error, BrokenEpisode) else None
-            row, reason = self._row(case, repeat, so_far, earlier), self._describe(error)
+            row, reason = self._row(case, repeat, so_far, earlier), self._stop.describe(error)
             row.prediction = None
             row.set_scores({each.name: each.unscored("model_error", reason) for each in metrics})
             return row
@@ -136,15 +154,6 @@ class Engine:
             self._journal.append(slot, row)
         await self._grader.grade(row, case, answer, metrics)
         return row
-
-    def _describe(self, error: ModelError, source: str = "") -> str:
-        """The row's error. A fatal one also stops every model; the rows left are still written."""
-        if error.failure is not Failure.FATAL:
-            return str(error)
-        if not self.stop_error:
-            self.stop_error = f"{source}{error}"
-            self._models.stop(self.stop_error)
-        return f"the run stopped: {self.stop_error}"
 
     def _row(
         self, case: EvalSample, repeat: int, answer: Completion | None, earlier: Row | None

@@ -123,6 +123,8 @@ def _call_facts(report: Report) -> Iterator[str]:
             yield f"{label} {count(sent)} in, {count(received)} out"
     if report["cost"]:
         yield f"cost {dollars(report['cost'])}"
+    if report["user_cost"]:
+        yield f"the simulated user cost {dollars(report['user_cost'])}"
 
 
 def print_side_by_side(reports: Sequence[Report]) -> None:
