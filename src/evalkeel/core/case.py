@@ -1,6 +1,7 @@
 """One case, and the hash that says whether two cases are the same."""
 
 from collections.abc import Collection
+from operator import attrgetter
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -36,6 +37,21 @@ class SimulatedUser(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=
 def is_stubbed(tool: dict[str, Any]) -> bool:
     """Whether a case's tool brings its own results."""
     return "returns" in tool or "when" in tool
+
+
+# Each counts in a case's hash only where it is set, so that a new one changes no stored hash.
+_INPUTS = (
+    "messages",
+    "turns",
+    "user",
+    "system",
+    "images",
+    "choices",
+    "context",
+    "relevant",
+    "tools",
+)
+_inputs = attrgetter(*_INPUTS)
 
 
 class _TakesExpectedOutput(msgspec.StructMeta):
@@ -146,20 +162,14 @@ class EvalSample(
         reference = self.reference
         # A spreadsheet's "42" and JSON's 42 are the same case.
         content = [self.prompt, str(reference) if type(reference) in (int, float) else reference]
-        inputs = {
-            "messages": self.messages,
-            "turns": self.turns and [(turn.user, turn.reference) for turn in self.turns],
-            "user": self.user,
-            "system": self.system,
-            "images": self.images,
-            "choices": self.choices,
-            "context": self.context,
-            "relevant": self.relevant,
-            "tools": self.tools,
-            "variables": self._used_metadata(variables) if variables else None,
-        }
-        if any(inputs.values()):
-            content.append({name: value for name, value in inputs.items() if value})
+        inputs: dict[str, Any] = {}
+        if variables or any(_inputs(self)):
+            inputs = dict(zip(_INPUTS, _inputs(self), strict=True))
+            inputs["turns"] = [(turn.user, turn.reference) for turn in self.turns]
+            inputs["variables"] = self._used_metadata(variables) if variables else None
+            inputs = {name: value for name, value in inputs.items() if value}
+        if inputs:
+            content.append(inputs)
         elif not self.prompt:  # a bare recorded answer: only its id says what was asked
             content.append(self.id)
         return content_hash(content)

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from copy import copy
 from datetime import datetime
+from itertools import compress
 from math import fsum
-from operator import attrgetter
+from operator import attrgetter, is_not
 from typing import Any, Literal
 
 import msgspec
@@ -99,7 +100,8 @@ class Row(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
         if answer:
             row.prediction = answer.text
             values = _answer_fields(answer) + _usage_fields(answer.usage)
-            for name, value in zip(_COPIED, values, strict=True):
+            changed = map(is_not, values, _BLANK_VALUES)
+            for name, value in compress(zip(_COPIED, values, strict=True), changed):
                 setattr(row, name, value)
         return row
 
@@ -191,6 +193,7 @@ _OF_AN_ANSWER = [
     if name in Row.__struct_fields__ and name != "messages"
 ]
 _COPIED = [*_OF_AN_ANSWER, *Usage.__struct_fields__]
+_BLANK_VALUES = attrgetter(*_COPIED)(_BLANK)
 _answer_fields = attrgetter(*_OF_AN_ANSWER)
 _usage_fields = attrgetter(*Usage.__struct_fields__)
 _score_fields = attrgetter(*Score.__struct_fields__[:-2])

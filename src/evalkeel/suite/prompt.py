@@ -100,7 +100,8 @@ class Prompt(Frozen, frozen=True, kw_only=True):
     def _user_text(self, case: EvalSample) -> str:
         if self.template is not None:
             return _fill(self.template, case)
-        return "\n\n".join(filter(None, (*(case.context or ()), _with_options(case))))
+        question = _with_options(case)
+        return "\n\n".join(filter(None, (*case.context, question))) if case.context else question
 
 
 def preamble_length(sent: Sequence[Message], case: EvalSample) -> int:

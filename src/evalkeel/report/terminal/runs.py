@@ -204,6 +204,8 @@ def print_estimates(estimates: Sequence[Estimate]) -> None:
         table(("model", "calls", "judge calls", "tokens in", "tokens out", "cost"), rows),
         styled("Estimates from the length of the text. Nothing was called.", "dim"),
     )
+    if user_calls := sum(each.user_calls for each in estimates):
+        show(styled(f"A simulated user adds up to {count(user_calls)} calls.", "dim"))
     if any(each.judge_calls for each in estimates):
         note = (
             "Judge calls are an upper bound: 'auto' sends only the rows that a rule is unsure of."

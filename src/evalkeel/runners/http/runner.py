@@ -120,7 +120,7 @@ def finish_flags(finish_reason: str | int | None) -> tuple[Flag, ...]:
 
 def token_count(reported: object) -> int | None:
     """A reported token count, or None if it is not a plausible number."""
-    if isinstance(reported, int | float) and 0 <= reported < 1 << 40:
+    if isinstance(reported, (int, float)) and 0 <= reported < 1 << 40:
         return int(reported)
     return None
 

@@ -198,6 +198,8 @@ def read_usage(usage: Any, input_name: str, output_name: str) -> Usage:
 
 def _cost(usage: dict[str, Any]) -> float | None:
     """What OpenRouter charged. With the user's own key that is a fee, beside the vendor's bill."""
+    if "cost" not in usage:
+        return None
     charges: list[Any] = [usage.get("cost")]
     if usage.get("is_byok"):
         details = usage.get("cost_details")
