@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -77,6 +78,52 @@ def test_a_removed_case_that_the_new_evaluator_cannot_score_keeps_its_own():
     assert rescore_history().not_carried == []
     assert ([score for *_, score in history()], kinds()) == ([1, 1], [])
     assert rescore_history().rescored == {}
+
+
+def test_a_sentence_that_auto_now_refuses_is_named_and_once_shortened_holds_nothing_back(
+    cli, monkeypatch
+):
+    sums = {"id": "sum", "prompt": "1+1", "reference": "2", "response": "2"}
+    sentence = "You may send it back within seven days, and we pay for the postage."
+    policy = {"id": "policy", "prompt": "Returns?", "reference": sentence, "response": sentence}
+    with monkeypatch.context() as earlier:
+        earlier.setattr(
+            "evalkeel.evaluators.scoring.pick_method", lambda case, config: "short_answer"
+        )
+        cli("baseline", "promote", score([sums, policy], name="m")[0]["run_id"])
+    [refusal] = rescore_history().not_carried
+    assert "case 'policy'" in refusal
+
+    score([sums, policy | {"reference": "seven days"}], name="m")
+    done = rescore_history()
+    assert (done.not_carried, len(done.baselines), kinds()) == ([], 1, [])
+    assert rescore_history().rescored == {}
+
+
+@pytest.mark.parametrize("place", ["case", "header", "settings"])
+@pytest.mark.parametrize("is_list", [True, False])
+def test_a_list_that_was_stored_as_weighted_is_carried_as_the_next_run_reads_it(
+    cli, place, is_list
+):
+    checks = ["numeric", {"method": "contains", "none": ["secret"]}]
+    weighted = {"method": "weighted", "evaluators": checks}
+
+    def write(config):
+        case = {"prompt": "1+1", "reference": "2", "response": "2"}
+        suite, settings = {"cases": [case]}, {}
+        owner = {"case": case, "header": suite, "settings": settings}[place]
+        owner["evaluator" if owner is settings else "evaluator_config"] = config
+        Path("sums.json").write_text(json.dumps(suite))
+        Path("evalkeel.yaml").write_text(json.dumps(settings))
+
+    write(weighted)  # as format 1 stored both
+    cli("score", "sums.json")
+    cli("baseline", "promote", "latest")
+    write(checks if is_list else weighted)
+    done = rescore_history()
+    assert (done.not_carried, len(done.baselines)) == ([], is_list)
+    assert cli("score", "sums.json").status == 0
+    assert (kinds(), rescore_history().rescored) == ([], {})
 
 
 def test_a_baseline_outside_the_trends_is_carried_too(cli, monkeypatch):

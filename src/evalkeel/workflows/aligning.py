@@ -78,7 +78,7 @@ async def rescore_base(
         return [
             "A baseline file holds no answers, so they cannot be scored with the new evaluator. "
             "Run 'evalkeel rescore --history' where the baseline's run is kept, and commit the "
-            "baseline that it carries over."
+            "baseline that it carries over. If you changed the scoring, make one run with it first."
         ]
     by_new_id = {pair.new.id: pair for pair in pairs}
     work: dict[str, tuple[Pair, int, Sequence[Metric]]] = {}

@@ -7,8 +7,9 @@ rebuild the history. Alerts and labels follow those names, and are not rewritten
 
 import logging
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import aclosing, asynccontextmanager, contextmanager
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from datetime import timedelta
+from functools import cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -38,9 +39,10 @@ from evalkeel.run.plan import Plan
 from evalkeel.runners.client.cost import estimate_tokens
 from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.project import Settings
-from evalkeel.suite.evaluator_config import AUTO, merge_configs
+from evalkeel.suite.evaluator_config import ALL, AUTO, WEIGHTED, Config, as_config, merge_configs
 from evalkeel.suite.suite import EvalSuite
 from evalkeel.workflows.mending import seed_journal, to_score_again
+from evalkeel.workflows.pipeline import read_suite
 from evalkeel.workflows.resuming import recorded_judges, recorded_metrics
 from evalkeel.workflows.running import budget_of, with_judges
 
@@ -69,11 +71,43 @@ class RescoredHistory(msgspec.Struct):
     """Why the work stopped early, as when the budget is spent. A second call goes on from there."""
 
 
+class _Latest:
+    """A series' latest run, which says how the others are scored.
+
+    Format 1 stored a list of evaluators as `weighted`. Only the suite's file and the settings
+    show which of the two the user wrote, and so what the next run will use.
+    """
+
+    def __init__(self, record: RunRecord, settings: Settings) -> None:
+        self.record, meta = record, record.meta
+        dataset, info = meta.dataset_info, meta.evaluator_info
+        written = [as_config(settings.evaluator)]
+        if WEIGHTED in info.methods and dataset.path:
+            with suppress(InputError):  # the file has moved, say
+                suite = read_suite(dataset.path, settings, [meta.prompt_info.prompt])
+                written += [suite.evaluator_config, *(case.evaluator_config for case in suite)]
+        self._lists = {content_hash(c.get("evaluators")) for c in written if c.get("method") == ALL}
+        self.meta = replace(
+            meta,
+            dataset_info=replace(dataset, evaluator_config=self._written(dataset.evaluator_config)),
+            evaluator_info=replace(info, config=self._written(info.config)),
+        )
+
+    def cases(self) -> Iterator[EvalSample]:
+        for case in self.record.suite():
+            yield replace(case, evaluator_config=self._written(case.evaluator_config))
+
+    def _written(self, config: Config) -> Config:
+        averages = config.get("method") == WEIGHTED
+        if averages and content_hash(config.get("evaluators")) in self._lists:
+            return config | {"method": ALL}
+        return config
+
+
 class _Job(NamedTuple):
     source: RunRecord
     """The run whose answers are scored."""
-    latest: RunRecord
-    """The run that says how."""
+    latest: _Latest
     retry: bool = False
     """`source` is an earlier rescore that needs only its errors tried again."""
 
@@ -179,7 +213,7 @@ class _HistoryRescorer:
             kept.insert(0, holder)
         if not kept:
             raise InputError(f"none of its runs is in {folder}. Restore them, or make a new one.")
-        latest = kept[-1]
+        latest = _Latest(kept[-1], self._settings)
         given = self._evaluator or self._settings.overridden.get("metrics")
         hashes = {record.meta.evaluator_info.hash for record in kept}
         if latest.meta.evaluator_info.is_object and not given and len(hashes) == 1:
@@ -194,18 +228,18 @@ class _HistoryRescorer:
 
     async def _check_scoring(
         self,
-        latest: RunRecord,
+        latest: _Latest,
         orphan: RunResults | None,
         runs: Sequence[IndexedRun],
         records: Mapping[str, RunRecord | None],
     ) -> None:
         """Name what needs scoring again but has no answers: a baseline, or runs that are gone."""
-        async with self._plan(_Job(latest, latest), dry=True) as plan:
+        async with self._plan(_Job(latest.record, latest), dry=True) as plan:
             variables = latest.meta.prompt_info.variables
             today = evaluators_of(
                 (case.content_hash(variables), metric.hash)
                 for case in plan.suite
-                for metric in plan.scoring.metrics(case)
+                for metric in _metrics_today(plan.scoring, case)
             )
         name = " / ".join(latest.meta.series)
         if orphan and evaluator_replaced(baseline_evaluators(orphan), today):
@@ -316,19 +350,39 @@ class _HistoryRescorer:
             self.outcome.not_carried.append(f"{what}: {error}")
 
 
-def _scored_like(source: RunRecord, latest: RunRecord, scoring: Scoring) -> EvalSuite:
+def _metrics_today(scoring: Scoring, case: EvalSample) -> Sequence[Metric]:
+    try:
+        return scoring.metrics(case)
+    except InputError as error:
+        raise InputError(
+            f"case '{case.id}': {error} Make one run of the suite that way, then repeat this."
+        ) from None
+
+
+def _scored_like(source: RunRecord, latest: _Latest, scoring: Scoring) -> EvalSuite:
     """The source's cases. Those that the latest run has too take their evaluators from it."""
     suite, variables = source.suite(), source.meta.prompt_info.variables
     today: dict[object, dict[str, Any]] = {}
-    for case in latest.suite():
+    for case in latest.cases():
         key = case.content_hash(variables)
         today[key] = today[key, case.id] = {f: getattr(case, f) for f in _HOW_A_CASE_IS_SCORED}
+
+    @cache
+    def methods_used() -> dict[str, str]:
+        return {row.id: row.evaluator for row in source.rows()}
 
     def updated(case: EvalSample) -> EvalSample:
         key = case.content_hash(variables)
         if how := today.get((key, case.id), today.get(key)):
             return replace(case, **how)
-        return case if _can_score(scoring, case) else _scored_as_before(case, source.meta, scoring)
+        if _can_score(scoring, case):
+            return case
+        case = _scored_as_before(case, source.meta, scoring)
+        if case.evaluator_config.get("method") == AUTO and not _can_score(scoring, case):
+            # `auto` refuses it today, so name the rule that it picked then.
+            named = case.evaluator_config | {"method": methods_used().get(case.id, AUTO)}
+            return replace(case, evaluator_config=named)
+        return case
 
     if all(updated(case) == case for case in suite):
         return suite
