@@ -102,6 +102,17 @@ def test_other_facts_are_read_by_path(server, api):
     assert answer.tool_calls == (ToolCall("weather", {"city": "沪"}),)
 
 
+def test_paths_may_locate_the_answer(server, api):
+    server.reply = raw_reply({"data": {"text": "好", "docs": ["甲"]}})
+    paths = {"answer": "data.text", "retrieved": "data.docs"}
+    runner = api(answer_path=None, paths=paths)
+    answer = ask(runner)
+    assert (answer.text, answer.retrieved[0].text) == ("好", "甲")
+    assert runner.describe() == api(answer_path="data.text").describe()
+    with pytest.raises(InputError, match="differ"):
+        api(answer_path="text", paths=paths)
+
+
 def test_with_no_path_the_reply_is_the_answer(server, api):
     server.reply = raw_reply("纯文本".encode())
     assert ask(api(answer_path=None)).text == "纯文本"

@@ -49,8 +49,10 @@ _PATH = re.compile(r"(?:[^.\[\]]+|\[-?\d+\])(?:\.[^.\[\]]+|\[-?\d+\])*")
 
 
 class ReplyPaths(Frozen, frozen=True, kw_only=True):
-    """Where a reply, or an event of a stream, holds things other than the answer."""
+    """Where a reply, or an event of a stream, holds each thing."""
 
+    answer: str | None = None
+    """The same as `answer_path`."""
     error: str | None = "error"
     reasoning: str | None = None
     tool_calls: str | None = None
@@ -88,8 +90,12 @@ class CustomHttpRunner(HttpRunner):
         self._settings = {n: value for n in _SETTINGS if (value := getattr(self, n)) is not None}
         self._template = BodyTemplate(self.body, (*_PLACES, *_SETTINGS))
         self._sends_session = "session" in self._template.names or bool(self._session_headers)
-        self._check_places()
         paths = msgspec.structs.asdict(convert(self.paths, ReplyPaths, "paths"))
+        answer_paths = {self.answer_path, paths.pop("answer")} - {None, ""}
+        if len(answer_paths) > 1:
+            raise InputError("'answer_path' and 'paths.answer' differ. Keep one.")
+        self.answer_path = next(iter(answer_paths), None)
+        self._check_places()
         self._paths = {name: JsonPath(path) for name, path in paths.items() if path}
         self._answer_path = JsonPath(self.answer_path) if self.answer_path else None
 
