@@ -39,7 +39,7 @@ def judge(reference, answer, **options):
 
 
 def grade(reference, events, **options):
-    return judge(reference, Completion("", transcript=tuple(turns(*events))), **options)
+    return judge(reference, Completion("", transcript=tuple(turns(*events or [""]))), **options)
 
 
 @pytest.mark.parametrize(

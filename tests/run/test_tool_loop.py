@@ -348,3 +348,29 @@ def test_the_shop_example_works_and_its_change_breaks_it(cli):
         "shop": 5 / 13,
     }
     assert cli("compare", "a", "b", "--json").json["verdict"] == "regressed"
+
+
+@pytest.mark.parametrize(
+    ("returned", "check", "passed"),
+    [
+        ("'Cancelled.'", {"never": "cancel"}, None),
+        ("{'answer': 'Cancelled.', 'steps': ['cancel']}", {"max_steps": 0}, None),
+        ("Completion('Cancelled.', retrieved=('a',))", {"calls": []}, None),
+        ("{'answer': 'No.', 'transcript': []}", {"never": "cancel", "calls": []}, True),
+        ("'No.'", {"says": "no"}, True),
+        ("'No.'", {"calls": ["refund"]}, False),
+    ],
+)
+def test_calls_that_an_application_does_not_show_cannot_pass(run, returned, check, passed):
+    Path("bot.py").write_text(f"from evalkeel import Completion\ndef ask(p): return {returned}")
+    case = {"prompt": "Cancel it.", "evaluator": {"method": "trajectory", **check}}
+    run(case, "--model", "python:bot:ask")
+    (row,) = read_rows("r")
+    assert row.get("passed") is passed
+    assert ("without 'transcript'" in (row.get("error") or "")) == (passed is None)
+
+
+def test_a_turn_may_expect_no_call(run, server):
+    server.reply = following()
+    turn = {"user": "Hi", "evaluator": {"method": "trajectory", "never": "add"}}
+    assert run({"turns": [turn, turn]}, *REAL).json["accuracy"] == 1

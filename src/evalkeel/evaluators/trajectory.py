@@ -88,7 +88,18 @@ class Trajectory(Rule):
 
     async def evaluate(self, case: EvalSample, answer: Completion) -> Verdict:
         _check_shape(answer.transcript)
-        return self._grade(case, answer)
+        verdict = self._grade(case, answer)
+        shows_calls = answer.transcript or answer.tool_calls or case.tools or case.is_recorded
+        if not shows_calls and verdict.score == 1 and self._looks_at_calls(case):
+            raise EvaluatorError(
+                "the answer came without 'transcript', so its calls cannot be checked. Return "
+                "{'answer': ..., 'transcript': [...]} from a python: model, with [] for no call, "
+                "set paths.transcript on an http: model, or give the model tools."
+            )
+        return verdict
+
+    def _looks_at_calls(self, case: EvalSample) -> bool:
+        return bool(self._never) or self.max_steps is not None or self._expected(case) is not None
 
     def _expected(self, case: EvalSample) -> list[ToolCall] | None:
         """None where only limits and phrases are checked."""

@@ -116,8 +116,6 @@ class TurnChecks(Evaluator):
             if end < len(transcript):
                 said = (text_of(t["content"]) for t in steps[::-1] if t["role"] == "assistant")
                 reply = Completion(next(said, ""))
-            # A plain reply is no transcript to show a judge.
-            steps = steps if len(steps) > 1 else ()
             yield number, part, asked, replace(reply, messages=before, transcript=steps)
 
 

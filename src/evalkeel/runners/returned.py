@@ -13,6 +13,7 @@ from evalkeel.core.completion import Completion, Flag, Usage
 from evalkeel.core.message import ToolCall
 from evalkeel.core.outputs import final_text, read_passages, read_transcript
 from evalkeel.runners.errors import ModelError
+from evalkeel.runners.reasoning import split_reasoning
 
 _LARGEST_NUMBER = 1 << 40
 _DEEPEST = 200
@@ -80,6 +81,9 @@ def with_outputs(answer: Completion, given: Mapping[str, Any]) -> Completion:
             raise ModelError(f"the application's '{name}' cannot be read: {error}") from None
     if given.get("retrieved") == []:
         fields["flags"] = (*answer.flags, Flag.NOTHING_RETRIEVED.value)
+    if given.get("transcript") == [] and not answer.tool_calls:
+        # It says that no call was made, which an answer without a transcript does not.
+        fields["transcript"] = ({"role": "assistant", "content": split_reasoning(answer.text)[0]},)
     return msgspec.structs.replace(answer, **fields)
 
 
@@ -104,8 +108,9 @@ def _fields(answer: object) -> dict[str, Any]:
             raise ValueError("it has neither key")
         data = {"tool_calls": [data]}
     given = {key: value for key, value in data.items() if value is not None}
-    if isinstance(answer, Completion) and answer.retrieved == ():
-        del given["retrieved"]  # the default, which says nothing of a search
+    for name in ("retrieved", "transcript") if isinstance(answer, Completion) else ():
+        if getattr(answer, name) == ():
+            del given[name]  # the default, which says nothing of a search or of calls
     calls = given.get("tool_calls", [])
     flag = _FLAGS.get(str(given.get("finish_reason")))
     return {"flags": [flag] if flag else [], "reasoning": given.get("reasoning_content")} | (
