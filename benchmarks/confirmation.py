@@ -1,12 +1,9 @@
 """What asking again finds and costs, and the false alarms of both tests together.
 
-python -m benchmarks.confirmation [--data DATA] [--years N] [--trials N] [PART ...]
+python -m benchmarks.confirmation [--reruns JSONL_GZ] [--years N] [--trials N] [PART ...]
 """
 
 import argparse
-import gzip
-import json
-import tempfile
 from collections import defaultdict
 from pathlib import Path
 
@@ -14,6 +11,7 @@ import numpy as np
 
 from benchmarks.drift_simulation import BROKEN, World, broken, shipped
 from benchmarks.measuring import print_table
+from benchmarks.verdicts import scored_reruns
 from evalkeel.analysis.confirmation.breaks import find_breaks, suspects
 from evalkeel.record.confirmation import ASKS
 from evalkeel.settings.drift import DriftSettings
@@ -151,27 +149,6 @@ def one_case(args):
     print_table(headings, (row(*each) for each in scenarios))
 
 
-def recorded_series(data):
-    """By series: the verdicts of its recorded runs, as runs by cases."""
-    from evalkeel import score
-    from evalkeel.record.directory import RunRecord
-
-    with gzip.open(Path(data, "reruns", "recorded.jsonl.gz")) as file:
-        rows = [json.loads(line) for line in file]
-    keys = ("prompt", "reference", "response")
-    cases = [{"id": str(n), **{key: row[key] for key in keys}} for n, row in enumerate(rows)]
-    found = defaultdict(lambda: defaultdict(dict))
-    with tempfile.TemporaryDirectory() as folder:
-        score(cases, dir=folder)
-        for scored in RunRecord.find("latest", Path(folder)).rows():
-            row = rows[int(scored.id)]
-            found[row["series"]][row["run"]][row["id"]] = bool(scored.passed)
-    return {
-        name: np.array([[run[case] for case in sorted(run)] for run in runs.values()], "f4")
-        for name, runs in found.items()
-    }
-
-
 def _replayed(verdicts, random, runs, whole):
     """Each answer is one of the case's recorded ones. If `whole`, all come from one run."""
     shape = runs, 1 + ASKS, verdicts.shape[1]
@@ -180,11 +157,11 @@ def _replayed(verdicts, random, runs, whole):
 
 
 def reruns(args):
-    if not args.data:
+    if not args.reruns:
         return
     series = {
-        name: (World(cases=verdicts.shape[1], categories=1), verdicts)
-        for name, verdicts in recorded_series(args.data).items()
+        name: (World(cases=verdicts.shape[1], categories=1), verdicts.astype("f4"))
+        for name, verdicts in scored_reruns(args.reruns).items()
     }
 
     def year(name, whole):
@@ -216,7 +193,7 @@ PARTS = (detection, one_case, false_alarms, reruns)
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*")
-    parser.add_argument("--data")
+    parser.add_argument("--reruns", type=Path)
     parser.add_argument("--years", type=int, default=50)
     parser.add_argument("--trials", type=int, default=1000)
     given = parser.parse_args()

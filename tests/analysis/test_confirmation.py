@@ -66,6 +66,14 @@ def test_after_an_hour_whose_failures_held_a_burst_needs_a_second_run():
     assert [(each.began, each.raised) for each in found(scores, again)] == [(20, 20), (60, 61)]
 
 
+def test_a_bad_hour_in_the_history_makes_a_burst_wait_unless_it_was_flicker():
+    scores = steady(41)
+    scores[10, 1::10] = scores[40, 2::10] = 0
+    burst = {40: dict.fromkeys(range(2, 200, 10), FAILS)}
+    assert found(scores, burst) == []
+    assert found(scores, burst | {10: dict.fromkeys(range(1, 200, 10), (1.0,))})
+
+
 def test_where_asking_again_only_repeats_the_answer_it_proves_nothing():
     scores, again = steady(41), {}
     for run in (1, 2, 40):

@@ -249,6 +249,23 @@ def test_each_metric_has_its_own_outcome(cli, history):
     assert compared["broken_cases"][0]["metric"] == "polite"
 
 
+def test_a_conversation_is_played_again_from_its_first_turn():
+    heard, replies = [], {"hello": "hi", "bye": "later"}
+
+    def model(messages):
+        heard.append(messages[-1]["content"])
+        return replies[heard[-1]]
+
+    suite = [{"id": "chat", "turns": ["hello", {"user": "bye", "reference": "later"}]}]
+    evalkeel.EvalPipeline(suite, model, repeats=2).run("base")
+    replies["bye"] = "no"
+    evalkeel.EvalPipeline(suite, model, repeats=2).run("new")
+    heard.clear()
+    found = evalkeel.confirm("new", baseline="base", model=model)
+    assert (found.ids()["confirmed"], found.calls) == (["chat"], 8)
+    assert Counter(heard) == {"hello": 8, "bye": 8}
+
+
 def test_a_baseline_file_alone_gives_suspects(cli, history):
     history(1)
     cli("baseline", "promote", "r0")

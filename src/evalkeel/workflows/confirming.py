@@ -169,7 +169,7 @@ async def ask_again(
         state = read_confirmation(record.path, report["digest"])
         state = state or Confirmation(run_id=record.run_id, digest=str(report["digest"]))
         state = state.resumed(record.path).with_suspects(found)
-        if not state.suspects:
+        if not (state.suspects and cap):
             return state
         if not _next_cases(state, record, cap):
             write_json(record.path / CONFIRMATION, state)
@@ -184,7 +184,8 @@ async def ask_again(
 async def _ask_until_settled(reasker: Reasker, state: Confirmation, cap: int) -> Confirmation:
     record = reasker.record
     attempts = _attempts(record, {suspect.id for suspect in state.suspects})
-    log.info("asking %d suspect case(s) of run %s again.", len(attempts), record.run_id)
+    left = {suspect.id for suspect in state.suspects if suspect.open}
+    log.info("asking %d suspect case(s) of run %s again.", len(left), record.run_id)
     while ids := _next_cases(state, record, cap):
         asked = Counter[str]()
         for suspect in state.suspects:

@@ -7,7 +7,7 @@ the likelihood ratio of "a few cases broke" to "none did", over all the answers 
 Answers that are asked for minutes apart share the vendor's hour. So "none did" allows for a bad
 hour, whose depth is read from the whole run: in one, many cases fail once and then pass. A
 failure may also hold for the whole hour. No single run can tell that from a break,
-so a series that has shown it must see the same cases fail in further runs.
+so a series that may have such hours must see the same cases fail in further runs.
 """
 
 from collections import Counter, defaultdict, deque
@@ -36,6 +36,8 @@ _LOW_WHEN_BROKEN = 0.97
 _SHARE_OF_WHOLE_SUITE = 0.1
 _RUNS_REMEMBERED = 365
 _RETURNS_REMEMBERED = 100
+# A bad hour, as the recorded runs show it: many more steady cases than usual fail for one run.
+_LOW_WHEN_STEADY, _DIP_DEVIATIONS, _LEAST_DIP = 0.1, 5, 0.04
 _ROUNDING = 1e-6
 
 # A case's chance of a low answer, before its history is known. Most cases are steady.
@@ -119,7 +121,7 @@ def find_breaks(
         held = np.array([max(own, default=np.inf) for own in again[run].values()]) < low.middle
         news = (held & low.steady & (broken_until[low.columns] <= run)).any()
         if news and not _only_repeats(came_back):
-            wary = run - misled < _RUNS_REMEMBERED
+            wary = run - misled < _RUNS_REMEMBERED or _hours_may_hold(scores[: run + 1], again)
             trusted = test.breaks(run, broken_until > run, _ORDINARY_HOURS)
             if any(_gone_next_run(scores, each) for each in trusted):
                 misled = run
@@ -267,6 +269,24 @@ def _only_repeats(came_back: Sequence[bool]) -> bool:
     It is given, for each suspect that passed in the next run, whether it had been confirmed.
     """
     return sum(came_back) >= max(2, 2 / 3 * len(came_back))
+
+
+def _hours_may_hold(scores: Scores, again: AskedAgain) -> bool:
+    """Whether the series has had bad hours, and the last is not known to have been flicker."""
+    start = max(0, len(scores) - _RUNS_REMEMBERED)
+    low = scores[start:] < _middle(scores[start:])
+    steady = low[:-1].sum(axis=0) <= max(1, _LOW_WHEN_STEADY * len(low))
+    dipped = low[1:-1] & ~low[:-2] & ~low[2:] & steady
+    if not (counts := dipped.sum(axis=1)).size:
+        return False
+    usual = np.median(counts)
+    least = max(usual + _DIP_DEVIATIONS * np.sqrt(usual + 1), _LEAST_DIP * steady.sum())
+    if not (dips := np.flatnonzero(counts > least)).size:
+        return False
+    run, columns = start + 1 + int(dips[-1]), np.flatnonzero(dipped[dips[-1]])
+    asked = {column: own for column in columns if (own := again.get(run, {}).get(column))}
+    flicker = sum(max(own) > scores[run, column] + JITTER for column, own in asked.items())
+    return bool(flicker <= len(asked) / 2)
 
 
 def _gone_next_run(scores: Scores, found: Break) -> bool:
