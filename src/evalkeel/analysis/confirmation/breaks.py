@@ -283,7 +283,7 @@ def _hours_may_hold(scores: Scores, again: AskedAgain) -> bool:
     least = max(usual + _DIP_DEVIATIONS * np.sqrt(usual + 1), _LEAST_DIP * steady.sum())
     if not (dips := np.flatnonzero(counts > least)).size:
         return False
-    run, columns = start + 1 + int(dips[-1]), np.flatnonzero(dipped[dips[-1]])
+    run, columns = start + 1 + int(dips[-1]), np.flatnonzero(dipped[dips[-1]]).tolist()
     asked = {column: own for column in columns if (own := again.get(run, {}).get(column))}
     flicker = sum(max(own) > scores[run, column] + JITTER for column, own in asked.items())
     return bool(flicker <= len(asked) / 2)
