@@ -145,7 +145,7 @@ def _five_metrics(world, random, shared, runs):
 
 def metrics():
     """Every metric's alarm is counted, though those of one drop reach a reader as one."""
-    years, trials = YEARS // 2, TRIALS // 3
+    years, trials = 4 * YEARS, TRIALS // 3
 
     def alarms(name, shared):
         random = np.random.default_rng(5)
