@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,7 @@ from evalkeel.run.scheduler import Scheduler
 from evalkeel.runners.client.description import notes_of
 from evalkeel.runners.pool import ModelPool
 from evalkeel.runners.returned import plain_data
+from evalkeel.suite.evaluator_config import AUTO
 from evalkeel.suite.suite import EvalSuite
 
 log = logging.getLogger(__name__)
@@ -101,6 +103,7 @@ class Plan:
         scheduler: Scheduler | None = None,
     ) -> RunRecord:
         self._note_judging(meta)
+        self._warn_of_unread_references()
         try:
             with RunRecord.create(results_dir, meta, self.suite) as record:
                 await self.complete(record, observers, scheduler)
@@ -155,6 +158,26 @@ class Plan:
                 "To keep it from those, name the rule, or name the judge in llm_judge's own "
                 "option 'judge' and not for the whole run.",
                 ", ".join(judge.label for judge in meta.evaluator_info.judges),
+            )
+
+    def _warn_of_unread_references(self) -> None:
+        """Whoever adds a metric to a suite that has none may expect `auto` to stay beside it."""
+        if not self.scoring.chosen.metrics or self.suite.metrics:
+            return
+        case = self.suite[0]
+        if case.reference is None or case.metrics:
+            return
+        metrics, bare = self.scoring.metrics(case), replace(case, reference=None)
+        configs = self.scoring.chosen.for_case(case)
+        if any(each.config.get("method") == AUTO for each in configs):
+            return
+        with suppress(InputError):  # from a metric that needs the reference
+            for metric in metrics:
+                metric.scorer.evaluator.check(bare)
+            log.warning(
+                "the cases are scored only by %s, in place of 'auto', so a wrong answer passes "
+                "unless that reads the reference. To check it as well, add --metric correct=auto.",
+                ", ".join(f"'{metric.name}'" for metric in metrics),
             )
 
     def _with_outcome(self, meta: RunMeta, record: RunRecord, served: tuple[str, ...]) -> RunMeta:
