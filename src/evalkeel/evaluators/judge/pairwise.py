@@ -5,8 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from evalkeel.base.hashing import content_hash
-from evalkeel.evaluators.judge.prompt import with_note_of_images
+from evalkeel.evaluators.judge.prompt import fenced, with_note_of_images
 from evalkeel.evaluators.judge.reading import NotApplicable, Reading, Unreadable, read_verdict
 from evalkeel.evaluators.judge.scale import Scale
 from evalkeel.evaluators.judge.wording import WORDINGS, Language
@@ -83,12 +82,12 @@ class Question(NamedTuple):
             ("answer_a", first),
             ("answer_b", second),
         ]
-        mark = content_hash(material)  # no text can hold its own hash, and so close its fence
+        mark, fences = fenced(material)
         task, reply = _INSTRUCTIONS[self.language]
         return "\n\n".join(
             [
                 task.format(mark=mark),
-                *(f"<{name}-{mark}>\n{text}\n</{name}-{mark}>" for name, text in material),
+                *fences,
                 f"{WORDINGS[self.language].criterion}\n{self.criterion}",
                 reply.format(mark=mark),
             ]

@@ -63,15 +63,13 @@ def write_prompt(
     wording: Wording,
 ) -> str:
     material = [("question", question), *_material(case, answer, wording), ("answer", answer.text)]
-    # No text can hold its own hash, so none can close its fence. Unlike a random mark, this one
-    # lets the cache work.
-    mark = content_hash(material)
+    mark, fences = fenced(material)
     offered = wording.names if scale.names else wording.numbers
     grades = offered.format(low=scale.low, high=scale.high, names=as_text(scale.names)[1:-1])
     return "\n\n".join(
         [
             wording.task.format(mark=mark),
-            *(f"<{name}-{mark}>\n{text}\n</{name}-{mark}>" for name, text in material),
+            *fences,
             *([wording.episode] if answer.is_episode else []),
             f"{wording.criterion}\n{standard.criterion}",
             f"{wording.rubric}\n{_rubric_text(rubric or _levels(standard, scale))}",
@@ -95,6 +93,16 @@ def question_of(case: EvalSample, sent: Sequence[Message]) -> str:
         f"{key}. {option}" for key, option in zip(ascii_uppercase, case.choices, strict=False)
     ]
     return text if all(option in text for option in options) else "\n".join([text, *options])
+
+
+def fenced(material: Sequence[tuple[str, str]]) -> tuple[str, list[str]]:
+    """A mark, and each named text between tags that carry it.
+
+    No text can hold its own hash, so none can close its fence. Unlike a random mark, this one
+    lets the cache work.
+    """
+    mark = content_hash(material)
+    return mark, [f"<{name}-{mark}>\n{text}\n</{name}-{mark}>" for name, text in material]
 
 
 def with_note_of_images(question: str, images: Sequence[str], wording: Wording) -> str:

@@ -9,13 +9,13 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import msgspec
 
 from evalkeel.base.errors import InputError
-from evalkeel.base.hashing import content_hash
 from evalkeel.base.language import is_chinese
 from evalkeel.base.validation import Share
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Flag, Usage
 from evalkeel.evaluators.base import Evaluator, EvaluatorError
 from evalkeel.evaluators.judge.opinion import Opinion
+from evalkeel.evaluators.judge.prompt import fenced
 from evalkeel.evaluators.judge.reading import Unreadable
 from evalkeel.evaluators.judge.scale import Scale
 from evalkeel.evaluators.judge.wording import WORDINGS, Language
@@ -80,11 +80,11 @@ class SupportJudge(Evaluator):
     ) -> Findings[T]:
         """A reply that `read` finds `Unreadable` is asked for again, and is an error in the end."""
         assert self._client is not None
-        mark = content_hash(material)
+        mark, fences = fenced(material)
         prompt = "\n\n".join(
             [
                 instructions.before.replace("{mark}", mark),
-                *(f"<{name}-{mark}>\n{text}\n</{name}-{mark}>" for name, text in material),
+                *fences,
                 instructions.after.replace("{mark}", mark),
             ]
         )
