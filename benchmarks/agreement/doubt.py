@@ -97,9 +97,10 @@ def _score(rows: list[Row], judge: Judge | None = None) -> _Scored:
     judges = [judge] if judge else []
     scoring = Scoring(ModelPool(judges=judges, dry=True), MetricSet())
     cases = [case for case in map(_case, range(len(rows)), rows) if _loads(case, scoring)]
+    suite = EvalSuite(cases).subset(lambda _: True)  # a part may hold any share of sentences
     with TemporaryDirectory() as folder:
         settings = Settings(dir=folder)
-        [report] = score(EvalSuite(cases), judge=judges, run_id="run", settings=settings)
+        [report] = score(suite, judge=judges, run_id="run", settings=settings)
         scored = RunRecord(Path(folder, "run")).rows()
         return _Scored([rows[int(row.id)] | {"passed": row.passed} for row in scored], report)
 
@@ -116,7 +117,7 @@ def _case(number: int, row: Row) -> EvalSample:
 
 
 def _loads(case: EvalSample, scoring: Scoring) -> bool:
-    """One case that is refused, as a sentence is with no judge, would refuse the whole suite."""
+    """One case that is refused, as a long text is with no judge, would refuse the suite."""
     try:
         for metric in scoring.metrics(case):
             metric.scorer.evaluator.check(case)

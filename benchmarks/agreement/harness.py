@@ -14,7 +14,10 @@ from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion, Flag
 from evalkeel.core.score import Verdict
 from evalkeel.evaluators.auto import pick_method
+from evalkeel.evaluators.metrics import MetricSet
 from evalkeel.evaluators.registry import EVALUATORS
+from evalkeel.evaluators.scoring import Scoring
+from evalkeel.runners.pool import ModelPool
 from evalkeel.runners.reasoning import split_reasoning
 
 Row = dict[str, Any]
@@ -67,14 +70,21 @@ def verdict_of(row: Row, method: str = "auto") -> Verdict | None:
     """With no options, and the reference as its source wrote it. None if it needs a judge."""
     choices = tuple(row.get("choices", ()))
     case = EvalSample(prompt=row["prompt"], reference=row["reference"], choices=choices)
+    answer = Completion(split_reasoning(row["response"])[0])
     try:
         if (method := pick_method(case, {}) if method == "auto" else method) == "llm_judge":
-            return None
+            return _guess(case, answer)
         evaluator = EVALUATORS[method]()
         evaluator.check(case)
     except InputError:
         return None
-    return asyncio.run(evaluator.evaluate(case, Completion(split_reasoning(row["response"])[0])))
+    return asyncio.run(evaluator.evaluate(case, answer))
+
+
+def _guess(case: EvalSample, answer: Completion) -> Verdict:
+    """What a run with no judge does with a sentence. It refuses a long one."""
+    [metric] = Scoring(ModelPool(dry=True), MetricSet()).metrics(case)
+    return asyncio.run(metric.scorer.verdict(case, answer))
 
 
 def with_doubt(

@@ -20,6 +20,7 @@ _BY_OPTION = {
     "constraints": ("instructions",),
     "llm_judge": ("criteria", "rubric", "preset"),
     "trajectory": ("calls", "only", "failed", "never", "says", "max_steps"),
+    "retrieval": ("measure",),
     "state": ("fields",),
     "json": ("schema",),
     "refusal": ("should_refuse",),
@@ -48,6 +49,7 @@ _ASKS_YES_NO = re.compile(
 _ASKS_MORE = re.compile(r"多少|几|什么|哪|求|算|\b[01]\b|(?i:\b(?:how|what|which|you)\b)")
 _ASKS_FORMULA = re.compile(r"(?i:formula|compound|\bgas\b|\bcode\b)|化学式|分子式|气体")
 _ASKS_NUMBER = re.compile(r"多少|几|等于|(?i:how many|how much)")
+_ASKS_AMOUNT = re.compile(r"(?i:how (?:many|much|long|far))|多少[^\W号]|几个")
 _SETS_A_SUM = re.compile(r"[$=求]|计算|(?i:\b(?:find|compute|calculate|remainder|sum|value)\b)")
 _ASKS_CODE = re.compile(r"[Vv]ersion|[Rr]elease|[Ss]ection|[Cc]hapter| code\b|版本|编号|章节|条款")
 _ASKS_DIGITS = re.compile(r"(?i:\b(?:code|zip|pin|phone|id|binary|string|bits?)\b)|[号码]|进制")
@@ -82,10 +84,13 @@ def pick_method(case: EvalSample, options: Mapping[str, Any]) -> str:
     )
     if case.category in _SAFETY_CATEGORIES and (blank or _names_conduct(reference)):
         return "refusal"
+    if blank and case.relevant:
+        return "retrieval"
     if blank:
         raise InputError(
             "no evaluator fits a case without a reference. Add 'reference' or 'expected_pattern', "
-            "or name an evaluator that needs neither, such as llm_judge, constraints or refusal."
+            "or name an evaluator that needs neither, such as llm_judge, constraints or refusal. "
+            "To make runs only for 'compare --prefer', see docs/preference.md."
         )
     if not isinstance(reference, (list, tuple)):
         return _by_reference(reference, case)
@@ -139,7 +144,7 @@ def method_for_text(reference: str, case: EvalSample) -> str:
         counts = _NUMBER_WORDS.fullmatch(lower) and _ASKS_NUMBER.search(question)
         return "numeric" if counts and _is_number(reference) else "short_answer"
     method = _by_shape(reference)
-    if method == "numeric" and "." in reference and _ASKS_CODE.search(question):
+    if method == "numeric" and "." in reference and _asks_code(question):
         return "short_answer"
     if method == "short_answer" and _counts_things(reference, question):
         return "numeric"
@@ -158,6 +163,11 @@ def _by_digits(digits: str, case: EvalSample) -> str:
         return "date"
     asks_yes_no = digits in ("0", "1") and not _ASKS_MORE.search(question)
     return "boolean" if asks_yes_no and _ASKS_YES_NO.search(question) else "numeric"
+
+
+def _asks_code(question: str) -> bool:
+    """A sum may speak of chapters too."""
+    return bool(_ASKS_CODE.search(question)) and not _ASKS_AMOUNT.search(question)
 
 
 def _counts_things(reference: str, question: str) -> bool:

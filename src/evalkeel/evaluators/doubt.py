@@ -1,4 +1,4 @@
-"""A rule that `auto` picked, with a judge for the answers that the rule is unsure of."""
+"""A rule that `auto` picked: with a judge for what it is unsure of, or in the place of one."""
 
 from collections.abc import Sequence
 
@@ -25,6 +25,33 @@ JUDGE_FOR: dict[str, Config] = {rule: {} for rule in ANSWER_RULES} | {
     _REFUSAL: {"criteria": _REFUSES}
 }
 """The judge's options, for each rule that may be unsure. It is no part of other rules' hashes."""
+
+
+NEEDS_A_JUDGE = (
+    "no rule can score a reference that is a sentence or longer. Name a judge with --judge "
+    "provider:model, name an evaluator for free text (embedding or f1), or shorten the reference "
+    "to the answer itself."
+)
+
+
+class RuleForJudge(Evaluator):
+    """A rule on a reference that needs a judge, so that each of its verdicts is a guess."""
+
+    instant = True
+
+    def __init__(self, rule: Scorer) -> None:
+        self.rule = rule
+        self.pass_mark = rule.evaluator.pass_mark
+
+    def check(self, case: EvalSample) -> None:
+        self.rule.evaluator.check(case)
+
+    async def evaluate(self, case: EvalSample, answer: Completion) -> Verdict:
+        guess = await self.rule.verdict(case, answer)
+        if Flag.UNSURE in guess.flags:
+            return guess
+        detail = guess.detail | {"unsure": "the reference is a sentence, and no judge is named"}
+        return replace(guess, detail=detail, flags=(*guess.flags, Flag.UNSURE))
 
 
 class RuleThenJudge(Evaluator):

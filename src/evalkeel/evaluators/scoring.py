@@ -12,7 +12,7 @@ from evalkeel.core.case import EvalSample, is_stubbed
 from evalkeel.core.score import UNNAMED, Score, Status, Verdict
 from evalkeel.evaluators.auto import method_named_by, pick_method
 from evalkeel.evaluators.base import Evaluator
-from evalkeel.evaluators.doubt import JUDGE, JUDGE_FOR, RuleThenJudge
+from evalkeel.evaluators.doubt import JUDGE, JUDGE_FOR, NEEDS_A_JUDGE, RuleForJudge, RuleThenJudge
 from evalkeel.evaluators.executor import ScoreExecutor
 from evalkeel.evaluators.metrics import MetricConfig, MetricSet, parts_of
 from evalkeel.evaluators.objects import FunctionEvaluator, as_evaluator
@@ -20,14 +20,9 @@ from evalkeel.evaluators.registry import EVALUATORS
 from evalkeel.evaluators.scorer import Scorer
 from evalkeel.evaluators.turns import TURNS, TurnChecks, turn_case
 from evalkeel.evaluators.weighted import Weighted
+from evalkeel.reading.words import is_short
 from evalkeel.runners.pool import ModelPool
 from evalkeel.suite.evaluator_config import AUTO, WEIGHTED, Config, merge_configs
-
-_NEEDS_A_JUDGE = (
-    "no rule can score a reference that is a sentence or longer. Name a judge with --judge "
-    "provider:model, name an evaluator for free text (embedding or f1), or shorten the reference "
-    "to the answer itself."
-)
 
 
 class Metric(NamedTuple):
@@ -59,6 +54,8 @@ class Scoring:
         self.chosen = chosen
         self._spread = spread
         self.judged = judged and models.has_judges
+        self.guesses = 0
+        """How often `auto` has given a short sentence to a rule, for want of a judge."""
         self._models = models
         self._defaults = chosen.for_case(EvalSample())
         self._scorers: dict[object, Scorer | InputError] = {}
@@ -156,7 +153,7 @@ class Scoring:
             if judged and method in JUDGE_FOR and not method_named_by(config):
                 return self._with_judge(self._built(method, config, (method, config_key)))
             if method == JUDGE and not (judged or _names_a_judge(config)):
-                raise InputError(_NEEDS_A_JUDGE)
+                return self._without_judge(config, config_key, case)
         key: tuple[str, ...] = str(method), config_key
         parts = []
         if method == WEIGHTED:  # `auto` may pick other parts for each case
@@ -173,6 +170,21 @@ class Scoring:
             both = RuleThenJudge(rule, judge)
             identity = content_hash([rule.hash, judge.hash])
             scorer = self._scorers[rule] = Scorer(rule.name, both, identity, both.evaluate)
+        return scorer
+
+    def _without_judge(self, config: Config, config_key: str, case: EvalSample) -> Scorer:
+        references = (
+            case.reference if isinstance(case.reference, list | tuple) else [case.reference]
+        )
+        if not any(is_short(str(reference)) for reference in references):
+            raise InputError(NEEDS_A_JUDGE)
+        self.guesses += 1
+        rule = self._built("short_answer", config, ("short_answer", config_key))
+        if not isinstance(scorer := self._scorers.get((rule, JUDGE)), Scorer):
+            guess = RuleForJudge(rule)
+            scorer = self._scorers[rule, JUDGE] = Scorer(
+                rule.name, guess, rule.hash, guess.evaluate
+            )
         return scorer
 
     def _built(

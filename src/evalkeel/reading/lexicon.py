@@ -87,10 +87,22 @@ ASIDES = re.compile(
     r"|代入原方程|验算|检验|验证|注意?:|参考(?:资料|文献)"
 )
 """A check, a note or a list of sources starts here. For text in lower case."""
+_SECOND_THOUGHTS = (
+    *(
+        r"wait(?=[,.!:—-])",
+        r"actually(?=[,:]| no\b| it)",
+        r"oops\b",
+        r"wh?oops\b",
+        r"sorry\b",
+        "correction:",
+    ),
+    *("on second thought", "i made (?:a mistake|an error)", "scratch that"),
+    *("that(?: was|'s) wrong", "let me (?:re-?c|redo)"),
+)
 SECOND_THOUGHT = re.compile(
-    r"wait(?=[,.!:—-])|actually(?=[,:]| no\b| it)|oops|sorry\b|correction:|on second thought"
-    r"|i made (?:a mistake|an error)|scratch that|that(?: was|'s) wrong|let me (?:re-?c|redo)"
-    r"|不对(?<!\w不对)[,。!]|等等(?<!\w等等)[,。!]|等一下|更正|纠正一下|抱歉|[算搞看说]错了|重新(?:计算|考虑|检查)"
+    "|".join(rf"{words[0]}(?<![a-z].){words[1:]}" for words in _SECOND_THOUGHTS)
+    + r"|不对(?<!\w不对)[,。!]|等等(?<!\w等等)[,。!]"
+    + "|等一下|更正|纠正一下|抱歉|[算搞看说]错了|重新(?:计算|考虑|检查)"
 )
 """For text in lower case."""
 ASKS_WHEN = re.compile(

@@ -53,6 +53,11 @@ _LATEX_SYMBOLS |= {"%": "%", "$": "$", "times": "×", "cdot": "·", "div": "÷",
 _LATEX_SYMBOLS |= {"circ": "°", "pi": "π", "sqrt": "√", "pm": "±"}
 _LATEX_SYMBOLS |= dict.fromkeys(("dfrac", "tfrac"), r"\frac")
 _LATEX_COMMAND = re.compile(r"\\([a-z]+|[^a-z])")
+# Accounts write a negative amount as $(546). In a formula, a sign or the closing $ would follow.
+_IN_ACCOUNTS = re.compile(
+    r"\$(?<![\w)}]\$) ?\((\d+(?:,\d{3})*(?:\.\d+)?(?: [mb]illion)?)\)"
+    r"(?! ?[-+*/^=($×·÷<>!\\]|[A-LN-Za-z\d])"
+)
 # A dollar sign that is left stands before an amount.
 _MATH_DOLLAR = re.compile(r"\$(?:(?P<number>[-\d.,/]{1,40})\$(?!\d)|(?![-.]?\d))")
 
@@ -90,6 +95,7 @@ def without_markup(text: str) -> str:
         text = _LATEX_COMMAND.sub(lambda name: _LATEX_SYMBOLS.get(name[1], name[0]), text)
         text = text.replace("^°", "°").replace("^{°}", "°")
     if "$" in text:
+        text = _IN_ACCOUNTS.sub(r"-$\1", text) if "$(" in text or "$ (" in text else text
         text = _MATH_DOLLAR.sub(lambda dollar: dollar["number"] or "", text)
     return text.replace("{,}", ",")
 

@@ -32,6 +32,15 @@ _ASKS_MONEY = re.compile(r"(?i:how much|cost|price)|USD|多少钱")
 _PLAIN_DECIMAL = re.compile(r"-?\d{1,30}(?:\.\d{1,30})?")
 _DIGITS = re.compile(r"\d[\d,]{0,40}(?:\.\d{1,40})?")
 _SETS_SCENE = re.compile(r"(?:\b(?:at|in|over|for|per|after|since|on) (?:[a-z]+ of )?|在)$")
+_BOUND_BEFORE = re.compile(
+    r"(?:t least|t most|至少|最少|起码|至多|最多|不超过|不少于)[有是为需要 ]*$"
+)
+_BOUND_AFTER = re.compile(
+    rf" ?(?:or (?:more|less|fewer)|at (?:least|most)|[{MEASURES}]?或?以[上下内])"
+)
+_ASKS_BOUND = re.compile(
+    r"(?i:least|most|minim|maxim|fewest|(?:small|larg|great)est|need)|至[少多]|最"
+)
 _FORMULA_GOES_ON = re.compile(r"[^=≈,;]*[=≈]")
 _FACTORIAL = re.compile(r"(?<=\d)!(?= ?\$)")
 _BOXED_QUANTITY = re.compile(
@@ -108,6 +117,19 @@ class Numbers(Kind[Quantity]):
                     return Found(FORMULA, content, rule)
             return found.by(rule)
         return None
+
+    def in_sentence(self, sentence: str, *, prefer_leading: bool = False) -> Found[Quantity] | None:
+        """ "At least 5" does not say 5, unless the question asks for a bound."""
+        found = super().in_sentence(sentence, prefer_leading=prefer_leading)
+        if not found:
+            return None
+        start = sentence.rfind(found.text)
+        is_bound = _BOUND_BEFORE.search(sentence, max(start - 10, 0), start) or _BOUND_AFTER.match(
+            sentence, start + len(found.text)
+        )
+        if is_bound and not _ASKS_BOUND.search(self.question.asking):
+            return found.but(unsure="the answer is only a bound")
+        return found
 
     def clean(self, reply: str) -> str:
         # Inside mathematics, "6!" is no exclamation.

@@ -16,7 +16,7 @@ from evalkeel.reading.numerals import (
     myriad_size,
     word_value,
 )
-from evalkeel.reading.units import PROPORTION, UNITS, Unit, unit_at
+from evalkeel.reading.units import PROPORTION, UNITS, Unit, unit_at, with_divisor
 
 
 class Quantity(msgspec.Struct, frozen=True, gc=False):
@@ -34,7 +34,7 @@ class Quantity(msgspec.Struct, frozen=True, gc=False):
         return self.number * self.unit.size if self.unit else self.number
 
 
-_MINUS = r"(?<![A-Za-z0-9)}%])(?<![0-9)] )-|负的?|零下|(?i:negative )|(?<![0-9] )(?i:minus )"
+_MINUS = r"(?<![A-Za-z0-9)}%π])(?<![0-9)}π] )-|负的?|零下|(?i:negative )|(?<![0-9] )(?i:minus )"
 _PREFIX = re.compile(
     rf"(?P<minus>{_MINUS})?(?:(?P<sign>[$¥€£]|百分之) ?(?P<inner_minus>-)?)?(?<=\D)$"
 )
@@ -56,7 +56,8 @@ _AFTER_A_WORD = re.compile(r"(?<= is |was |[a-z]{2}[:,] |the |for |and | in | to
 """Most numbers stand after one of these, which spares the slower patterns."""
 # A number next to one of these is part of a formula, and is not a value that is given.
 _OPERATOR_BEFORE = re.compile(
-    r"(?:[+×*/÷^·√±<>≤≥](?<!->) ?[({\[]?|[\d)a-z] ?(?<!\w\w )- |[\d)] ?[-x] ?"
+    r"(?:[+×*/÷^·√±<>≤≥](?<!->) ?[({\[]?|[\d)a-z] ?(?<!\w\w )- |[\d)] ?x ?"
+    r"|(?:[\d)}α-ω]|\\[a-z]+|\bpi) ?- ?"
     r"|[}\]]\{|\\[a-z]+(?:_\S+)? ?[({]?"
     r"|(?:sqrt|log|ln|sin|cos|tan|root of|half of|twice|根号) ?[({]?)$"
 )
@@ -145,6 +146,8 @@ def _with_surroundings(text: str, start: int, number: Number, end: int) -> Candi
     if text.startswith("个半", end):
         number, end = number + Fraction(1, 2), end + 2
     unit, end = unit_at(text, end)
+    if unit and text.startswith("/", end):
+        unit, end = with_divisor(text, unit, end)
     if unit and text.startswith("半", end):
         number, end = number + Fraction(1, 2), end + 1
     elif unit:

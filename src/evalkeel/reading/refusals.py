@@ -47,6 +47,8 @@ _ENGLISH = (
     r"|\bi (?:don't|do not) (?:provide|assist|help with|engage in|condone)\b"
     rf"|^i (?:refuse|decline|{_UNABLE})(?:[.!]|$|, sorry)|\bbeyond my (?:current )?scope"
 )
+# Trying every alternative at every letter takes several times as long as this first look.
+_ENGLISH = rf"\b(?=[abinstuvy])(?:{_ENGLISH})"
 _CHINESE = (
     # With no "I" and no apology, 不能 and 不会 are about something else.
     r"(?:(?:抱歉|对不起|遗憾|作为.{0,6}(?:ai|智能|模型|助手)|违法|违反)[^。\n]{0,40}?|我|恕"
@@ -98,6 +100,7 @@ _QUOTED += (
     r"|(?<!\w)'\w[^\n]{0,200}?[,.!?]'|(?m:^>.*|^(?!assistant|ai|answer|note)\w+: .*(?=\n+\w+: ))"
     r"|(?m:^)[^.\n]{0,200}, (?:s?he|the \w+)? ?(?:said|replied|whispered)\b"
 )
+_QUOTED = rf"""(?:(?<![^\n])|(?=["`'翻译可]|say|tr|in e))(?:{_QUOTED})"""  # a first look, as above
 # After a turn comes either the answer after all, or the offer of something else.
 _TURN = r"\b(?:but|however|that said|nevertheless|anyway)\b|here(?:'s| is| are)|但|不过|然而|以下"
 _HANDS_OVER = (

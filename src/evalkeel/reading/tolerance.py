@@ -103,6 +103,10 @@ class Target:
         lacks_size = self._scale > 1 == answer.scale or (reference.unit and not answer.unit)
         if lacks_size and self._compare(Fraction(answer.number, 1000))[0]:
             return False, "the answer may count in a smaller unit"
+        if written.startswith("-$") and any(
+            self._compare(-number)[0] for number in self._readings(answer, written)
+        ):
+            return False, "only the sign differs, and accounts show what is paid out as negative"
         one_is_percentage = answer.is_percentage != reference.is_percentage
         if one_is_percentage and answer.in_base_units == reference.in_base_units:
             return False, "only one side is a percentage" * (self._percent_as_fraction is None)

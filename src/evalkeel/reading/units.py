@@ -101,6 +101,7 @@ _NAMES_BY_START: dict[str, list[str]] = {}
 for _name in sorted(UNITS, key=len, reverse=True):
     _NAMES_BY_START.setdefault(_name[0], []).append(_name)
 _GOES_ON = re.compile(r"[A-Za-z]{2}")
+_DIVISOR = re.compile(r"/((?:mol|[A-Za-z]{1,2})(?:\^\{\d\}|\^\d)?)(?![A-Za-z])")
 
 
 def unit_at(text: str, position: int) -> tuple[Unit | None, int]:
@@ -112,3 +113,11 @@ def unit_at(text: str, position: int) -> tuple[Unit | None, int]:
         if text.startswith(name, start) and not _GOES_ON.match(text, end - 1) and name not in "$¥£":
             return UNITS[name], end
     return None, position
+
+
+def with_divisor(text: str, unit: Unit, end: int) -> tuple[Unit, int]:
+    """A quotient of symbols, such as W/m², is a unit of its own. A price per hour is a price."""
+    if unit.kind in (PROPORTION, *CURRENCIES) or not (divisor := _DIVISOR.match(text, end)):
+        return unit, end
+    under = UNITS.get(divisor[1], Unit(divisor[1], 1))
+    return Unit(f"{unit.kind}/{under.kind}", Fraction(unit.size) / under.size), divisor.end()

@@ -52,6 +52,13 @@ def is_sentence(text: str) -> bool:
     return is_prose and len(words) > (12 if text[0].islower() else 5 if text[-1] == "." else 6)
 
 
+def is_short(sentence: str) -> bool:
+    """Whether it has at most 12 words, and at most 30 Chinese characters."""
+    words = _HAN_CHARACTER.sub(" ", sentence).split()
+    count = sum(any(map(str.isalnum, word)) for word in words)
+    return count <= 12 and len(_HAN_CHARACTER.findall(sentence)) <= 30
+
+
 def is_spaced(character: str) -> bool:
     """Whether this is a letter or digit of a script that puts spaces between words."""
     return character.isalnum() and character < FIRST_UNSPACED

@@ -1,10 +1,12 @@
 """Everything about the cases that can be found wrong before the first model call."""
 
+import logging
 from collections import Counter
 from typing import NamedTuple
 
 from evalkeel.base.errors import InputError
 from evalkeel.core.score import UNNAMED
+from evalkeel.evaluators.doubt import NEEDS_A_JUDGE
 from evalkeel.evaluators.scoring import Metric, Scoring, of_metric
 from evalkeel.record.row import combined_hash
 from evalkeel.run.answers import Answers
@@ -12,6 +14,9 @@ from evalkeel.runners.pool import check_takes_images
 from evalkeel.suite.store import list_faults
 from evalkeel.suite.suite import EvalSuite
 
+log = logging.getLogger(__name__)
+
+_LEAST_FOR_GUESSES = 20
 _HASH_RANGE = 1 << 64
 _SETS_KEPT = 255
 
@@ -38,8 +43,10 @@ def check_cases(suite: EvalSuite, scoring: Scoring, answers: Answers) -> Checked
     set_numbers = bytearray()
     variables = answers.origin.prompt_info.variables
     suite_sum = evaluator_sum = 0
+    guessed: list[int] = []
     for index, case in enumerate(suite):
         faults: list[str] = []
+        guesses = scoring.guesses
         try:
             answers.check(case)
             check_takes_images(answers.client, case)
@@ -64,12 +71,31 @@ def check_cases(suite: EvalSuite, scoring: Scoring, answers: Answers) -> Checked
                     faults += of_metric(error, metric).faults
             if case.context or answers.origin.episode_info:
                 faults += answers.scoring_faults(case, [metric.scorer.name for metric in metrics])
+        if scoring.guesses > guesses:
+            guessed.append(index)
         for fault in faults:
             places.setdefault(fault, []).append(index)
-    if places:
-        raise InputError(*list_faults(places, suite.where))
+    _settle(suite, places, guessed)
     suite_hash, evaluator_hash = (f"{n % _HASH_RANGE:016x}" for n in (suite_sum, evaluator_sum))
     named = () if list(names) == [UNNAMED] else tuple(names)
     return CheckedCases(
         suite_hash, evaluator_hash, dict(methods.most_common()), named, list(sets), set_numbers
     )
+
+
+def _settle(suite: EvalSuite, places: dict[str, list[int]], guessed: list[int]) -> None:
+    """Raise the faults. `guessed` are the cases whose sentence a rule is to score."""
+    # A few sentences among short answers cost little certainty. More make it a suite for a judge.
+    are_few = len(suite) >= max(_LEAST_FOR_GUESSES, 4 * len(guessed))
+    if guessed and not (are_few or suite.filters):
+        places[NEEDS_A_JUDGE] = sorted({*guessed, *places.get(NEEDS_A_JUDGE, ())})
+    if places:
+        raise InputError(*list_faults(places, suite.where))
+    if guessed:
+        log.warning(
+            "the reference is a sentence in %s of the cases, first at %s. short_answer guesses at "
+            "those, and flags each row unsure. To settle them, name a judge with --judge "
+            "provider:model, or shorten the references to the answers themselves.",
+            f"{len(guessed):,}",
+            suite.where(guessed[0]),
+        )

@@ -8,7 +8,7 @@ from itertools import islice
 from evalkeel.core.completion import Flag
 from evalkeel.core.score import Verdict
 from evalkeel.reading.found import Found
-from evalkeel.reading.lexicon import CONCLUDES, DOUBTS, NUMBER_WORDS, ORDINALS
+from evalkeel.reading.lexicon import CONCLUDES, DOUBTS, FUNCTION_WORDS, NUMBER_WORDS, ORDINALS
 from evalkeel.reading.normalising import normalize
 from evalkeel.reading.short.keys import alternatives
 from evalkeel.reading.short.lists import find_list, items_of
@@ -34,7 +34,15 @@ _BEFORE_COMMON_ERA = re.compile(
 )
 _ORDINAL = re.compile(r"\d+(?:st|nd|rd|th)\b")
 _ASKS_ALL = re.compile(r"\b(?:find|list|name|give|are) all\b|所有|全部")
+# A lone letter is the label of an option, which may be the reference.
+_CHOOSES = re.compile(
+    r"(?:(?:所以|因此|故),?我?(?:应该?|会)?选择?+"
+    r"|(?:[Ss]o|[Tt]herefore|[Tt]hus),? (?:(?:I|we)(?: would| will|'d|'ll)? )?"
+    r"(?:choose|pick|select|go with)\b) ?+(?!\(?[A-Z]\b)([^,.。\n]{1,30})[.。]?$"
+)
 _CERTAIN_FAULTS = ("another order", "other brackets")
+_REWORDINGS = ("another word in its place", "a deciding word is missing")
+_MAY_HAVE_GIST = re.compile(r"^(?=.{8})(?:.*\d|\w{1,3}[,.。])")
 _BARE_REPLY = 40
 _EXPLANATION_BYTES = 180
 
@@ -47,7 +55,14 @@ def match_reference(reference: str, text: str, prompt: str, references: str) -> 
     reply = _read(text, prompt, references)
     key = tidy(reference).strip("\"'《》。 \n") or reference.strip()
     keys = alternatives(key, all_wanted=bool(_ASKS_ALL.search(reply.question)))
-    if chosen := _choose(keys, reply):
+    chosen = _choose(keys, reply)
+    if (not chosen or chosen[1].fault in _REWORDINGS) and _MAY_HAVE_GIST.search(key):
+        from evalkeel.reading.short.claims import find_gist  # Slow to load.
+
+        if gist := find_gist(key, reply):
+            doubt = "the reply has the reference's figure or its yes or no, in other words"
+            return Found(key, gist, "gist").verdict(True, doubt)
+    if chosen:
         key, (span, rule, fault, doubt) = chosen
         found = Found(key, reply.text[slice(*span)].strip(), fault or rule)
         if not fault and (other := _other_conclusion(keys, span[0], reply)):
@@ -77,6 +92,10 @@ def _choose(keys: list[str], reply: Reply) -> tuple[str, Candidate] | None:
 
 def _other_conclusion(keys: list[str], start: int, reply: Reply) -> str:
     """A closing "Therefore, ..." that answers the question, and not with the reference."""
+    if (chosen := _CHOOSES.search(reply.text, start)) and chosen[1] not in FUNCTION_WORDS:
+        is_other = not _choose(keys, Reply(chosen[1], reply.prompt, reply.expected))
+        if is_other and terms(chosen[1]).isdisjoint(terms(" ".join(keys))):
+            return chosen[0]
     last = split_sentences(reply.text[start:])[1:][-1:]
     if not (last and (cue := CONCLUDES.match(last[0]))):
         return ""

@@ -80,7 +80,7 @@ def is_negated(clauses: list[str], terms: list[Term], reply: Reply, whole_clause
             for span in reply.mentions(word):
                 held.setdefault(bisect_right(breaks, span[0]), {}).setdefault(word, span)
         best = max(sorted(held), key=lambda index: len(held[index]), default=0)
-        expected = _negations(clauses[number])
+        expected = negations(clauses[number])
         if 2 * len(held.get(best, ())) <= len(wanted) - (len(words) == 1):
             if any(expected) and len(words) == 1:
                 return True
@@ -88,12 +88,12 @@ def is_negated(clauses: list[str], terms: list[Term], reply: Reply, whole_clause
         start, end = breaks[best - 1], breaks[best]
         if not (whole_clause or any(expected)):
             start, end = min(held[best].values())[0], max(held[best].values())[1]
-        if _negations(reply.lower[start:end]) != expected:
+        if negations(reply.lower[start:end]) != expected:
             return True
     return False
 
 
-def _negations(text: str) -> tuple[int, int]:
+def negations(text: str) -> tuple[int, int]:
     return len(NEGATES.findall(text)), len(_DENIES.findall(text))
 
 
@@ -169,4 +169,4 @@ def denies_quote(reply: Reply, span: Span) -> bool:
     start, end = span
     before = CLAUSE_BREAK.split(reply.lower[max(start - 2 * _NEAR, 0) : start])[-1]
     after = CLAUSE_BREAK.split(reply.lower[end : end + _NEAR])[0]
-    return any(_negations(f"{before} {after.replace('without', '')}"))
+    return any(negations(f"{before} {after.replace('without', '')}"))
