@@ -23,6 +23,7 @@ from .suite.prompt import Prompt as Prompt
 from .suite.suite import EvalSuite as EvalSuite
 from .workflows.adding import add as add
 from .workflows.auditing import audit as audit
+from .workflows.bisecting import bisect as bisect
 from .workflows.calibrating import calibrate as calibrate
 from .workflows.clustering import clusters as clusters
 from .workflows.comparing import compare as compare

@@ -27,6 +27,7 @@ COMMANDS = {
     "compare": "say whether a run got worse than another, why, and where",
     "gate": "run a candidate against a baseline, and fail if it got worse",
     "confirm": "ask the suspect cases again, to tell breaks from flicker",
+    "bisect": "find which change between two runs broke the cases",
     "baseline": "promote, list and roll back baselines",
     "leaderboard": "rank models and versions side by side",
     "clusters": "find the kinds of prompt that fail",
