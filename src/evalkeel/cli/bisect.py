@@ -2,20 +2,17 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from time import monotonic
 
 from evalkeel.analysis.bisection.search import MAX_ANSWERS
 from evalkeel.base.errors import ExitStatus
 from evalkeel.base.files import write_json, write_text
 from evalkeel.cli import options, output
+from evalkeel.cli.progress import AnswerCount
 from evalkeel.cli.running import watched
 from evalkeel.locale import LANGUAGES
-from evalkeel.record.row import Row
-from evalkeel.report import bisection
-from evalkeel.run.engine import Observer
+from evalkeel.report.export.comment import bisection_markdown
+from evalkeel.report.terminal.bisection import print_bisection
 from evalkeel.workflows.bisecting import bisect
-
-_SECONDS_BETWEEN_LINES = 10.0
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -47,31 +44,18 @@ def main(args: Namespace) -> int:
             metric=args.metric,
             max_calls=args.max_calls,
             dry_run=args.dry_run,
-            observers=[Counting()],
+            observers=[AnswerCount()],
             settings=settings,
         )
     if args.json:
         output.emit(found)
     else:
-        bisection.print_bisection(found, args.language)
+        print_bisection(found, args.language)
     if args.output:
         write_json(args.output, found)
     if args.markdown:
-        comment = bisection.markdown([found], found.base, found.new, args.language)
+        comment = bisection_markdown([found], found.base, found.new, args.language)
         write_text(args.markdown, f"{comment}\n")
     if found.stopped:
         output.note(f"{'warning' if found.causes else 'error'}: {found.stopped}")
     return ExitStatus.INCOMPLETE if found.outcome == "stopped" else ExitStatus.OK
-
-
-class Counting(Observer):
-    """A search is dozens of tiny runs, too many for a bar each."""
-
-    def __init__(self) -> None:
-        self._answers, self._shown = 0, monotonic()
-
-    def finished_row(self, row: Row) -> None:
-        self._answers += 1
-        if monotonic() - self._shown >= _SECONDS_BETWEEN_LINES:
-            self._shown = monotonic()
-            output.note(f"{self._answers} answers so far")

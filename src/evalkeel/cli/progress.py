@@ -50,6 +50,19 @@ class ProgressDisplay(Observer):
             note(f"{self._done}/{self._total} {errors}".rstrip())
 
 
+class AnswerCount(Observer):
+    """For a search, which is dozens of tiny runs: too many for a bar each."""
+
+    def __init__(self) -> None:
+        self._answers, self._shown = 0, monotonic()
+
+    def finished_row(self, row: Row) -> None:
+        self._answers += 1
+        if monotonic() - self._shown >= _SECONDS_BETWEEN_LINES:
+            self._shown = monotonic()
+            note(f"{self._answers} answers so far")
+
+
 def _start_bar(label: str, total: int, done: int) -> "Progress":
     from rich import progress
     from rich.console import Console

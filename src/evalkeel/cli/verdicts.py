@@ -2,14 +2,16 @@
 
 import os
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 from pathlib import Path
 
 from evalkeel.analysis.compare.comparison import Comparison
 from evalkeel.analysis.compare.preference import PreferenceComparison
-from evalkeel.base.errors import ExitStatus
+from evalkeel.base.errors import ExitStatus, InputError
 from evalkeel.base.files import write_json, write_text
-from evalkeel.cli import output
+from evalkeel.cli import options, output
 from evalkeel.locale import LANGUAGES
+from evalkeel.record.directory import RunRecord
 
 EXAMPLES_PRINTED = 5
 
@@ -52,12 +54,18 @@ def publish(comparison: Comparison, args: Namespace, examples: int) -> ExitStatu
 def _markdown(comparison: Comparison, args: Namespace) -> str:
     from evalkeel.report.export.comment import comparison_markdown
     from evalkeel.report.preference import preference_markdown
+    from evalkeel.workflows.bisecting import findings_for
 
     url = args.report_url or _github_job_url()
     manner = {"language": args.language, "strict": args.fail_inconclusive, "report_url": url}
     if isinstance(comparison, PreferenceComparison):
         return preference_markdown(comparison, **manner)
-    return comparison_markdown(comparison, **manner)
+    findings = None
+    with suppress(InputError):  # a baseline file may stand for the new run
+        new = getattr(args, "new", None) or comparison.new.run_id
+        record = RunRecord.find(new, options.settings_from(args).results_dir)
+        findings = findings_for(comparison, record)
+    return comparison_markdown(comparison, findings=findings, **manner)
 
 
 def _junit(comparison: Comparison, args: Namespace) -> str:

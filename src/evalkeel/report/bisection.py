@@ -1,15 +1,13 @@
-"""A bisection's finding in words, for a terminal, a comment or a page."""
+"""A bisection's finding in words, which the terminal, the comment and the page share."""
 
 from collections.abc import Iterator, Sequence
 
 from evalkeel.analysis.bisection.edits import Edit
 from evalkeel.analysis.bisection.finding import Bisection, Cause
 from evalkeel.locale import LANGUAGES, Translator
-from evalkeel.report.export.markdown import code, prose
 from evalkeel.report.text import dollars, one_line
 
 _WIDTH = 160
-_CAUSES_IN_A_COMMENT = 10
 
 
 def command(base: str, new: str) -> str:
@@ -50,27 +48,6 @@ def described(edit: Edit | Cause, language: str) -> str:
     elif edit.kind in ("example", "tool") and not where:
         place = f"place_all_{edit.kind}"
     return t(f"edit_{edit.action}", place=t(place, where=where), **sides)
-
-
-def markdown(findings: Sequence[Bisection], base: str, new: str, language: str) -> str:
-    """The findings, or the command that would make one."""
-    if not findings:
-        return f"{offer(language)} {code(command(base, new), 300)}"
-    blocks = []
-    for found in findings:
-        *causes, remarks = map(prose, paragraphs(found, language))
-        listed = "\n".join(f"- {cause}" for cause in causes[:_CAUSES_IN_A_COMMENT])
-        blocks += [f"**{prose(title(found, language))}**", listed, remarks]
-    return "\n\n".join(filter(None, blocks))
-
-
-def print_bisection(found: Bisection, language: str) -> None:
-    from evalkeel.report.terminal.console import show, styled
-
-    *causes, remarks = paragraphs(found, language)
-    if found.outcome == "dry_run":
-        causes = [f"- {described(edit, language).rstrip(',')}" for edit in found.changes]
-    show(styled(title(found, language), "bold"), *causes, remarks)
 
 
 def _quoted(text: str, t: Translator) -> str:

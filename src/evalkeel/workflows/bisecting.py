@@ -259,8 +259,8 @@ class _Bench:
 
     def _reasker(self, undone: Undone) -> Reasker:
         key = _key(model := self._model(undone))
-        self._reaskers[key] = self._reaskers.pop(key, None) or self._new_reasker(model)
-        return self._reaskers[key]
+        reasker = self._reaskers.pop(key) if key in self._reaskers else self._new_reasker(model)
+        return self._reaskers.setdefault(key, reasker)  # the last used comes last
 
     async def _unload(self) -> None:
         """Each mix of a local model's settings holds a copy of its weights."""

@@ -244,7 +244,7 @@ def _model_name(spec: ModelSpec, other: ModelSpec) -> str:
 
 
 def _label(item: Mapping[str, Any]) -> str:
-    return str(item["name"]) if "name" in item else f"{item['prompt']} / {item['answer']}"
+    return str(item.get("name") or f"{item.get('prompt', '')} / {item.get('answer', '')}")
 
 
 def _gaps(base: _Text, new: _Text, left: _Slot, right: _Slot) -> list[str | None]:

@@ -200,11 +200,11 @@ class Search:
 
     async def _explain(self, probe: _Probe, cases: Sequence[str], others: Sequence[str]) -> bool:
         """Whether the probe led to a cause. `others` are the cases to check it on."""
-        remedies, rest = [await self._narrow(probe, NOTHING, sorted(self._all))], self._all
+        remedies, rest = [await self._remedy(probe, self._all)], self._all
         while (rest := rest - remedies[-1]) and len(remedies) < _MOST_PARTNERS:
             if not await self._mends(probe, rest):
                 break
-            remedies.append(await self._narrow(probe, NOTHING, sorted(rest)))
+            remedies.append(await self._remedy(probe, rest))
         proven: list[int] = []
         for remedy in remedies:
             if not await self._check(remedy, probe, others, rest & self._wording):
@@ -214,6 +214,20 @@ class Search:
                 self._note_partners(change, proven)
             proven += remedy
         return bool(proven)
+
+    async def _remedy(self, probe: _Probe, changes: Undone) -> Undone:
+        """The fewest of `changes` whose undoing mends the probe."""
+        remedy = await self._narrow(probe, NOTHING, sorted(changes))
+        # Noise adds needless changes. So do two that cannot run apart, which must leave together.
+        inseparable = set()
+        for change in sorted(remedy):
+            if len(remedy) > 1 and (mends := await self._mends(probe, remedy - {change})) is None:
+                inseparable.add(change)
+            elif len(remedy) > 1 and mends:
+                remedy -= {change}
+        if inseparable and (rest := remedy - inseparable) and await self._mends(probe, rest):
+            return rest
+        return remedy
 
     async def _narrow(self, probe: _Probe, undone: Undone, changes: list[int]) -> Undone:
         """The fewest of `changes` that mend the probe beside `undone`. All of them do."""
@@ -226,16 +240,18 @@ class Search:
         needed = await self._narrow(probe, undone.union(second), first)
         return needed | await self._narrow(probe, undone | needed, second)
 
-    async def _mends(self, probe: _Probe, undone: Undone) -> bool:
-        """Ask until the odds are 20 to 1 either way. What cannot be asked mends nothing."""
+    async def _mends(self, probe: _Probe, undone: Undone) -> bool | None:
+        """Ask until the odds are 20 to 1 either way. None if this mix cannot be asked."""
         if_passed = log(probe.mended / probe.broken)
         if_failed = log((1 - probe.mended) / (1 - probe.broken))
         odds = 0.0
         for _ in range(_MOST_ROUNDS):
             cases = self._random.sample(probe.cases, min(len(probe.cases), _PAIRS_AT_ONCE))
             answers = await self._ask(undone, cases, 2 if len(cases) == 1 else 1)
+            if not answers:
+                return None
             odds += sum(if_passed if passed else if_failed for _, passed in answers)
-            if abs(odds) >= log(20) or not answers:
+            if abs(odds) >= log(20):
                 break
         return odds > 0
 

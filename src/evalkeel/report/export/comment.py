@@ -1,11 +1,13 @@
 """A comparison for a pull request's comment or a job's summary."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
+from evalkeel.analysis.bisection.finding import Bisection
 from evalkeel.analysis.compare.comparison import CaseChange, Comparison, MustPassFailure
 from evalkeel.base.errors import ExitStatus
 from evalkeel.locale import Translator
+from evalkeel.report import bisection
 from evalkeel.report.comparison import facts
 from evalkeel.report.comparison.explanation import sentences
 from evalkeel.report.export.markdown import code, folded, prose, table
@@ -16,7 +18,7 @@ _OUTCOMES = {
     ExitStatus.INCOMPLETE: "incomplete",
 }
 # With the widths of the cells, this keeps a comment under GitHub's 65,536 characters.
-_CASES_SHOWN = 10
+_CASES_SHOWN, _FINDINGS_SHOWN = 10, 3
 
 
 def comparison_markdown(
@@ -25,22 +27,38 @@ def comparison_markdown(
     language: str = "en",
     strict: bool = False,
     report_url: str | None = None,
+    findings: Sequence[Bisection] | None = None,
 ) -> str:
+    """`findings` are those of `bisect`. An empty list has the comment offer the command."""
     t = Translator("comparison", language)
     outcome = t.name("label", _OUTCOMES[comparison.exit_status(strict=strict)])
     rows = [[code(name), *rest] for name, *rest in facts.change_rows(comparison, t)]
     headline = facts.headline(comparison, t) + facts.headline_detail(comparison, t, code)
     paragraphs = sentences(comparison, t) if comparison.metrics else [comparison.summary[language]]
+    runs = comparison.base.run_id, comparison.new.run_id
     blocks = [
         f"### evalkeel {outcome}: {headline} ({code(comparison.new.suite)})",
         *map(prose, paragraphs),
         *map(prose, facts.faults(comparison, t)),
+        "" if findings is None else bisection_markdown(findings, *runs, language),
         table(facts.change_headings(comparison, t), rows, text_columns=2) if rows else "",
         "\n".join(f"- {prose(remark)}" for remark in facts.remarks(comparison, t)),
         *_details(comparison, t),
         "\n".join(_provenance(comparison, t, report_url)),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def bisection_markdown(findings: Sequence[Bisection], base: str, new: str, language: str) -> str:
+    """The findings, or the command that would make one."""
+    if not findings:
+        return f"{bisection.offer(language)} {code(bisection.command(base, new), 300)}"
+    blocks = []
+    for found in findings[-_FINDINGS_SHOWN:]:
+        *causes, remarks = map(prose, bisection.paragraphs(found, language))
+        listed = "\n".join(f"- {cause}" for cause in causes[:_CASES_SHOWN])
+        blocks += [f"**{prose(bisection.title(found, language))}**", listed, remarks]
+    return "\n\n".join(filter(None, blocks))
 
 
 def _details(comparison: Comparison, t: Translator) -> Iterator[str]:

@@ -21,7 +21,7 @@ from evalkeel.alerts import wording as alert_words
 from evalkeel.base.text import as_text
 from evalkeel.history.alert_log import Alert
 from evalkeel.locale import Translator
-from evalkeel.report import text
+from evalkeel.report import bisection, text
 from evalkeel.report.claims import marked_claims
 from evalkeel.report.comparison import facts as comparison_facts
 from evalkeel.report.html.cases import Facets, outcome_of
@@ -105,6 +105,7 @@ def _environment() -> Environment:
         "version": __version__,
         "marked": marked,
         "marked_claims": marked_claims,
+        "bisection": bisection,
         "comparison_facts": comparison_facts,
         "setting_rows": comparison_facts.setting_rows,
         "categories_shown": comparison_facts.CATEGORIES_SHOWN,

@@ -17,6 +17,7 @@ from evalkeel.web.cache import ResultsCache
 from evalkeel.web.catalog import ListedRun, NotFound
 from evalkeel.web.pages.query import Page, Query, chosen_metric
 from evalkeel.workflows.baselines import baseline_series
+from evalkeel.workflows.bisecting import findings_for
 from evalkeel.workflows.gating import stored_verdict
 
 _CHANGES_ON_A_PAGE = 20
@@ -31,16 +32,18 @@ def compare(results: ResultsCache, query: Query) -> View:
         return View("compare", {"runs": finished, "new": None, "comparison": None})
     alike = [r for r in finished if r is not new and r.meta.series[0] == new.meta.series[0]]
     pinned = baseline_series(new.meta.series, results.pinned(new.meta.series[0]))
-    data = {"runs": finished, "new": new, "alike": alike, "pinned": pinned}
+    data: dict[str, Any] = {"runs": finished, "new": new, "alike": alike, "pinned": pinned}
     if not query.get("base") and (verdict := stored_verdict(new.record)):
         new.record.check_digest()
         comparison, paging = _one_page(verdict, query)
+        data["findings"] = findings_for(comparison, new.record)
         return View("compare", data | paging | {"base": None, "comparison": comparison})
     base = _base(results, query.get("base", ""), new, None if pinned else next(iter(alike), None))
     if not (base or pinned or query.get("base")):
         return View("compare", data | {"base": None, "comparison": None})
     comparison, paging = _one_page(results.comparison(base, new), query)
     comparison = with_short_texts(results.with_text(comparison, base, new))
+    data["findings"] = findings_for(comparison, new.record)
     return View("compare", data | paging | {"base": base, "comparison": comparison})
 
 
