@@ -337,3 +337,20 @@ def test_a_judge_of_the_conversation_sees_each_turn_once(run, server):
     run({"turns": ["first-1", "last-2"], "evaluator": {"criteria": "Polite."}}, "--judge", "sim")
     shown = next(str(call.body) for call in server.calls if call.body["model"] == "sim")
     assert shown.count("first-1") == shown.count("last-2") == 1
+
+
+@pytest.mark.parametrize("method", ["retrieval", "state"])
+def test_an_early_turn_cannot_check_what_is_kept_only_at_the_end(run, server, method):
+    first = {"user": "2", "evaluator": method, "reference": {"total": 2}}
+    outcome = run({"turns": [first, "3"], "relevant": ["a"]})
+    assert outcome.status == 2 and "last turn only" in outcome.out + outcome.err
+    assert not server.calls
+
+
+def test_an_early_turn_is_not_judged_without_its_passages(run, server):
+    Path("finder.py").write_text("def ask(p): return {'answer': 'Five.', 'retrieved': ['Two.']}")
+    case = {"turns": [{"user": "Days?", "evaluator": "faithfulness"}, "Bye"], "context": "Five."}
+    Path("prompt.yaml").write_text("template: '{{ prompt }}'")
+    run(case, "--model", "python:finder:ask", "--judge", "sim", "--prompt", "prompt.yaml")
+    (row,) = read_rows("r")
+    assert "last turn only" in row["error"] and not server.calls

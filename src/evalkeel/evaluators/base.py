@@ -94,6 +94,10 @@ class Evaluator:
     def check(self, case: EvalSample) -> None:
         """Raise `InputError` if the case lacks what this evaluator needs."""
 
+    def needed_outputs(self, case: EvalSample) -> Sequence[str]:
+        """Of `retrieved`, `transcript` and `state`, those of which the answer must bring one."""
+        return ()
+
     def paid_calls(self) -> Sequence[ModelClient]:
         """The model of each call that one answer may need, once prepared. Estimates count them."""
         return ()

@@ -8,6 +8,12 @@ from evalkeel.core.transcript import steps_of
 from evalkeel.evaluators.base import EvaluatorError
 
 
+def needed_sources(case: EvalSample) -> tuple[str, ...]:
+    """The outputs that could hold an answer's sources, unless the case brings its own."""
+    has_results = any(step.result is not None for step in steps_of(case.messages))
+    return () if case.context or has_results else ("retrieved", "transcript")
+
+
 def sources_of(case: EvalSample, answer: Completion) -> list[str]:
     """What the answer could rest on: its passages and tools' results, or else the `context`.
 

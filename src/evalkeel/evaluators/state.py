@@ -1,6 +1,6 @@
 """The world that an agent left behind has the reference's fields."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,6 +41,9 @@ class State(Rule):
     def verdict(self, case: EvalSample, text: str) -> Verdict:
         """`score()` is given a text alone, which then stands for the state."""
         return self._grade(case, text)
+
+    def needed_outputs(self, case: EvalSample) -> Sequence[str]:
+        return ("state",)
 
     async def evaluate(self, case: EvalSample, answer: Completion) -> Verdict:
         if answer.state is None:

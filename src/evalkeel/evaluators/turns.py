@@ -19,6 +19,9 @@ from evalkeel.runners.client.client import ModelClient
 
 TURNS = "turns"
 _QUOTED = 80
+_ONLY_AT_THE_END = (
+    "{0} needs '{1}', which is kept for the last turn only. Make this the last turn of a case."
+)
 
 
 def turn_case(case: EvalSample, number: int) -> EvalSample:
@@ -50,7 +53,10 @@ class TurnChecks(Evaluator):
         faults: list[str] = []
         for number, part in self.parts.items():
             try:
-                part.evaluator.check(turn_case(case, number))
+                part.evaluator.check(asked := turn_case(case, number))
+                needed = part.evaluator.needed_outputs(asked)
+                if needed and "transcript" not in needed and number < len(case.turns):
+                    raise InputError(_ONLY_AT_THE_END.format(part.name, needed[0]))
             except InputError as error:
                 faults += error.at(f"turn {number}").faults
         if faults:
@@ -61,6 +67,8 @@ class TurnChecks(Evaluator):
         verdicts: list[Verdict] = []
         for number, part, asked, reply in self._exchanges(case, answer):
             try:
+                if answer.searched and not reply.searched:
+                    _check_needs_no_passages(part, asked)
                 verdicts.append(verdict := await part.verdict(asked, reply))
             except EvaluatorError as error:
                 usage = _total([*(each.usage for each in verdicts), error.usage])
@@ -117,6 +125,12 @@ class TurnChecks(Evaluator):
                 said = (text_of(t["content"]) for t in steps[::-1] if t["role"] == "assistant")
                 reply = Completion(next(said, ""))
             yield number, part, asked, replace(reply, messages=before, transcript=steps)
+
+
+def _check_needs_no_passages(part: Scorer, asked: EvalSample) -> None:
+    """Once an application searches, neither `context` nor its tools' results are all it saw."""
+    if "retrieved" in part.evaluator.needed_outputs(replace(asked, context=None, messages=())):
+        raise EvaluatorError(_ONLY_AT_THE_END.format(part.name, "retrieved"))
 
 
 def _reason(number: int, asked: EvalSample, reply: Completion, verdict: Verdict) -> str:

@@ -71,6 +71,9 @@ class Citations(SupportJudge):
         if self.support:
             super().prepare(models)
 
+    def needed_outputs(self, case: EvalSample) -> Sequence[str]:
+        return () if case.context else ("retrieved",)
+
     async def evaluate(self, case: EvalSample, answer: Completion) -> Verdict:
         citations = _citations(answer.text, _passages(case, answer))
         if not citations:

@@ -16,7 +16,7 @@ from evalkeel.evaluators.judge.prompt import question_of
 from evalkeel.evaluators.judge.reading import Unreadable
 from evalkeel.evaluators.judge.wording import Language
 from evalkeel.evaluators.retrieval.judging import Instructions, SupportJudge, listed
-from evalkeel.evaluators.sources import sources_of
+from evalkeel.evaluators.sources import needed_sources, sources_of
 
 _INSTRUCTIONS: dict[Language, Instructions] = {
     "en": Instructions(
@@ -75,6 +75,9 @@ class Faithfulness(SupportJudge):
                 "its 'context' is empty, so faithfulness has nothing to check the answer against. "
                 "Fill it in, or remove it if the application returns 'retrieved'."
             )
+
+    def needed_outputs(self, case: EvalSample) -> Sequence[str]:
+        return needed_sources(case)
 
     async def evaluate(self, case: EvalSample, answer: Completion) -> Verdict:
         sources = sources_of(case, answer)

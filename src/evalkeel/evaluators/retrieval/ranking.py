@@ -49,6 +49,9 @@ class Retrieval(Evaluator):
                 "min_grade, or drop the metric from this case."
             )
 
+    def needed_outputs(self, case: EvalSample) -> Sequence[str]:
+        return ("retrieved",)
+
     async def evaluate(self, case: EvalSample, answer: Completion) -> Verdict:
         grades, ranking = _grades(case), _distinct(retrieved_by(answer))
         ranks = _ranks(ranking, grades) if case.relevant else _ranks_by_text(ranking, grades)
