@@ -1,13 +1,13 @@
 """How often `bisect` names the guilty changes among 20, on a model with real noise.
 
-python -m benchmarks.bisection RERUNS [--trials 300] [--whole 12]
+python -m benchmarks.bisection RERUNS [--trials 240] [--whole 6]
     RERUNS is a recorded.jsonl.gz of repeated requests: series, run, id, prompt, reference, response
+python -m benchmarks.bisection      four lines added to a real local model's prompt
 
 A trial draws 1,000 cases from one series. An unchanged model answers a case with one of its
 recorded replies, at random. Guilty changes make 10 to 100 cases fail, of those that the series
 mostly gets right. The search alone runs `--trials` times for each kind of fault. `--whole` trials
-go through two stored runs, the diff of their prompts and `evalkeel.bisect`. For a real
-model, see the second half of `evalkeel demo`.
+go through two stored runs, the diff of their prompts and `evalkeel.bisect`.
 """
 
 import asyncio
@@ -20,6 +20,7 @@ from pathlib import Path
 from random import Random
 from statistics import fmean
 from tempfile import TemporaryDirectory
+from time import process_time
 
 import evalkeel
 from evalkeel import EvalPipeline
@@ -28,6 +29,7 @@ from evalkeel.analysis.bisection.finding import Bisection, with_results
 from evalkeel.analysis.bisection.search import Search
 
 CASES, CHANGES = 1000, 20
+LOCAL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 FAULTS = ("one", "together", "either", "separate", "partial", "vendor", "none")
 current = None
 """The trial that `model` plays."""
@@ -178,14 +180,36 @@ def table(title, results):
         )
 
 
+def local():
+    suite = Path(evalkeel.__file__).parent / "starter" / "demo" / "suite.yaml"
+    templates = (
+        "Be accurate.\n{{ prompt }}",
+        "Be accurate.\nUse plain words.\nBe brief.\nDo not guess.\n{{ prompt }}\n"
+        "Start by greeting the customer.",
+    )
+    with TemporaryDirectory() as folder:
+        how = {"output_dir": folder, "max_tokens": 14}
+        base, new = (
+            EvalPipeline(suite, LOCAL, prompt=evalkeel.Prompt(template=template), **how).run()
+            for template in templates
+        )
+        started = process_time()
+        found = evalkeel.bisect(base["run_id"], new["run_id"], dir=folder)
+    print(f"Accuracy {base['accuracy']:.1%} -> {new['accuracy']:.1%}. {found.summary['en']}")
+    print(f"The search took {process_time() - started:.0f} s of CPU.")
+
+
 def main():
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("reruns", type=Path)
-    parser.add_argument("--trials", type=int, default=300)
-    parser.add_argument("--whole", type=int, default=12)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("reruns", nargs="?", type=Path)
+    parser.add_argument("--trials", type=int, default=240)
+    parser.add_argument("--whole", type=int, default=6)
+    parser.add_argument("--seed", type=int, default=1000)
     args = parser.parse_args()
     logging.disable(logging.WARNING)
+    if not args.reruns:
+        local()
+        return
     with TemporaryDirectory() as folder:
         series = list(verdicts(args.reruns, folder).values())
     flips = [fmean(2 * fmean(each) * (1 - fmean(each)) for each in one) for one in series]

@@ -55,6 +55,11 @@ def test_separate_causes_get_their_own_cases_and_share_those_that_need_both():
     assert not any(each.partners for each in found.values())
 
 
+def test_a_case_that_any_edit_breaks_blames_no_change():
+    found = search(lambda case, undone: 3 in undone if case > 1 else len(undone) == 4, 9, 4)
+    assert {n: len(each.cases) for n, each in found.culprits.items()} == {3: 7}
+
+
 def test_a_cause_is_found_among_three_times_as_many_flaky_cases():
     for seed in range(30):
         coin = Random(seed)

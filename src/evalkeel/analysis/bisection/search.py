@@ -259,6 +259,8 @@ class Search:
         self, remedy: Undone, probe: _Probe, others: Sequence[str], varied: Undone
     ) -> bool:
         """Whether each change of the remedy is needed to mend cases."""
+        if remedy == self._all and len(remedy) > 2:
+            return False  # a case that passes only with the base's very words blames no one change
         mended = await self._survey(remedy, others)
         for change in sorted(remedy - self.culprits.keys()):
             without = remedy - {change}
