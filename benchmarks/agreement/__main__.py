@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import json
+import logging
 import pkgutil
 from pathlib import Path
 
@@ -18,6 +19,7 @@ def main() -> None:
     parser.add_argument("modules", nargs="*", help=f"some of {', '.join(names)}; all by default")
     parser.add_argument("--show", action="store_true", help="print the rows that disagree")
     arguments = parser.parse_args()
+    logging.disable(logging.WARNING)  # what a run tells its user is no part of the table
     print("| Set | Rows | Target | All rows | Held out |\n|---|---|---|---|---|")
     for name in arguments.modules or names:
         module = importlib.import_module(f"{agreement.__name__}.{name}")

@@ -1,4 +1,4 @@
-"""With no judge, a few short sentences among the references are guessed at, and more are refused."""
+"""With no judge, a few short sentences are guessed at, and more are refused."""
 
 import json
 from pathlib import Path

@@ -11,7 +11,7 @@ from evalkeel.reading.normalising import plain, standardize
 from evalkeel.reading.numerals import Number, chinese_value, myriad_size
 from evalkeel.reading.quantities import Quantity
 from evalkeel.reading.question import read_question
-from evalkeel.reading.units import CURRENCIES
+from evalkeel.reading.units import CURRENCIES, PROPORTION
 
 ASKS_PERCENT = re.compile(r"(?i:percent)|百分|(?<![\d ]) ?%")
 _ASKS_SHARE = re.compile(
@@ -162,8 +162,16 @@ class Target:
             return True, ""
         if not step or difference > max(_size(wanted) * _NEAR, step * (step < 1)):
             return False, ""
-        is_shorter = step < _NEAR and self._places is None and _is_rounded(wanted, number, _PRECISE)
-        return is_shorter, "the answer is close to a reference that seems rounded"
+        is_right = self._places is None and self._is_as_good(number, step)
+        return is_right, "the answer is close to a reference that seems rounded"
+
+    def _is_as_good(self, number: Number, step: Number) -> bool:
+        """Whether it is a long decimal rounded further, or a measurement with other last digits."""
+        wanted, unit = self._reference.number, self._reference.unit
+        if step < _NEAR and _is_rounded(wanted, number, _PRECISE if step > _NEAR**2 else 10):
+            return True
+        is_measured = unit.kind not in (PROPORTION, *CURRENCIES) if unit else "10^" in self._written
+        return is_measured and "." in self._written and is_within_rounding(number, wanted)
 
     @cached_property
     def _rounding(self) -> tuple[Number, str]:
@@ -232,6 +240,11 @@ def _count(word: str) -> int | None:
         return int(word[:2])
     value = SMALL_NUMBERS.get(word.lower()) if word.isascii() else chinese_value(word)
     return None if value is None else int(value)
+
+
+def is_within_rounding(given: Number, wanted: Number) -> bool:
+    """Calculations that round their steps differently end within one part in 200."""
+    return _size(given - wanted) * 200 <= _size(wanted)
 
 
 def restates(one: Quantity, other: Quantity) -> bool:

@@ -29,6 +29,7 @@ _END = re.compile(rf"[\n。!?.](?:(?<![.!])|(?<=[^\\]!)(?![}}/)$]| ?[-+=\\/])|(?
 
 _ITEM_END = re.compile(r"/| \| |[、;；\n]|,(?!\d)")
 _LOWER_WORD = re.compile(r"(?<!\S)[a-z][a-z']*\b")
+_LONG_WORD = re.compile(rf"(?<!\S)[^\W\d_{HAN}]{{2,}}")
 _GRAMMAR = {"a", "an", "the", "of", "to", "in", "on", "at", "for", "by", "with", "from", "it"}
 _VERB = re.compile(
     r"\w (?:is|are|was|were|has|have|had|can|cannot|will|must|should|does|did|\w+n't) [a-z\d]"
@@ -53,10 +54,8 @@ def is_sentence(text: str) -> bool:
 
 
 def is_short(sentence: str) -> bool:
-    """Whether it has at most 12 words, and at most 30 Chinese characters."""
-    words = _HAN_CHARACTER.sub(" ", sentence).split()
-    count = sum(any(map(str.isalnum, word)) for word in words)
-    return count <= 12 and len(_HAN_CHARACTER.findall(sentence)) <= 30
+    """Whether it has at most 12 words of two letters or more, and at most 30 Chinese characters."""
+    return len(_LONG_WORD.findall(sentence)) <= 12 and len(_HAN_CHARACTER.findall(sentence)) <= 30
 
 
 def is_spaced(character: str) -> bool:

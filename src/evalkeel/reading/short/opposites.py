@@ -50,7 +50,10 @@ _ANTONYMS = """before earlier prior/after later
     免/收 付
     自动/手动
     成功/失败"""
-_SIDES = [[side.split() for side in line.split("/")] for line in _ANTONYMS.splitlines()]
+_SIDES = [
+    (one, other, {word[:3] for word in one + other})
+    for one, other in (map(str.split, line.split("/")) for line in _ANTONYMS.splitlines())
+]
 _NEGATIVE_PREFIXES = ("un", "in", "im", "il", "ir", "dis", "non")
 DIRECTIONS = word_set("before after above below over under without only except 前 后 内 外")
 """Small words that a reply cannot leave out."""
@@ -103,7 +106,10 @@ def has_antonym(reference: str, terms: list[Term], passage: str) -> bool:
     def has(text: str, side: list[str]) -> bool:
         return any(word[:3] in text and any(spans_of(word, text)) for word in side)
 
-    for one, other in _SIDES:
+    starts = {word[:3] for word in WORD.findall(reference)}
+    for one, other, their_starts in _SIDES:
+        if reference.isascii() and starts.isdisjoint(their_starts):
+            continue
         wanted = has(reference, one), has(reference, other)
         if wanted[0] != wanted[1] and (has(passage, other), has(passage, one)) == wanted:
             return True

@@ -119,7 +119,10 @@ def find_phrase(key: str, reply: Reply, is_item: bool = False) -> Iterator[Candi
     words = [(word, number) for number, clause in enumerate(clauses) for word in _words(clause)]
     wanted = [pair for pair in words if pair[0] not in FUNCTION_WORDS and pair[0] not in NEGATIONS]
     wanted = wanted[:_MOST_TERMS] + [("a", len(clauses) - 1)] * key.endswith(" A")
-    mentions = {word: _mentions(word, reply) for word, _ in wanted}
+    # Words of the question are no evidence, and a kind of thing may go unsaid.
+    telling = [w for w, _ in wanted if not reply.asked(w) and w not in KINDS_OF_THING]
+    may_match = _may_have_enough(telling, len(wanted), reply)
+    mentions = {word: _mentions(word, reply) for word, _ in wanted if may_match}
     if not any(mentions.values()):
         return
     start, end = _best_part(mentions, reply, CLAUSE_BREAK if is_item else _SENTENCE_END)
@@ -130,8 +133,7 @@ def find_phrase(key: str, reply: Reply, is_item: bool = False) -> Iterator[Candi
             Term(word, clause, next(iter(near or ([] if is_item else mentions[word])), None))
         )
 
-    # Words of the question are no evidence, and a kind of thing may go unsaid.
-    needed = [t for t in terms if not reply.asked(t.word) and t.word not in KINDS_OF_THING] or terms
+    needed = [term for term in terms if term.word in telling] or terms
     found = [term.span for term in needed if term.span]
     missing = sum(term.span is None for term in terms)
     is_passage = len(terms) > _PASSAGE_TERMS and missing > 2
@@ -158,6 +160,12 @@ def find_phrase(key: str, reply: Reply, is_item: bool = False) -> Iterator[Candi
     if not is_sentence and NEGATIONS.isdisjoint(word for word, _ in words):
         start, end = found[0]
     yield Candidate((start, end), "most words", fault, doubt)
+
+
+def _may_have_enough(telling: list[str], terms: int, reply: Reply) -> bool:
+    """Most replies lack too many, which shows before the slow search for numbers in other forms."""
+    least = _ENOUGH_OF_PASSAGE if terms > _PASSAGE_TERMS else _ENOUGH
+    return sum(bool(_is_number(w) or reply.mentions(w)) for w in telling) >= least * len(telling)
 
 
 @lru_cache(maxsize=4096)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from evalkeel.reading.normalising import plain, without_accents
 from evalkeel.reading.statements import own_part, statements
-from evalkeel.reading.words import FIRST_UNSPACED, find_word, first_sentence, stem
+from evalkeel.reading.words import FIRST_UNSPACED, find_word, first_sentence, is_spaced, stem
 
 Span = tuple[int, int]
 
@@ -111,6 +111,8 @@ def _conclusion(cue: str, content: str) -> str:
 
 
 def spans_of(word: str, text: str) -> Iterator[Span]:
+    if word[:_SHARED_LETTERS] not in text:
+        return
     if not WORD.fullmatch(word) or word.isdecimal():
         yield from ((start, start + len(word)) for start in find_word(word, text))
         return
@@ -118,7 +120,7 @@ def spans_of(word: str, text: str) -> Iterator[Span]:
     start = text.find(probe)
     while start >= 0:
         end = start + len(probe)
-        inside = start and WORD.match(text, start - 1, start)
+        inside = start and is_spaced(text[start - 1])
         if not inside and (found := WORD.match(text, start)):
             end = max(end, found.end())
             if stem(found[0]) == wanted:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from fractions import Fraction
 from functools import lru_cache
 from itertools import islice
 
@@ -12,14 +11,12 @@ from evalkeel.reading.lexicon import ASKS_WHEN
 from evalkeel.reading.numbers import read_number
 from evalkeel.reading.quantities import Quantity, find_quantities, find_worded_quantities
 from evalkeel.reading.short.reply import MAX_MENTIONS, Candidate, Reply, Span
-from evalkeel.reading.tolerance import Target
+from evalkeel.reading.tolerance import Target, is_within_rounding
 from evalkeel.reading.units import CURRENCIES
 
 _DATE_REACH = 24
 _UNIT_REACH = 16
 _MOST_READ = 20_000
-_LAST_DIGITS = 200
-"""Calculations that round their steps differently end within one part in this many."""
 _ASKS_DAY = re.compile(r"\bdate\b|\b(?:what|which) day\b|exact|日期|哪一?天|几号|几日")
 _ITEM_NUMBER = re.compile(r"^ *\d\d?[.、)] ?[^\d\s]", re.MULTILINE)
 # "12 apples" is a quantity; "12 Angry Men" is a title.
@@ -93,9 +90,7 @@ def _is_close(given: Quantity, wanted: Quantity) -> bool:
     """Amounts of money are exact, and measurements are not."""
     if wanted.unit and (wanted.unit.kind in CURRENCIES or given.unit not in (None, wanted.unit)):
         return False
-    return abs(Fraction(given.number - wanted.number)) * _LAST_DIGITS <= abs(
-        Fraction(wanted.number)
-    )
+    return is_within_rounding(given.number, wanted.number)
 
 
 def _find_date(key: str, wanted: Day, reply: Reply) -> Iterator[Candidate]:
