@@ -37,6 +37,7 @@ def outcome(reference, reply, prompt="What is the result?", method=None):
         ("4.27 kg", "4.28 kg", GUESSED_PASS),
         ("$4.27", "$4.28", GUESSED_FAIL),
         ("0.00312", "0.0031", GUESSED_PASS),
+        ("0.6204", "0.62", GUESSED_FAIL),
         ("0.00312", "0.003", SURE_FAIL),
         ("copper", "Copper conducts well. 所以选 silver", GUESSED_FAIL),
         ("copper", "Copper conducts well, so I choose silver.", GUESSED_FAIL),

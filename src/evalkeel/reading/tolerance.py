@@ -168,7 +168,7 @@ class Target:
     def _is_as_good(self, number: Number, step: Number) -> bool:
         """Whether it is a long decimal rounded further, or a measurement with other last digits."""
         wanted, unit = self._reference.number, self._reference.unit
-        if step < _NEAR and _is_rounded(wanted, number, _PRECISE if step > _NEAR**2 else 10):
+        if step < _NEAR and _is_rounded(wanted, number, 10 if _size(wanted) < _NEAR else _PRECISE):
             return True
         is_measured = unit.kind not in (PROPORTION, *CURRENCIES) if unit else "10^" in self._written
         return is_measured and "." in self._written and is_within_rounding(number, wanted)
