@@ -354,3 +354,8 @@ def test_an_early_turn_is_not_judged_without_its_passages(run, server):
     run(case, "--model", "python:finder:ask", "--judge", "sim", "--prompt", "prompt.yaml")
     (row,) = read_rows("r")
     assert "last turn only" in row["error"] and not server.calls
+
+
+def test_a_simulated_user_with_a_misspelt_goal_is_refused(run, server):
+    outcome = run({"prompt": "2", "reference": 2, "user": {"model": "sim", "gaol": "want 12"}})
+    assert outcome.status == 2 and "gaol" in outcome.out + outcome.err

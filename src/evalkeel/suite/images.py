@@ -96,6 +96,8 @@ class ImageReader:
             if not path.is_file():
                 raise InputError(f"is no file in {base}. Give its path from there.")
             data = _read(path)
+        except InputError:  # it is a ValueError too
+            raise
         except (OSError, ValueError, RuntimeError) as error:  # a null in the name, a loop of links
             raise InputError(f"cannot be read: {getattr(error, 'strerror', error)}.") from None
         _originals[name := _name_of(data)] = str(path)

@@ -175,7 +175,7 @@ class RowReader:
         turns, user = written.get("turns"), written.get("user")
         user = from_cell(user) if isinstance(user, str) else user
         is_script = isinstance(turns, list) or str(turns).startswith("[")
-        is_user = isinstance(user, dict) and not user.keys().isdisjoint(("goal", "max_turns"))
+        is_user = isinstance(user, dict) and bool(user.keys() & {"model", "goal", "max_turns"})
         is_bare_answer = "response" in written and not is_turns
         is_field = {
             "transcript": is_turns,
