@@ -374,3 +374,32 @@ def test_a_turn_may_expect_no_call(run, server):
     server.reply = following()
     turn = {"user": "Hi", "evaluator": {"method": "trajectory", "never": "add"}}
     assert run({"turns": [turn, turn]}, *REAL).json["accuracy"] == 1
+
+
+@pytest.mark.parametrize(
+    ("fields", "output"),
+    [
+        ({"evaluator": "faithfulness"}, "retrieved"),
+        ({"evaluator": {"method": "llm_judge", "preset": "factual_consistency"}}, "retrieved"),
+        ({"evaluator": "citations"}, "retrieved"),
+        ({"evaluator": "retrieval", "relevant": ["a"]}, "retrieved"),
+        ({"evaluator": "state", "reference": {"a": 1}, "tools": [ORDER]}, "state"),
+        ({"evaluator": {"method": "trajectory", "never": "add"}, "turns": ["So?"]}, "transcript"),
+    ],
+)
+def test_a_metric_that_a_chat_model_cannot_feed_is_refused(run, server, fields, output):
+    outcome = run({"prompt": "Hi", **fields}, "--judge", "m")
+    assert outcome.status == 2 and f"needs '{output}'" in outcome.out + outcome.err
+    assert not server.calls
+
+
+@pytest.mark.parametrize("fields", [{"context": "It has left."}, {"tools": [ORDER]}])
+def test_faithfulness_may_rest_on_a_context_or_on_tools(run, fields):
+    case = {"prompt": "Hi", "evaluator": "faithfulness", **fields}
+    assert run(case, "--judge", "m", "--dry-run").status == 0
+
+
+def test_a_misspelt_tool_under_only_is_refused(run, server):
+    evaluator = {"method": "trajectory", "only": "adds"}
+    outcome = run({"prompt": "A pen", "reference": ["add"], "evaluator": evaluator}, *REAL)
+    assert outcome.status == 2 and "none of its tools" in outcome.out + outcome.err

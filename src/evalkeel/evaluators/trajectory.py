@@ -86,6 +86,9 @@ class Trajectory(Rule):
     def verdict(self, case: EvalSample, text: str) -> Verdict:
         return self._grade(case, Completion(text))
 
+    def needed_outputs(self, case: EvalSample) -> Sequence[str]:
+        return ("transcript",) if self._looks_at_calls(case) and not case.tools else ()
+
     async def evaluate(self, case: EvalSample, answer: Completion) -> Verdict:
         _check_shape(answer.transcript)
         verdict = self._grade(case, answer)

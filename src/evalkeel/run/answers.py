@@ -24,6 +24,8 @@ from evalkeel.run import gold_context
 from evalkeel.runners.client.client import ModelClient
 from evalkeel.runners.errors import ModelError
 from evalkeel.runners.reasoning import split_reasoning
+from evalkeel.runners.registry import CHAT_RUNNERS
+from evalkeel.runners.returned import OUTPUTS
 from evalkeel.settings.models import ModelSpec
 from evalkeel.suite.prompt import Prompt
 
@@ -78,6 +80,14 @@ class Answers(ABC):
         """Why the answer that the case will get could not be fairly scored by these evaluators."""
         return []
 
+    def outputs(self, case: EvalSample) -> set[str]:
+        """Those that this case's answer might come with."""
+        return set(OUTPUTS)
+
+    def as_asked(self, case: EvalSample) -> EvalSample:
+        """The case with the tools that the model will be offered."""
+        return case
+
     def saving_in(self, record: RunRecord) -> AbstractContextManager[None]:
         """While it lasts, the paid parts of answers that are not yet whole go to this record."""
         return nullcontext()
@@ -125,6 +135,13 @@ class ModelAnswers(Answers):
 
     def scoring_faults(self, case: EvalSample, methods: Sequence[str]) -> list[str]:
         return gold_context.faults(case, self.origin.prompt_info.prompt, self.client.spec, methods)
+
+    def outputs(self, case: EvalSample) -> set[str]:
+        spec = self.client.spec
+        if spec.provider == "http" and isinstance(paths := spec.options.get("paths", {}), dict):
+            located = {name for name in OUTPUTS if paths.get(name)}
+            return located | {"transcript"} if paths.get("tool_calls") else located
+        return set() if spec.provider in CHAT_RUNNERS else super().outputs(case)
 
     async def get(self, case: EvalSample, repeat: int) -> Completion:
         sent = self.messages(case)

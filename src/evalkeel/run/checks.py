@@ -5,8 +5,10 @@ from collections import Counter
 from typing import NamedTuple
 
 from evalkeel.base.errors import InputError
+from evalkeel.core.case import EvalSample
 from evalkeel.core.score import UNNAMED
 from evalkeel.evaluators.doubt import NEEDS_A_JUDGE
+from evalkeel.evaluators.scorer import Scorer
 from evalkeel.evaluators.scoring import Metric, Scoring, of_metric
 from evalkeel.record.row import combined_hash
 from evalkeel.run.answers import Answers
@@ -19,6 +21,11 @@ log = logging.getLogger(__name__)
 _LEAST_FOR_GUESSES = 20
 _HASH_RANGE = 1 << 64
 _SETS_KEPT = 255
+_REMEDIES = {
+    "retrieved": "Give the case its sources as 'context'",
+    "transcript": "Give the case 'tools', pass --tools",
+    "state": "Pass --tools",
+}
 
 
 class CheckedCases(NamedTuple):
@@ -62,11 +69,13 @@ def check_cases(suite: EvalSuite, scoring: Scoring, answers: Answers) -> Checked
             if len(sets) < _SETS_KEPT:
                 sets.setdefault(metrics, len(sets))
             set_numbers.append(sets.get(metrics, _SETS_KEPT))
+            asked = answers.as_asked(case)
             for metric in metrics:
                 methods[metric.scorer.name] += 1
                 names[metric.name] = None
                 try:
-                    metric.scorer.evaluator.check(case)
+                    metric.scorer.evaluator.check(asked)
+                    _check_outputs(metric.scorer, case, answers)
                 except InputError as error:
                     faults += of_metric(error, metric).faults
             if case.context or answers.origin.episode_info:
@@ -98,4 +107,15 @@ def _settle(suite: EvalSuite, places: dict[str, list[int]], guessed: list[int]) 
             "provider:model, or shorten the references to the answers themselves.",
             f"{len(guessed):,}",
             suite.where(guessed[0]),
+        )
+
+
+def _check_outputs(scorer: Scorer, case: EvalSample, answers: Answers) -> None:
+    needed = scorer.evaluator.needed_outputs(case)
+    if needed and answers.outputs(case).isdisjoint(needed):
+        output = needed[0]
+        remedy = "Drop the metric" if scorer.name == "retrieval" else _REMEDIES[output]
+        raise InputError(
+            f"{scorer.name} needs '{output}', which this model never gives. {remedy}, or test an "
+            f"application that does: a python: model that returns it, or paths.{output} on http:."
         )

@@ -107,6 +107,17 @@ class EpisodeAnswers(ModelAnswers):
             return faults
         return [*faults, _CALLS_UNSEEN]
 
+    def outputs(self, case: EvalSample) -> set[str]:
+        found = super().outputs(case)
+        if has_results(case, self._module):
+            found |= {"transcript", "state"} if self._module else {"transcript"}
+        return found
+
+    def as_asked(self, case: EvalSample) -> EvalSample:
+        if self._module and not case.tools:
+            return replace(case, tools=self.toolbox(case).definitions)
+        return case
+
     @contextmanager
     def saving_in(self, record: RunRecord) -> Iterator[None]:
         if self.origin.episode_info is None:

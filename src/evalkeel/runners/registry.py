@@ -12,20 +12,24 @@ from evalkeel.settings.models import ModelSpec
 
 RunnerSource = ModelSpec | ModelRunner | Callable[..., Any]
 
+CHAT_RUNNERS = {
+    "openai": "evalkeel.runners.providers.openai:OpenAIRunner",
+    "anthropic": "evalkeel.runners.providers.anthropic:AnthropicRunner",
+    "ollama": "evalkeel.runners.providers.ollama:OllamaRunner",
+    "azure": "evalkeel.runners.providers.presets:AzureRunner",
+    "deepseek": "evalkeel.runners.providers.presets:DeepSeekRunner",
+    "dashscope": "evalkeel.runners.providers.presets:DashScopeRunner",
+    "gemini": "evalkeel.runners.providers.presets:GeminiRunner",
+    "openrouter": "evalkeel.runners.providers.presets:OpenRouterRunner",
+    "hf": "evalkeel.runners.local.hf:HFRunner",
+    "vllm": "evalkeel.runners.local.vllm:vllm_runner",
+}
+"""Those that give only a reply: no passages, transcript or state."""
 RUNNERS = Registry[ModelRunner](
     "runner",
     {
-        "openai": "evalkeel.runners.providers.openai:OpenAIRunner",
-        "anthropic": "evalkeel.runners.providers.anthropic:AnthropicRunner",
-        "ollama": "evalkeel.runners.providers.ollama:OllamaRunner",
-        "azure": "evalkeel.runners.providers.presets:AzureRunner",
-        "deepseek": "evalkeel.runners.providers.presets:DeepSeekRunner",
-        "dashscope": "evalkeel.runners.providers.presets:DashScopeRunner",
-        "gemini": "evalkeel.runners.providers.presets:GeminiRunner",
-        "openrouter": "evalkeel.runners.providers.presets:OpenRouterRunner",
+        **CHAT_RUNNERS,
         "http": "evalkeel.runners.providers.custom_http:CustomHttpRunner",
-        "hf": "evalkeel.runners.local.hf:HFRunner",
-        "vllm": "evalkeel.runners.local.vllm:vllm_runner",
         "python": "evalkeel.runners.providers.python:python_runner",
     },
 )

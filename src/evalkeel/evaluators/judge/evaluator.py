@@ -28,6 +28,7 @@ from evalkeel.evaluators.judge.prompt import (
 from evalkeel.evaluators.judge.scale import Scale
 from evalkeel.evaluators.judge.transcript import MAX_CHARACTERS
 from evalkeel.evaluators.judge.wording import WORDINGS, Language, Preset, Standard, Wording
+from evalkeel.evaluators.sources import needed_sources
 from evalkeel.runners.client.client import ModelClient
 from evalkeel.runners.pool import ModelPool, check_takes_images
 
@@ -110,6 +111,9 @@ class LlmJudge(Evaluator):
                 "factual_consistency has nothing to check the answer against. Put the source "
                 "passages in the case's 'context', or leave that out and give 'retrieved'."
             )
+
+    def needed_outputs(self, case: EvalSample) -> Sequence[str]:
+        return needed_sources(case) if self.preset == _FACTS else ()
 
     def describe(self) -> dict[str, Any]:
         options = super().describe()
