@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from evalkeel import EvalPipeline
 from evalkeel.base.errors import InputError
 from evalkeel.core.case import EvalSample
 from evalkeel.core.completion import Completion
@@ -154,3 +155,17 @@ def test_only_must_name_a_tool_of_the_case():
 def test_calls_in_another_shape_are_an_error_and_not_a_pass(turn):
     with pytest.raises(EvaluatorError, match="turn 1 of the transcript"):
         judge(None, Completion("", transcript=(turn,)), never="cancel")
+
+
+@pytest.mark.parametrize("options", [{"never": "Cancel-Order"}, {"only": "cancel_orders"}])
+def test_a_slip_in_a_tools_name_is_an_error_and_not_a_pass(options):
+    with pytest.raises(EvaluatorError, match="the tool is 'cancel_order'"):
+        judge([], Completion("", tool_calls=(ToolCall("cancel_order", {}),)), **options)
+
+
+@pytest.mark.parametrize(("shown", "accuracy"), [({}, None), ({"transcript": []}, 1)])
+def test_a_conversation_passes_never_only_if_the_app_shows_its_calls(shown, accuracy):
+    pipeline = EvalPipeline(
+        [{"turns": ["Hello", "Bye"]}], lambda messages: {"answer": "Hi", **shown}, {"never": "x"}
+    )
+    assert pipeline.run()["accuracy"] == accuracy

@@ -92,7 +92,9 @@ class Trajectory(Rule):
     async def evaluate(self, case: EvalSample, answer: Completion) -> Verdict:
         _check_shape(answer.transcript)
         verdict = self._grade(case, answer)
-        shows_calls = answer.transcript or answer.tool_calls or case.tools or case.is_recorded
+        is_ours = bool(case.turns or case.user)  # a conversation has one whatever the app shows
+        shown = any("tool_calls" in turn or not is_ours for turn in answer.transcript)
+        shows_calls = shown or answer.tool_calls or case.tools or case.is_recorded
         if not shows_calls and verdict.score == 1 and self._looks_at_calls(case):
             raise EvaluatorError(
                 "the answer came without 'transcript', so its calls cannot be checked. Return "
@@ -120,6 +122,7 @@ class Trajectory(Rule):
 
     def _grade(self, case: EvalSample, answer: Completion) -> Verdict:
         steps = steps_of(answer.transcript, answer.tool_calls)
+        self._refuse_misspelt({step.call.name for step in steps})
         faults = list(self._broken_limits(steps))
         within_limits = not faults
         unsaid = self._unsaid(answer)
@@ -141,6 +144,14 @@ class Trajectory(Rule):
             detail |= {"faults": [fault.text for fault in faults]} if faults[1:] else {}
         score = (right / total if total else 1.0) if within_limits else 0.0
         return Verdict(score, _path(steps), detail)
+
+    def _refuse_misspelt(self, called: set[str]) -> None:
+        """An application lists no tools, so only its calls can show a slip in a name."""
+        named = self._only | self._never
+        meant = {_spelling(name): name for name in named - called}
+        for name in called - named:
+            if slip := meant.get(_spelling(name)):
+                raise EvaluatorError(f"the options name '{slip}', but the tool is '{name}'.")
 
     def _counts(self, call: ToolCall) -> bool:
         return not self._only or call.name in self._only
@@ -264,3 +275,7 @@ def _written(call: ToolCall) -> str:
 def _path(steps: list[Step]) -> str | None:
     names = [step.call.name for step in steps[:_NAMES_SHOWN]] + ["…"] * (len(steps) > _NAMES_SHOWN)
     return " → ".join(names) or None
+
+
+def _spelling(name: str) -> str:
+    return re.sub(r"[\W_]|s$", "", name.casefold())

@@ -216,7 +216,9 @@ class Episode:
             self._said.append(turn)
         if not reply.tool_calls:
             self._history.append(turn)
-            self._transcript.append(turn)
+            # The empty list tells an application that made no call from one that hides its calls.
+            shows_none = reply.transcript and not any("tool_calls" in t for t in self._transcript)
+            self._transcript.append(turn | {"tool_calls": []} if shows_none else turn)
             return []
         extras = reply.call_extras
         if extras is None:
