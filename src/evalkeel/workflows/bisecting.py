@@ -49,7 +49,7 @@ from evalkeel.settings.models import ModelSpec
 from evalkeel.settings.project import Settings
 from evalkeel.suite.suite import EvalSuite
 from evalkeel.workflows.reasking import reasker_for
-from evalkeel.workflows.resuming import _callable_again
+from evalkeel.workflows.resuming import callable_again
 from evalkeel.workflows.running import budget_of, with_judges
 from evalkeel.workflows.sources import ComparedRun
 
@@ -316,7 +316,7 @@ def _callable(meta: RunMeta, given: Model | None, settings: Settings, argument: 
             f"run '{meta.run_id}' was given its model as an object. Pass it again from Python: "
             f"evalkeel.bisect(..., {argument}=...)."
         )
-    today = _callable_again(spec, settings, "model")
+    today = callable_again(spec, settings, "model")
     # Today's settings may lend the secrets that the record left out, and nothing else.
     kept = {
         name: today.options.get(name) if MASK in str(value) else value

@@ -13,8 +13,8 @@ from evalkeel.runners.pool import Model, ModelPool
 from evalkeel.settings.models import ModelSpec
 from evalkeel.settings.project import Settings
 from evalkeel.workflows.resuming import (
-    _callable_again,
-    _helper_again,
+    callable_again,
+    helper_again,
     recorded_judges,
     recorded_metrics,
 )
@@ -23,7 +23,7 @@ from evalkeel.workflows.running import budget_of
 
 def recorded_model(record: RunRecord, settings: Settings) -> Model:
     """The run's model, as it can be called now."""
-    return _callable_again(refuse_recorded_answers(record), settings, "model")
+    return callable_again(refuse_recorded_answers(record), settings, "model")
 
 
 def refuse_recorded_answers(record: RunRecord) -> ModelSpec:
@@ -58,5 +58,5 @@ def reasker_for(
     uncached = replace(settings, cache=False)
     models = ModelPool(uncached, judges, budget or budget_of(settings), dry=dry)
     specs = meta.episode_info.users if meta.episode_info else {}
-    users = {name: _helper_again(spec, meta, settings) for name, spec in specs.items()}
+    users = {name: helper_again(spec, meta, settings) for name, spec in specs.items()}
     return Reasker(record, model, metrics, models, users)

@@ -107,12 +107,12 @@ def _plan(
     elif meta.model_info.spec is None:
         answers = RecordedTrials(template=meta.prompt_info.recorded_template)
     else:
-        model = model or _callable_again(meta.model_info.spec, settings, "model")
+        model = model or callable_again(meta.model_info.spec, settings, "model")
         client = models.candidate(model, cached=meta.kind not in CANDIDATE_KINDS)
         if client.identity != meta.model_info.hash:
             _refuse_or_note_change(meta, client.settings())
         recorded = meta.episode_info.users if meta.episode_info else {}
-        users = {name: _helper_again(spec, meta, settings) for name, spec in recorded.items()}
+        users = {name: helper_again(spec, meta, settings) for name, spec in recorded.items()}
         answers = answers_as_in(meta, client, meta.prompt_info.prompt, models, users=users)
     return Plan(suite, answers, chosen, models)
 
@@ -168,17 +168,17 @@ def recorded_judges(meta: RunMeta, given: Sequence[Model], settings: Settings) -
     """The judges given now, or else the run's own."""
     if judges := given or settings.overridden.get("judge"):
         return judges
-    return [_helper_again(spec, meta, settings) for spec in meta.evaluator_info.judges]
+    return [helper_again(spec, meta, settings) for spec in meta.evaluator_info.judges]
 
 
-def _helper_again(spec: ModelSpec, meta: RunMeta, settings: Settings) -> ModelSpec:
+def helper_again(spec: ModelSpec, meta: RunMeta, settings: Settings) -> ModelSpec:
     """A judge or a simulated user. A new --base-url moves it if it shared the model's address."""
     address = meta.model_info.spec.base_url if meta.model_info.spec else None
     moved = settings if spec.base_url == address else Settings(models=settings.models)
-    return _callable_again(spec, moved, "judge")
+    return callable_again(spec, moved, "judge")
 
 
-def _callable_again(spec: ModelSpec, settings: Settings, role: str) -> ModelSpec:
+def callable_again(spec: ModelSpec, settings: Settings, role: str) -> ModelSpec:
     """The recorded spec, with the limits given now and the secrets that the record left out."""
     if spec.provider == OBJECT_PROVIDER:
         raise InputError(
