@@ -72,7 +72,7 @@ def test_an_overlong_prompt_fails_alone_and_the_rest_share_a_batch(cli, engine):
     outcome = cli("run", "s.jsonl", "--model", "vllm:model", "--json", *options)
     rows = {row["id"]: row for row in read_rows(outcome.json["run_id"])}
     assert rows["2"]["passed"]
-    assert (rows["9"]["flags"], rows["9"]["input_tokens"]) == (["cut_off"], 9)
+    assert (rows["9"]["flags"], rows["9"]["input_tokens"]) == (["cut_off", "unsure"], 9)
     assert "has 30 tokens, and the model's context is 20" in rows["30"]["error"]
     assert engine.started == [{"max_model_len": 20}]
     assert [[sampling.temperature for sampling in batch] for batch in engine.batches] == [[0, 0]]
@@ -82,7 +82,7 @@ def test_an_overlong_prompt_fails_alone_and_the_rest_share_a_batch(cli, engine):
 def test_an_answer_stopped_for_repeating_itself_is_cut_off(cli, engine):
     write_jsonl("s.jsonl", [{"prompt": "ababab", "reference": "ab"}])
     cli("run", "s.jsonl", "--model", "vllm:model", "--run-id", "r")
-    assert read_rows("r")[0]["flags"] == ["cut_off"]
+    assert read_rows("r")[0]["flags"] == ["cut_off", "unsure"]
 
 
 @pytest.mark.slow

@@ -283,7 +283,8 @@ def test_compare_shows_the_gate_s_own_verdict_and_the_pinned_baseline(dashboard,
     result = gate("suite.jsonl", "openai:m", run_id="gate", **options)
     served = dashboard()
     page = visible(served.text("compare", new="gate"))
-    assert f"stopped early, after {result.calls} calls of 300" in page and "Regressed" in page
+    first_asked = result.calls - result.confirm_calls
+    assert f"stopped early, after {first_asked} calls of 300" in page and "Regressed" in page
     shutil.rmtree("eval_results/base")
     assert "keeps no answers" in served.text("compare", new="gate", base="baseline")
 

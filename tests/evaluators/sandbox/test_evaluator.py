@@ -220,7 +220,7 @@ def test_the_answer_can_use_a_class_that_the_tests_define(verdict):
         ("", "no tests"),
         ((), "no tests"),
         ("double(2) == 4", "assert nothing"),
-        ("def verify():\n    assert double(2) == 4", "assert nothing"),
+        ("def verify():\n    assert double(2) == 4", "would never run"),
         ("assert (double(2) == 4, 'twice')", "always true"),
         ("assert triple(2) == 6", "never use 'double'"),
         ("assert double(2 == 4", "not Python"),
