@@ -84,7 +84,11 @@ def fresh(cli):
 
 
 def files_with(word):
-    written = (p for p in Path().rglob("*") if p.is_file() and p.name != "evalkeel.yaml")
+    written = (
+        p
+        for p in Path().rglob("*")
+        if p.is_file() and p.name != "evalkeel.yaml" and p.suffix != ".pyc"
+    )
     return [str(path) for path in written if word in path.read_bytes().lower()]
 
 
