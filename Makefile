@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
-NEED_TORCH := $(wildcard tests/runners/test_hf*.py) tests/runners/test_vllm.py
+NEED_TORCH := $(wildcard tests/runners/test_hf*.py) tests/runners/test_vllm.py tests/runners/test_local_replies.py
 
 .PHONY: demo test test-quick lint
 
